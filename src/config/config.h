@@ -1,0 +1,37 @@
+/* The settings table: one row per setting drives the file, the flags, and CONFIG GET, SET and REWRITE. */
+#pragma once
+
+#include "base/buf.h"
+#include "config/settings.h"
+
+/* Gives every setting its default. Call it first. */
+void config_setup(void);
+
+/* Reads the file and flags of a command line, after all calls to config_define. A fatal error ends the process. */
+void config_load(int argc, char **argv);
+
+/* `apply` runs after CONFIG SET has stored a new value. If it returns false, with the whole error reply in `problem`,
+ * the old value comes back. A setting has at most one. */
+void config_on_change(const char *name, bool (*apply)(buf *problem));
+
+/* A setting with a grammar of its own, whose value lives in a higher layer. The functions return false with the cause
+ * in `problem`, and nothing changed. */
+typedef struct {
+    const char *name;
+    /* One line of the file, without its first word. */
+    bool (*add_line)(const slice *words, size_t count, buf *problem);
+    bool (*set)(slice value, buf *problem);
+    void (*get)(buf *value);
+    /* Whole lines, each with the setting's name and a newline. None at the default. */
+    void (*rewrite)(buf *lines);
+} custom_setting;
+void config_define(const custom_setting *setting);
+
+/* A size with an optional unit, as for maxmemory. */
+bool config_parse_bytes(slice text, int64_t *bytes);
+
+/* Records what REPLICAOF chose, for CONFIG GET and REWRITE. "" for no master. */
+void config_set_master(slice host, int64_t port);
+
+/* Calls `rename` for each rename-command line, in order. If it returns a cause, that is a fatal error on the line. */
+void config_apply_renames(const char *(*rename)(slice from, slice to));

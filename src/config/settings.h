@@ -1,0 +1,95 @@
+/* The current value of every setting. Anyone reads them; only config/ writes them. Text is never NULL: "" is unset. */
+#pragma once
+
+#include "base/compiler.h"
+
+typedef enum { FSYNC_ALWAYS, FSYNC_EVERYSEC, FSYNC_NO } fsync_policy;
+typedef enum { SUPERVISED_NO, SUPERVISED_UPSTART, SUPERVISED_SYSTEMD, SUPERVISED_AUTO } supervision;
+typedef enum { CLASS_NORMAL, CLASS_REPLICA, CLASS_PUBSUB, CLIENT_CLASS_COUNT } client_class;
+
+typedef enum {
+    EVICT_VOLATILE_LRU,
+    EVICT_VOLATILE_LFU,
+    EVICT_VOLATILE_RANDOM,
+    EVICT_VOLATILE_TTL,
+    EVICT_ALLKEYS_LRU,
+    EVICT_ALLKEYS_LFU,
+    EVICT_ALLKEYS_RANDOM,
+    EVICT_NEVER
+} eviction_policy;
+
+/* The letters of notify-keyspace-events. */
+typedef enum {
+    EVENT_KEYSPACE = 1 << 0, /* K */
+    EVENT_KEYEVENT = 1 << 1, /* E */
+    EVENT_GENERIC = 1 << 2,  /* g */
+    EVENT_STRING = 1 << 3,   /* $ */
+    EVENT_LIST = 1 << 4,     /* l */
+    EVENT_SET = 1 << 5,      /* s */
+    EVENT_HASH = 1 << 6,     /* h */
+    EVENT_ZSET = 1 << 7,     /* z */
+    EVENT_EXPIRED = 1 << 8,  /* x */
+    EVENT_EVICTED = 1 << 9,  /* e */
+    EVENT_STREAM = 1 << 10   /* t */
+} event_class;
+
+typedef struct {
+    int64_t hard_bytes, soft_bytes, soft_seconds;
+} output_limit;
+
+typedef struct {
+    int64_t seconds, changes;
+} save_point;
+
+enum { MAX_BIND_ADDRESSES = 16 };
+
+/* Enums and flag sets are held as int, numbers as int64_t, so that one table can drive them all. */
+typedef struct {
+    /* Connections. An address with a leading '-' is optional. */
+    char *bind[MAX_BIND_ADDRESSES];
+    size_t bind_count;
+    int64_t port, tcp_backlog, tcp_keepalive, timeout, maxclients, unixsocketperm;
+    int64_t proto_max_bulk_len, client_query_buffer_limit;
+    output_limit client_output_buffer_limit[CLIENT_CLASS_COUNT];
+    char *unixsocket, *requirepass;
+    bool protected_mode;
+
+    /* The keyspace. */
+    int64_t databases, maxmemory, maxmemory_samples, lfu_log_factor, lfu_decay_time;
+    int maxmemory_policy, notify_keyspace_events;
+    bool lazyfree_lazy_eviction, lazyfree_lazy_expire, lazyfree_lazy_server_del;
+
+    /* Values. */
+    int64_t hash_max_ziplist_entries, hash_max_ziplist_value, set_max_intset_entries;
+    int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size, list_compress_depth;
+    int64_t hll_sparse_max_bytes, stream_node_max_bytes, stream_node_max_entries;
+    bool stream_info_extended; /* plain XINFO has 7.2's fields */
+
+    /* Scripts. */
+    int64_t lua_time_limit, lua_memory_limit;
+    bool lua_replicate_commands, scripting_enabled;
+
+    /* Snapshots and the append-only file. */
+    save_point *save;
+    size_t save_count;
+    char *dbfilename, *appendfilename, *appenddirname;
+    int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
+    int appendfsync;
+    bool rdbcompression, rdbchecksum, stop_writes_on_bgsave_error, rdb_save_incremental_fsync;
+    bool appendonly, aof_load_truncated, aof_use_rdb_preamble, aof_rewrite_incremental_fsync, no_appendfsync_on_rewrite;
+
+    /* Replication. */
+    char *master_host, *masterauth, *replica_announce_ip;
+    int64_t master_port, replica_announce_port, replica_priority, min_replicas_to_write, min_replicas_max_lag;
+    int64_t repl_backlog_size, repl_backlog_ttl, repl_diskless_sync_delay, repl_ping_replica_period, repl_timeout;
+    bool repl_diskless_sync, repl_disable_tcp_nodelay;
+    bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory, replica_lazy_flush;
+
+    /* The process. */
+    char *logfile, *pidfile, *syslog_ident;
+    int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
+    int loglevel, syslog_facility, supervised;
+    bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled;
+} settings_values;
+
+extern settings_values settings;

@@ -1,0 +1,76 @@
+/* One database: its keys and their expiry times.
+ *
+ * On a live database, every function here that changes something tells the journal that the key was touched, so WATCH
+ * and blocked readers cannot be forgotten. The caller adds the event and the count with journal_changed. */
+#pragma once
+
+#include "db/object.h"
+#include "ds/table.h"
+
+typedef struct database {
+    table keys;
+    heap expiries[2];  /* by object.local_expiry */
+    double expiry_sum; /* for the average TTL */
+    int index;
+    bool live;
+} database;
+
+#define NO_EXPIRY INT64_MIN
+
+/* What a lookup does with a key whose time has passed. */
+typedef enum {
+    EXPIRY_DELETE, /* a master: deletes it and tells the replicas */
+    EXPIRY_HIDE,   /* a replica: hides it from reads, and waits for the master's DEL */
+    EXPIRY_IGNORE  /* replay: the log says when keys go */
+} expiry_mode;
+
+typedef struct {
+    uint64_t hits, misses, expired, evicted;
+} db_counters;
+
+extern expiry_mode db_expiry_mode;
+extern db_counters db_stats;
+
+/* Lookups. An object stays valid until its key is deleted or stored again. */
+object *db_read(database *db, slice key);           /* counts a use, and a hit or a miss */
+object *db_write(database *db, slice key);          /* counts a use */
+object *db_peek(database *db, slice key);           /* counts nothing */
+object *db_find_raw(const database *db, slice key); /* expired or not; changes nothing */
+
+/* Takes `o`, in place of any object with its key, and with no expiry. Returns `o`. */
+object *db_store(database *db, object *o);
+/* Stores a string. `old` is what db_write just gave for `key`; it may be NULL, and is reused if possible. */
+object *db_store_string(database *db, slice key, object *old, slice value, string_tag tag, bool keep_expiry);
+/* Makes the string `*o` editable, which may move it, and grows it with zeros to at least `len` bytes. Returns its
+ * bytes, or NULL with the content unchanged if there is no memory. */
+char *db_edit_string(database *db, object **o, size_t len);
+
+/* db_take hands the object to the caller, without its expiry; db_delete frees it. */
+void db_take(database *db, object *o);
+void db_delete(database *db, object *o);
+
+/* Unix ms, or NO_EXPIRY. */
+static inline int64_t db_expiry(const database *db, const object *o) {
+    return heap_holds(&o->expiry) ? heap_due_of(&db->expiries[o->local_expiry], &o->expiry) : NO_EXPIRY;
+}
+void db_set_expiry(database *db, object *o, int64_t when);
+/* Whether a client must not see the object: for walks over `keys`. */
+bool db_has_expired(const database *db, const object *o);
+/* Whether a command that sets the expiry `when` should delete the key instead. Only a master does. */
+bool db_expiry_is_past(int64_t when);
+/* Deletes one key whose time has passed, if this server may. Returns false if there is none. */
+bool db_expire_one(database *db);
+
+static inline size_t db_size(const database *db) { return table_count(&db->keys); }
+static inline size_t db_volatile_count(const database *db) {
+    return (size_t)db->expiries[0].count + db->expiries[1].count;
+}
+int64_t db_average_ttl(const database *db);
+
+/* Saves hashing the key again if a lookup is given this very slice. It holds until the next call; pass a NULL slice
+ * before the bytes go away. */
+void db_hint_hash(slice key, uint64_t hash);
+
+/* `arrived` is called when an object of `type` is stored in a live database, and with NULL when the database's whole
+ * content was exchanged. It must not change the database. One observer a type. */
+void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o));

@@ -1,0 +1,85 @@
+/* The change journal. Whatever changes data records it here, and one commit (exec/commit.h) feeds WATCH, notifications,
+ * blocked readers, the AOF and replicas.
+ *
+ * A *change* names a key. An *effect* is a 5.0 command that repeats the change exactly. A handler that records a
+ * change and no effect has its own request taken as the effect, so only commands that are not exact, or not 5.0, need
+ * to describe themselves. With nobody listening, recording is a few instructions. */
+#pragma once
+
+#include "config/settings.h"
+#include "db/db.h"
+#include "resp/encode.h"
+
+enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4 };
+enum { TO_AOF = 1, TO_REPLICAS = 2 };
+
+typedef struct {
+    database *db;
+    size_t key_at, key_len; /* in journal.keys */
+    bool whole_db;
+    unsigned signals;
+    event_class class;
+    const char *event;
+} journal_change;
+
+typedef struct {
+    size_t at; /* in journal.effect_bytes; it runs up to the next one */
+    int db;
+    unsigned targets;
+} journal_effect;
+
+typedef struct {
+    unsigned wanted_signals;  /* SIGNAL_* that have a listener */
+    unsigned open_targets;    /* TO_* that are taking effects */
+    unsigned allowed_targets; /* what redis.set_repl leaves of them */
+    bool changed, described;  /* by the handler that is running */
+    uint64_t dirty;           /* changes since start; save points go by it */
+
+    journal_change *changes;
+    size_t change_count, change_capacity;
+    buf keys;
+    journal_effect *effects;
+    size_t effect_count, effect_capacity;
+    buf effect_bytes;
+} journal_state;
+
+extern journal_state journal;
+
+void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event);
+
+/* The general form: `count` changes to `key`, raising only `signals`. `event` must be static text. */
+static inline void journal_record(database *db, slice key, unsigned signals, event_class class, const char *event,
+                                  size_t count) {
+    journal.changed = true;
+    journal.dirty += count;
+    if (unlikely(signals & journal.wanted_signals)) journal_add_change(db, key, signals, class, event);
+}
+
+/* The usual form: it trips WATCH, wakes the key's readers and sends the keyspace event. */
+static inline void journal_changed(database *db, slice key, event_class class, const char *event, size_t count) {
+    journal_record(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event, count);
+}
+
+/* Every key of `db` may have changed. */
+void journal_db_replaced(database *db);
+
+/* Whether effects go anywhere. If not, a handler may skip describing them. */
+static inline bool journal_wants_effects(void) { return (journal.open_targets & journal.allowed_targets) != 0; }
+
+/* Starts an effect. Append exactly one RESP command to the buffer before the next call to the journal. Only when
+ * journal_wants_effects. From then on the handler's request is no longer its effect. */
+buf *journal_begin_effect(const database *db, unsigned targets);
+
+/* A whole effect for both targets, as in journal_effect_words(db, WORDS(SLICE("DEL"), key)). */
+static inline void journal_effect_words(const database *db, const slice *words, size_t count) {
+    if (journal_wants_effects()) resp_add_command(journal_begin_effect(db, TO_AOF | TO_REPLICAS), words, count);
+}
+
+/* A key that the server itself removes (expiry, eviction) in the midst of whatever else runs. It records change and
+ * effect, and leaves the running handler's own account alone. */
+void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily);
+
+/* For the commit. */
+slice journal_effect_bytes(size_t index);
+void journal_clear_changes(void);
+void journal_clear_effects(void);

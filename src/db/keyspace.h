@@ -1,0 +1,25 @@
+/* A set of databases. One is live; a load fills another on the side, so that a failure leaves the live one alone. */
+#pragma once
+
+#include "db/db.h"
+
+typedef struct {
+    database *dbs;
+    int count;
+} keyspace;
+
+/* Its databases keep their addresses for good. */
+extern keyspace live_keyspace;
+
+void keyspace_setup(void);
+static inline database *live_db(int index) { return &live_keyspace.dbs[index]; }
+
+/* As many empty databases as the live keyspace has. Changes to them reach no journal. */
+keyspace keyspace_new(void);
+/* These use `side` up. Old content is freed in slices. */
+void keyspace_install(keyspace *side);
+void keyspace_discard(keyspace *side);
+
+/* Returns how many keys there were. */
+size_t keyspace_flush(database *db);
+void keyspace_swap(database *a, database *b);

@@ -1,0 +1,83 @@
+/* A key and its value. The key, and a short string value, share the object's one allocation. */
+#pragma once
+
+#include "base/slice.h"
+#include "ds/heap.h"
+
+/* The numbers are those of DEBUG DIGEST. */
+typedef enum { TYPE_STRING, TYPE_LIST, TYPE_SET, TYPE_ZSET, TYPE_HASH, TYPE_STREAM = 6, TYPE_LIMIT } value_type;
+
+/* What OBJECT ENCODING says of a string, which in 5.0 depends on how it was made. */
+typedef enum {
+    STRING_AUTO, /* int, embstr or raw, by its content */
+    STRING_TEXT, /* never int */
+    STRING_RAW   /* edited in place */
+} string_tag;
+
+typedef struct object {
+    uint32_t type : 3;
+    uint32_t tag : 2;
+    uint32_t embedded : 1;     /* the value follows the key; otherwise a pointer precedes the key */
+    uint32_t local_expiry : 1; /* the expiry was set on this replica, which must act on it itself */
+    uint32_t usage : 24;       /* see usage.h */
+    uint32_t key_len;
+    heap_node expiry;
+    uint16_t embedded_len, embedded_cap;
+    char tail[];
+} object;
+
+/* The value of a string that is not embedded. */
+typedef struct {
+    size_t len, cap;
+    char bytes[];
+} long_string;
+
+/* One row per collection type, given to object_define_type at start-up. */
+typedef struct {
+    const char *name; /* as TYPE says it */
+    /* Must return at once: a big value is handed to reclaim. */
+    void (*release)(void *value);
+    void *(*copy)(const void *value);
+    const char *(*encoding)(const void *value);
+    /* Bytes in use. It may be estimated from `samples` elements; 0 means all. */
+    size_t (*memory)(const void *value, size_t samples);
+} value_ops;
+
+void object_define_type(value_type type, const value_ops *ops);
+
+/* A new object belongs to the caller until it is given to a database. */
+object *object_new(slice key, value_type type, void *value);
+object *object_new_string(slice key, slice value, string_tag tag);
+object *object_copy(const object *o, slice key);
+/* The same value under another key. `o` must be in no database, and is used up. */
+object *object_rename(object *o, slice key);
+void object_free(object *o);
+
+static inline slice object_key(const object *o) {
+    return (slice){o->tail + (o->embedded ? 0 : sizeof(void *)), o->key_len};
+}
+
+/* A collection's value. Store it again if a change has moved it. */
+static inline void *object_value(const object *o) {
+    void *value;
+    memcpy((void *)&value, o->tail, sizeof value);
+    return value;
+}
+static inline void object_set_value(object *o, void *value) { memcpy(o->tail, (void *)&value, sizeof value); }
+
+static inline slice object_string(const object *o) {
+    if (o->embedded) return (slice){o->tail + o->key_len, o->embedded_len};
+    const long_string *s = object_value(o);
+    return (slice){s->bytes, s->len};
+}
+
+/* Replaces a string's bytes if they fit where they are. `value` must not overlap them. */
+bool object_try_overwrite(object *o, slice value, string_tag tag);
+/* A string with room of its own, ready for object_resize_string. */
+object *object_new_editable(slice key, slice value);
+/* For a string that is not embedded: grows it with zeros to at least `len` bytes. NULL if there is no memory. */
+char *object_resize_string(object *o, size_t len);
+
+const char *object_type_name(const object *o);
+const char *object_encoding(const object *o);
+size_t object_memory(const object *o, size_t samples);

@@ -1,0 +1,60 @@
+/* One run of one command: all that a handler is given, and helpers for its arguments and keys.
+ *
+ * A handler validates, then mutates, then records the change (db/journal.h) and replies exactly once, unless it blocks.
+ * Helpers that return bool have replied with the error when they return false. */
+#pragma once
+
+#include "db/journal.h"
+#include "exec/client.h"
+#include "exec/command.h"
+
+struct call {
+    client *client;
+    reply *reply;
+    database *db;
+    const slice *argv; /* borrowed for this run only */
+    size_t argc;
+    command *command;
+    int64_t now;        /* Unix ms, frozen for the whole of a transaction or script */
+    slice raw;          /* the request as RESP, or empty if it did not arrive so */
+    bool nested;        /* inside EXEC or a script */
+    const slice *woken; /* the key that woke this blocked command, or NULL */
+};
+
+#define ERR_SYNTAX "ERR syntax error"
+#define ERR_WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"
+#define ERR_NOT_INTEGER "ERR value is not an integer or out of range"
+#define ERR_NOT_FLOAT "ERR value is not a valid float"
+#define ERR_NO_SUCH_KEY "ERR no such key"
+#define ERR_OUT_OF_RANGE "ERR index out of range"
+
+/* Replies with the error and returns false, so that a check can end in `return call_fail(c, ...)`. */
+bool call_fail(call *c, const char *error);
+bool call_failf(call *c, const char *format, ...) PRINTF_LIKE(2, 3);
+bool call_fail_arity(call *c);
+/* "Unknown subcommand or wrong number of arguments for ..." */
+void call_fail_subcommand(call *c);
+/* The HELP reply, from the command's subcommand rows. */
+void call_reply_help(call *c);
+
+static inline bool call_is_replay(const call *c) { return (c->client->flags & CLIENT_REPLAY) != 0; }
+
+/* `word` in lower case. False past the last argument. */
+ALWAYS_INLINE bool arg_is(const call *c, size_t at, const char *word) {
+    return at < c->argc && slice_is(c->argv[at], word);
+}
+bool arg_int(call *c, size_t at, int64_t *value);
+bool arg_int_or(call *c, size_t at, int64_t *value, const char *error);
+bool arg_double(call *c, size_t at, double *value);
+bool arg_double_or(call *c, size_t at, double *value, const char *error);
+bool arg_long_double(call *c, size_t at, long double *value);
+
+/* Looks a key up and checks its type. `*found` is NULL if it does not exist. */
+bool call_read(call *c, slice key, value_type type, object **found);
+bool call_write(call *c, slice key, value_type type, object **found);
+
+/* Deletes a collection that has lost its last element, and sends the "del" event. Record the removal itself first. */
+void call_delete_emptied(call *c, object *o);
+
+/* Makes the request an effect now, for a handler that adds others before or after it. */
+void call_keep_request(call *c);

@@ -1,0 +1,16 @@
+/* A client's queued commands and watched keys. */
+#pragma once
+
+#include "exec/exec.h"
+
+void multi_begin(client *c);
+/* Copies the request. */
+void multi_queue(client *c, const request *r);
+/* Runs the queue and replies, or replies why not. It ends the transaction and the watches, as multi_discard does. */
+void multi_exec(call *c);
+void multi_discard(client *c);
+
+size_t multi_queued_count(const client *c);
+size_t multi_queued_bytes(const client *c);
+/* The CMD_* flags of all queued commands together; CMD_DENYOOM only if one of them needs memory. */
+unsigned multi_queued_flags(const client *c);
