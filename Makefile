@@ -36,5 +36,7 @@ $(UNIT_TESTS): %: %.o $(LIBRARY)
 clean:
 	rm -rf build $(SERVER)
 
+-include mk/*.mk
+
 .PHONY: all clean
 -include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
