@@ -1,0 +1,49 @@
+/* A sorted set, ordered by score and then by member: packed within the zset-max-ziplist-* limits, and otherwise a
+ * table beside a counted tree. See element.h for the common rules.
+ *
+ * Ranges are ranks: turn each bound into a rank, then count, walk or remove. A score must never be NaN. */
+#pragma once
+
+#include "ds/ranktree.h"
+#include "types/element.h"
+
+typedef struct zset_value zset_value;
+
+zset_value *zset_new(void);
+zset_value *zset_copy(const zset_value *z);
+void zset_release(zset_value *z);
+
+size_t zset_count(const zset_value *z);
+/* True for "ziplist", false for "skiplist". */
+bool zset_is_compact(const zset_value *z);
+const char *zset_encoding(const zset_value *z);
+/* Estimated from `samples` members; 0 means all. */
+size_t zset_memory(const zset_value *z, size_t samples);
+
+bool zset_score(const zset_value *z, slice member, double *score);
+bool zset_rank(const zset_value *z, slice member, size_t *rank);
+/* Adds the member or changes its score. Returns false if it was there already. */
+bool zset_put(zset_value **z, slice member, double score);
+bool zset_remove(zset_value **z, slice member);
+/* Removes `count` members from rank `first` on. They must exist. */
+void zset_remove_ranks(zset_value **z, size_t first, size_t count);
+
+/* How many members have a score below `score`, or with `or_equal` not above it. So the scores in [min, max) have the
+ * ranks from zset_count_below(z, min, false) up to, and without, zset_count_below(z, max, false). */
+size_t zset_count_below(const zset_value *z, double score, bool or_equal);
+/* The same by member, for a set whose scores are all equal. */
+size_t zset_count_before(const zset_value *z, slice member, bool or_equal);
+
+typedef struct {
+    const char *at, *stop; /* when packed */
+    ranktree_cursor cursor;
+    bool packed, backward;
+    element_scratch scratch;
+} zset_iterator;
+
+/* Starts at `rank`, and goes up or backward. A rank past the end gives nothing. */
+zset_iterator zset_iterate(const zset_value *z, size_t rank, bool backward);
+bool zset_next(zset_iterator *it, slice *member, double *score);
+
+/* As table_scan. A compact set gives everything at once. */
+uint64_t zset_scan(const zset_value *z, uint64_t cursor, element_visitor *visit, void *context);
