@@ -1,0 +1,34 @@
+/* Files that must survive a crash. Functions that return int give 0 or the errno. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/slice.h"
+
+int file_write_all(int fd, slice bytes);
+/* Fills `out` from `offset` on. A file that ends too early is EIO. */
+int file_read_at(int fd, void *out, size_t size, uint64_t offset);
+int file_size(int fd, uint64_t *size);
+bool file_exists(const char *path);
+
+/* Makes the content, and the size, durable. */
+int file_sync(int fd);
+/* Makes the name `path` durable, by syncing the directory that holds it. */
+int file_sync_name(const char *path);
+
+/* A file written under a temporary name, which takes its real one only when it is whole and on disk. */
+typedef struct {
+    int fd; /* -1 once closed */
+    uint64_t size, flushed;
+    bool paced; /* sends data to the disk as it goes, so that the last sync is short */
+    char path[NAME_MAX + 1];
+} file_draft;
+
+/* Creates or empties `name`, in the working directory, for reading and appending. */
+int file_draft_open(file_draft *draft, const char *name, bool paced);
+/* `draft` is a file_draft; the signature suits an rdb_sink. */
+int file_draft_write(void *draft, slice bytes);
+/* Syncs, renames to `name`, syncs the directory and closes. After a failure, discard the draft. */
+int file_draft_publish(file_draft *draft, const char *name);
+/* Closes and removes whatever is left of it. Keeps errno. */
+void file_draft_discard(file_draft *draft);
