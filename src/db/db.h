@@ -42,7 +42,7 @@ object *db_store(database *db, object *o);
 /* Stores a string. `old` is what db_write just gave for `key`; it may be NULL, and is reused if possible. */
 object *db_store_string(database *db, slice key, object *old, slice value, string_tag tag, bool keep_expiry);
 /* Makes the string `*o` editable, which may move it, and grows it with zeros to at least `len` bytes. Returns its
- * bytes, or NULL with the content unchanged if there is no memory. */
+ * bytes, or NULL with the content unchanged if there is no memory. It touches nothing: the caller records its edit. */
 char *db_edit_string(database *db, object **o, size_t len);
 
 /* db_take hands the object to the caller, without its expiry; db_delete frees it. */
@@ -60,6 +60,10 @@ bool db_has_expired(const database *db, const object *o);
 bool db_expiry_is_past(int64_t when);
 /* Deletes one key whose time has passed, if this server may. Returns false if there is none. */
 bool db_expire_one(database *db);
+/* The first expiry that this server may act on, or INT64_MAX. */
+int64_t db_next_expiry(const database *db);
+/* Lowered whenever a key gets an earlier expiry. Active expiry raises it after looking at every database. */
+extern int64_t db_earliest_expiry;
 
 static inline size_t db_size(const database *db) { return table_count(&db->keys); }
 static inline size_t db_volatile_count(const database *db) {
@@ -74,3 +78,5 @@ void db_hint_hash(slice key, uint64_t hash);
 /* `arrived` is called when an object of `type` is stored in a live database, and with NULL when the database's whole
  * content was exchanged. It must not change the database. One observer a type. */
 void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o));
+/* For the keyspace, after it has exchanged a live database's content. */
+void db_announce_new_content(database *db);

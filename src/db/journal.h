@@ -80,6 +80,7 @@ static inline void journal_effect_words(const database *db, const slice *words, 
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily);
 
 /* For the commit. */
+slice journal_change_key(const journal_change *change);
 slice journal_effect_bytes(size_t index);
 void journal_clear_changes(void);
 void journal_clear_effects(void);

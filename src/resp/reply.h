@@ -54,6 +54,7 @@ void reply_statusf(reply *r, const char *format, ...) PRINTF_LIKE(2, 3);
 void reply_error_slice(reply *r, slice text);
 void reply_error(reply *r, const char *text);
 void reply_errorf(reply *r, const char *format, ...) PRINTF_LIKE(2, 3);
+void reply_verrorf(reply *r, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 /* Aggregates: the header, then that many items (for a map, that many pairs). In RESP2 all are flat arrays. */
 static inline void reply_array(reply *r, size_t count) { reply_header(r, '*', count); }
@@ -83,3 +84,5 @@ reply_opening reply_open(reply *r, reply_shape shape, size_t expected);
 void reply_close(reply *r, reply_opening opening, size_t count);
 /* Takes back the aggregate and everything after it. */
 void reply_cancel(reply *r, reply_opening opening);
+/* Takes back what was written since `out.len` was `mark`. */
+static inline void reply_truncate(reply *r, size_t mark) { r->out.len = min_size(r->out.len, mark); }

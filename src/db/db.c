@@ -1,0 +1,189 @@
+#include "db/db.h"
+
+#include "db/journal.h"
+#include "db/usage.h"
+
+expiry_mode db_expiry_mode;
+db_counters db_stats;
+int64_t db_earliest_expiry = INT64_MAX;
+
+static struct {
+    slice key;
+    uint64_t hash;
+} hint = {.key.len = SIZE_MAX};
+
+static void (*arrival_observers[TYPE_LIMIT])(database *db, const object *o);
+
+void db_hint_hash(slice key, uint64_t hash) {
+    hint.key = key.ptr ? key : (slice){NULL, SIZE_MAX};
+    hint.hash = hash;
+}
+
+ALWAYS_INLINE uint64_t hash_of(slice key) {
+    bool hinted = key.len == hint.key.len && (key.ptr == hint.key.ptr || same_bytes(key.ptr, hint.key.ptr, key.len));
+    return hinted ? hint.hash : hash_bytes(key);
+}
+
+ALWAYS_INLINE void touch(database *db, slice key) {
+    if (unlikely(journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE))) {
+        journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE, 0, NULL);
+    }
+}
+
+static void clear_expiry(database *db, object *o) {
+    if (!heap_holds(&o->expiry)) return;
+    db->expiry_sum -= (double)db_expiry(db, o);
+    heap_remove(&db->expiries[o->local_expiry], &o->expiry);
+    if (db_volatile_count(db) == 0) db->expiry_sum = 0;
+}
+
+void db_set_expiry(database *db, object *o, int64_t when) {
+    touch(db, object_key(o));
+    clear_expiry(db, o);
+    if (when == NO_EXPIRY) return;
+    o->local_expiry = db->live && db_expiry_mode == EXPIRY_HIDE;
+    heap_set(&db->expiries[o->local_expiry], &o->expiry, when);
+    db->expiry_sum += (double)when;
+    db_earliest_expiry = min_i64(db_earliest_expiry, when);
+}
+
+bool db_has_expired(const database *db, const object *o) {
+    return heap_holds(&o->expiry) && db_expiry(db, o) < clock_now() && db_expiry_mode != EXPIRY_IGNORE;
+}
+
+bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE && when <= clock_now(); }
+
+static void expire(database *db, object *o) {
+    db_stats.expired++;
+    db_take(db, o);
+    journal_key_dropped(db, object_key(o), EVENT_EXPIRED, "expired", settings.lazyfree_lazy_expire);
+    object_free(o);
+}
+
+/* The heap whose first key is the next that this server may delete. */
+static const heap *next_to_expire(const database *db) {
+    const heap *shared = &db->expiries[0], *local = &db->expiries[1];
+    return db_expiry_mode == EXPIRY_DELETE && heap_next_due(shared) < heap_next_due(local) ? shared : local;
+}
+
+int64_t db_next_expiry(const database *db) { return heap_next_due(next_to_expire(db)); }
+
+bool db_expire_one(database *db) {
+    const heap *due = next_to_expire(db);
+    if (db_expiry_mode == EXPIRY_IGNORE || heap_next_due(due) >= clock_now()) return false;
+    expire(db, container_of(heap_at(due, 0)->node, object, expiry));
+    return true;
+}
+
+object *db_find_raw(const database *db, slice key) { return table_find_hashed(&db->keys, key, hash_of(key)); }
+
+/* A write on a replica sees a key that only the master may delete, or it would store a second one. */
+static NOINLINE object *unless_expired(database *db, object *o, bool for_write) {
+    if (!db_has_expired(db, o)) return o;
+    if (db_expiry_mode == EXPIRY_HIDE && !o->local_expiry) return for_write ? o : NULL;
+    expire(db, o);
+    return NULL;
+}
+
+ALWAYS_INLINE object *find(database *db, slice key, bool for_write) {
+    object *o = db_find_raw(db, key);
+    return o && heap_holds(&o->expiry) ? unless_expired(db, o, for_write) : o;
+}
+
+object *db_peek(database *db, slice key) { return find(db, key, false); }
+
+object *db_read(database *db, slice key) {
+    object *o = find(db, key, false);
+    if (!o) {
+        db_stats.misses++;
+        return NULL;
+    }
+    db_stats.hits++;
+    usage_touch(o);
+    return o;
+}
+
+object *db_write(database *db, slice key) {
+    object *o = find(db, key, true);
+    if (o) usage_touch(o);
+    return o;
+}
+
+/* Puts `o` in the place of `old`, with its expiry and its record of use. */
+static void succeed(database *db, object *old, object *o, uint64_t hash) {
+    o->usage = old->usage;
+    o->local_expiry = old->local_expiry;
+    o->expiry = old->expiry;
+    if (heap_holds(&o->expiry)) heap_node_moved(&db->expiries[o->local_expiry], &o->expiry);
+    table_replace(&db->keys, old, o, hash);
+    object_free(old);
+}
+
+object *db_store(database *db, object *o) {
+    slice key = object_key(o);
+    uint64_t hash = hash_of(key);
+    object *old = table_find_hashed(&db->keys, key, hash);
+    touch(db, key);
+    if (old) {
+        clear_expiry(db, old);
+        table_replace(&db->keys, old, o, hash);
+        object_free(old);
+    } else {
+        table_add_hashed(&db->keys, o, hash);
+    }
+    if (db->live && arrival_observers[o->type]) arrival_observers[o->type](db, o);
+    return o;
+}
+
+object *db_store_string(database *db, slice key, object *old, slice value, string_tag tag, bool keep_expiry) {
+    touch(db, key);
+    if (old && !keep_expiry) clear_expiry(db, old);
+    if (old && object_try_overwrite(old, value, tag)) return old;
+    object *o = object_new_string(key, value, tag);
+    if (old) {
+        succeed(db, old, o, hash_of(key));
+    } else {
+        table_add_hashed(&db->keys, o, hash_of(key));
+    }
+    return o;
+}
+
+char *db_edit_string(database *db, object **o, size_t len) {
+    if ((*o)->embedded) {
+        object *editable = object_new_editable(object_key(*o), object_string(*o));
+        succeed(db, *o, editable, hash_of(object_key(editable)));
+        *o = editable;
+    }
+    return object_resize_string(*o, len);
+}
+
+void db_take(database *db, object *o) {
+    slice key = object_key(o);
+    touch(db, key);
+    clear_expiry(db, o);
+    table_remove_hashed(&db->keys, key, hash_of(key));
+}
+
+void db_delete(database *db, object *o) {
+    db_take(db, o);
+    object_free(o);
+}
+
+int64_t db_average_ttl(const database *db) {
+    size_t count = db_volatile_count(db);
+    double ttl = count ? db->expiry_sum / (double)count - (double)clock_now() : 0;
+    if (ttl >= 0x1p63) return INT64_MAX;
+    return ttl > 0 ? (int64_t)ttl : 0;
+}
+
+void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o)) {
+    arrival_observers[type] = arrived;
+}
+
+void db_announce_new_content(database *db) {
+    journal_db_replaced(db);
+    db_earliest_expiry = min_i64(db_earliest_expiry, db_next_expiry(db));
+    for (size_t type = 0; type < TYPE_LIMIT; type++) {
+        if (arrival_observers[type]) arrival_observers[type](db, NULL);
+    }
+}

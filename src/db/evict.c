@@ -1,0 +1,117 @@
+/* LRU and LFU are approximate: each round samples a few keys, and the best candidates are remembered for later ones. */
+#include "db/evict.h"
+
+#include "base/random.h"
+#include "db/journal.h"
+#include "db/keyspace.h"
+#include "db/usage.h"
+
+enum { CANDIDATES = 16, KEPT_KEY_BYTES = 256 };
+
+typedef struct {
+    database *db;
+    object *object;
+} victim;
+
+/* Held by name, since the key may go or be used meanwhile. */
+typedef struct {
+    database *db; /* NULL if the place is free */
+    buf key;
+    int64_t coldness;
+} candidate;
+
+static candidate candidates[CANDIDATES];
+
+static bool only_volatile(void) { return settings.maxmemory_policy <= EVICT_VOLATILE_TTL; }
+static size_t eligible_count(const database *db) { return only_volatile() ? db_volatile_count(db) : db_size(db); }
+
+static int64_t coldness(const object *o) {
+    return usage_counts_frequency() ? 255 - (int64_t)usage_frequency(o) : usage_idle_seconds(o);
+}
+
+static object *object_in_heap(const heap *h, size_t index) {
+    return container_of(heap_at(h, index)->node, object, expiry);
+}
+
+/* Uniform over the `total` eligible keys of all databases. */
+static victim random_victim(size_t total) {
+    size_t at = random_below(total);
+    database *db = live_db(0);
+    for (; at >= eligible_count(db); db++) at -= eligible_count(db);
+    if (!only_volatile()) return (victim){db, table_random(&db->keys)};
+    size_t shared = db->expiries[0].count;
+    return (victim){db,
+                    at < shared ? object_in_heap(&db->expiries[0], at) : object_in_heap(&db->expiries[1], at - shared)};
+}
+
+static victim first_to_expire(void) {
+    victim first = {0};
+    int64_t earliest = 0;
+    for (int i = 0; i < live_keyspace.count; i++) {
+        for (size_t kind = 0; kind < 2; kind++) {
+            const heap *h = &live_db(i)->expiries[kind];
+            if (h->count == 0 || (first.object && heap_next_due(h) >= earliest)) continue;
+            earliest = heap_next_due(h);
+            first = (victim){live_db(i), object_in_heap(h, 0)};
+        }
+    }
+    return first;
+}
+
+static void nominate(victim v) {
+    candidate *warmest = &candidates[0];
+    for (candidate *c = candidates; c < candidates + CANDIDATES && warmest->db; c++) {
+        if (!c->db || c->coldness < warmest->coldness) warmest = c;
+    }
+    int64_t score = coldness(v.object);
+    if (warmest->db && warmest->coldness >= score) return;
+    warmest->db = v.db;
+    warmest->coldness = score;
+    buf_reset(&warmest->key, KEPT_KEY_BYTES);
+    buf_add_slice(&warmest->key, object_key(v.object));
+}
+
+/* Gives up the coldest candidate. The object is NULL if it no longer deserves eviction. */
+static victim elect(void) {
+    candidate *coldest = &candidates[0];
+    for (candidate *c = candidates; c < candidates + CANDIDATES; c++) {
+        if (c->db && (!coldest->db || c->coldness > coldest->coldness)) coldest = c;
+    }
+    victim v = {coldest->db, db_find_raw(coldest->db, buf_slice(&coldest->key))};
+    coldest->db = NULL;
+    buf_reset(&coldest->key, KEPT_KEY_BYTES);
+    if (!v.object || coldness(v.object) < coldest->coldness) return (victim){0};
+    return only_volatile() && !heap_holds(&v.object->expiry) ? (victim){0} : v;
+}
+
+static victim coldest_sampled(size_t total) {
+    victim v = {0};
+    while (!v.object) {
+        int64_t samples = max_i64(min_i64(settings.maxmemory_samples, (int64_t)total * 4), 1);
+        for (int64_t i = 0; i < samples; i++) nominate(random_victim(total));
+        v = elect();
+    }
+    return v;
+}
+
+bool evict_one(void) {
+    int policy = settings.maxmemory_policy;
+    if (policy == EVICT_NEVER) return false;
+    size_t total = 0;
+    for (int i = 0; i < live_keyspace.count; i++) total += eligible_count(live_db(i));
+    if (total == 0) return false;
+
+    victim v;
+    if (policy == EVICT_VOLATILE_TTL) {
+        v = first_to_expire();
+    } else if (policy == EVICT_VOLATILE_RANDOM || policy == EVICT_ALLKEYS_RANDOM) {
+        v = random_victim(total);
+    } else {
+        v = coldest_sampled(total);
+    }
+    db_stats.evicted++;
+    db_take(v.db, v.object);
+    journal_key_dropped(v.db, object_key(v.object), EVENT_EVICTED, "evicted", settings.lazyfree_lazy_eviction);
+    object_free(v.object);
+    return true;
+}

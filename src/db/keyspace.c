@@ -1,0 +1,73 @@
+#include "db/keyspace.h"
+
+#include "base/mem.h"
+#include "base/reclaim.h"
+#include "config/settings.h"
+
+keyspace live_keyspace;
+
+static slice key_of_object(const void *o) { return object_key(o); }
+static void release_object(void *o) { object_free(o); }
+
+keyspace keyspace_new(void) {
+    keyspace made = {mem_realloc_array(NULL, (size_t)settings.databases, sizeof(database)), (int)settings.databases};
+    for (int i = 0; i < made.count; i++) made.dbs[i] = (database){.keys = TABLE_OF(key_of_object), .index = i};
+    return made;
+}
+
+void keyspace_setup(void) {
+    live_keyspace = keyspace_new();
+    for (int i = 0; i < live_keyspace.count; i++) live_db(i)->live = true;
+}
+
+/* Each keeps its own number and stays live or not. */
+static void exchange_content(database *a, database *b) {
+    database was_a = *a, was_b = *b;
+    *a = was_b;
+    *b = was_a;
+    a->index = was_a.index;
+    a->live = was_a.live;
+    b->index = was_b.index;
+    b->live = was_b.live;
+}
+
+static bool free_some_content(void *garbage) {
+    database *db = garbage;
+    if (!table_drain_some(&db->keys, release_object)) return false;
+    if (!heap_drain_some(&db->expiries[0]) || !heap_drain_some(&db->expiries[1])) return false;
+    mem_free(db);
+    return true;
+}
+
+static void drop_content(database *db) {
+    database *garbage = mem_alloc(sizeof *garbage);
+    *garbage = (database){.keys = TABLE_OF(key_of_object)};
+    exchange_content(db, garbage);
+    reclaim(garbage, free_some_content);
+}
+
+void keyspace_discard(keyspace *side) {
+    for (int i = 0; i < side->count; i++) drop_content(&side->dbs[i]);
+    mem_free(side->dbs);
+    *side = (keyspace){0};
+}
+
+void keyspace_swap(database *a, database *b) {
+    if (a == b || db_size(a) + db_size(b) == 0) return;
+    exchange_content(a, b);
+    if (a->live) db_announce_new_content(a);
+    if (b->live) db_announce_new_content(b);
+}
+
+void keyspace_install(keyspace *side) {
+    for (int i = 0; i < side->count; i++) keyspace_swap(live_db(i), &side->dbs[i]);
+    keyspace_discard(side);
+}
+
+size_t keyspace_flush(database *db) {
+    size_t count = db_size(db);
+    if (count == 0) return 0;
+    drop_content(db);
+    if (db->live) db_announce_new_content(db);
+    return count;
+}

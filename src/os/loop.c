@@ -1,0 +1,75 @@
+#include "os/loop.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/panic.h"
+
+enum { EVENTS_PER_WAIT = 256 };
+
+/* The events that one call of loop_wait has yet to hand out. */
+typedef struct harvest {
+    struct harvest *outer;
+    int next, count;
+    struct epoll_event events[EVENTS_PER_WAIT];
+} harvest;
+
+static harvest *innermost;
+
+static int poller(void) {
+    static int fd = -1;
+    if (unlikely(fd < 0)) fd = epoll_create1(EPOLL_CLOEXEC);
+    if (unlikely(fd < 0)) panic("Failed creating the event loop: %s", strerror(errno));
+    return fd;
+}
+
+static void forget_events_of(const loop_watch *watch) {
+    for (harvest *h = innermost; h; h = h->outer) {
+        for (int i = h->next; i < h->count; i++) {
+            if (h->events[i].data.ptr == watch) h->events[i].data.ptr = NULL;
+        }
+    }
+}
+
+void loop_set_interest(loop_watch *watch, unsigned interest) {
+    if (interest == watch->interest) return;
+    struct epoll_event event = {.data.ptr = watch};
+    if (interest & LOOP_READ) event.events |= EPOLLIN;
+    if (interest & LOOP_WRITE) event.events |= EPOLLOUT;
+    int operation = watch->interest ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    if (!interest) {
+        operation = EPOLL_CTL_DEL;
+        forget_events_of(watch);
+    }
+    if (epoll_ctl(poller(), operation, watch->fd, &event) != 0 && interest) panic("epoll_ctl: %s", strerror(errno));
+    watch->interest = interest;
+}
+
+void loop_close(loop_watch *watch) {
+    if (watch->fd < 0) return;
+    loop_set_interest(watch, 0);
+    close(watch->fd);
+    watch->fd = -1;
+}
+
+int loop_wait(int timeout_ms) {
+    harvest h;
+    h.count = epoll_wait(poller(), h.events, EVENTS_PER_WAIT, timeout_ms);
+    if (h.count <= 0) return 0;
+    h.outer = innermost;
+    innermost = &h;
+    for (h.next = 0; h.next < h.count;) {
+        struct epoll_event event = h.events[h.next++];
+        loop_watch *watch = event.data.ptr;
+        if (!watch) continue;
+        unsigned ready = 0;
+        if (event.events & EPOLLIN) ready |= LOOP_READ & watch->interest;
+        if (event.events & EPOLLOUT) ready |= LOOP_WRITE & watch->interest;
+        if (event.events & (EPOLLERR | EPOLLHUP)) ready = LOOP_READ | LOOP_WRITE;
+        if (ready) watch->ready(watch, ready);
+    }
+    innermost = h.outer;
+    return h.count;
+}

@@ -1,0 +1,146 @@
+#include "os/socket.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { STREAM_SOCKET = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
+
+/* Describes errno, and closes `fd` if there is one. */
+static int fail(socket_problem *problem, const char *step, int fd) {
+    problem->code = errno;
+    snprintf(problem->text, sizeof problem->text, "%s: %s", step, strerror(problem->code));
+    if (fd >= 0) close(fd);
+    return -1;
+}
+
+static void set_option(int fd, int level, int name, int value) { setsockopt(fd, level, name, &value, sizeof value); }
+
+static struct addrinfo *resolve(const char *host, int port, int family, socket_problem *problem) {
+    char service[16];
+    snprintf(service, sizeof service, "%d", port);
+    struct addrinfo hints = {.ai_family = family, .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    int error = getaddrinfo(host, service, &hints, &found);
+    if (error == 0) return found;
+    problem->code = EHOSTUNREACH;
+    snprintf(problem->text, sizeof problem->text, "%s", gai_strerror(error));
+    return NULL;
+}
+
+static int listen_at(const struct addrinfo *at, int backlog, socket_problem *problem) {
+    int fd = socket(at->ai_family, STREAM_SOCKET, 0);
+    if (fd < 0) return fail(problem, "socket", fd);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (at->ai_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    if (bind(fd, at->ai_addr, at->ai_addrlen) != 0) return fail(problem, "bind", fd);
+    if (listen(fd, backlog) != 0) return fail(problem, "listen", fd);
+    return fd;
+}
+
+int socket_listen_tcp(const char *address, int port, int backlog, socket_problem *problem) {
+    struct addrinfo *found = resolve(address, port, strchr(address, ':') ? AF_INET6 : AF_INET, problem);
+    if (!found) return -1;
+    int fd = listen_at(found, backlog, problem);
+    freeaddrinfo(found);
+    return fd;
+}
+
+int socket_listen_unix(const char *path, unsigned mode, int backlog, socket_problem *problem) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path) {
+        errno = ENAMETOOLONG;
+        return fail(problem, "bind", -1);
+    }
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    int fd = socket(AF_UNIX, STREAM_SOCKET, 0);
+    if (fd < 0) return fail(problem, "socket", fd);
+    mode_t usual = mode ? umask(~mode & 0777) : 0;
+    int bound = bind(fd, (struct sockaddr *)&address, sizeof address);
+    if (mode) umask(usual);
+    if (bound != 0) return fail(problem, "bind", fd);
+    /* A default ACL on the directory overrides the umask. Nobody can connect before listen. */
+    if (mode && chmod(path, mode) != 0) return fail(problem, "chmod", fd);
+    if (listen(fd, backlog) != 0) return fail(problem, "listen", fd);
+    return fd;
+}
+
+static int connect_to(const struct addrinfo *to, const char *source, socket_problem *problem) {
+    int fd = socket(to->ai_family, STREAM_SOCKET, 0);
+    if (fd < 0) return fail(problem, "socket", fd);
+    if (source) {
+        struct addrinfo *from = resolve(source, 0, to->ai_family, problem);
+        int bound = from ? bind(fd, from->ai_addr, from->ai_addrlen) : -1;
+        if (from) freeaddrinfo(from);
+        if (bound != 0) return fail(problem, "bind", fd);
+    }
+    if (connect(fd, to->ai_addr, to->ai_addrlen) != 0 && errno != EINPROGRESS) return fail(problem, "connect", fd);
+    return fd;
+}
+
+static int connect_to_any(const struct addrinfo *found, const char *source, socket_problem *problem) {
+    /* IPv4 first: "localhost" often names ::1 too, where a server bound to 127.0.0.1 does not listen. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct addrinfo *to = found; to; to = to->ai_next) {
+            if ((to->ai_family == AF_INET) != (pass == 0)) continue;
+            int fd = connect_to(to, source, problem);
+            if (fd >= 0) return fd;
+        }
+    }
+    return -1;
+}
+
+int socket_connect(const char *host, int port, const char *source, socket_problem *problem) {
+    struct addrinfo *found = resolve(host, port, AF_UNSPEC, problem);
+    if (!found) return -1;
+    int fd = connect_to_any(found, source, problem);
+    if (fd < 0 && source) fd = connect_to_any(found, NULL, problem);
+    freeaddrinfo(found);
+    return fd;
+}
+
+int socket_pending_error(int fd) {
+    int error = 0;
+    socklen_t size = sizeof error;
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+void socket_set_nodelay(int fd, bool on) { set_option(fd, IPPROTO_TCP, TCP_NODELAY, on); }
+
+void socket_set_keepalive(int fd, int seconds) {
+    if (seconds <= 0) return;
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds >= 3 ? seconds / 3 : 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+socket_address socket_peer(int fd) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_storage room;
+    } peer = {.room = {0}};
+    socklen_t size = sizeof peer;
+    socket_address address = {.ip = ""};
+    if (getpeername(fd, &peer.any, &size) != 0) return (socket_address){.ip = "?"};
+    if (peer.any.sa_family == AF_INET) {
+        inet_ntop(AF_INET, &peer.v4.sin_addr, address.ip, sizeof address.ip);
+        address.port = ntohs(peer.v4.sin_port);
+    } else if (peer.any.sa_family == AF_INET6) {
+        inet_ntop(AF_INET6, &peer.v6.sin6_addr, address.ip, sizeof address.ip);
+        address.port = ntohs(peer.v6.sin6_port);
+    }
+    return address;
+}
+
+bool socket_address_is_local(const socket_address *address) {
+    return !address->ip[0] || strcmp(address->ip, "127.0.0.1") == 0 || strcmp(address->ip, "::1") == 0;
+}

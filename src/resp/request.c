@@ -1,0 +1,148 @@
+#include "resp/request.h"
+
+#include <stdio.h>
+
+#include "base/mem.h"
+#include "base/num.h"
+
+enum { GUEST_MAX_ARGS = 10, GUEST_MAX_BULK = 16384, CRLF = '\r' | '\n' << 8 };
+
+typedef enum { HEADER_GOOD, HEADER_LOOSE, HEADER_INCOMPLETE, HEADER_TOO_LONG, HEADER_NOT_A_NUMBER } header_status;
+
+typedef struct {
+    const char *next;
+    int64_t number;
+    header_status status;
+} header;
+
+static COLD request_status malformed(request_args *args, const char *cause) {
+    snprintf(args->error, sizeof args->error, "%s", cause);
+    return REQUEST_MALFORMED;
+}
+
+static NOINLINE void grow_args(request_args *args) {
+    args->capacity = max_size(2 * args->capacity, 256);
+    args->items = mem_realloc_array(args->items, args->capacity, sizeof *args->items);
+}
+
+static NOINLINE header read_any_header(const char *at, const char *end) {
+    size_t left = (size_t)(end - at);
+    const char *cr = memchr(at, '\r', min_size(left, REQUEST_MAX_LINE + 1));
+    if (!cr) return (header){.status = left > REQUEST_MAX_LINE ? HEADER_TOO_LONG : HEADER_INCOMPLETE};
+    if (cr + 1 == end) return (header){.status = HEADER_INCOMPLETE};
+    header h = {cr + 2, 0, cr[1] == '\n' ? HEADER_GOOD : HEADER_LOOSE};
+    if (cr == at || !num_parse_i64((slice){at + 1, (size_t)(cr - at - 1)}, &h.number)) h.status = HEADER_NOT_A_NUMBER;
+    return h;
+}
+
+/* A mark, which is not checked, a number and CRLF. Nearly all have one or two digits. */
+ALWAYS_INLINE header read_header(const char *at, const char *end) {
+    if (likely(end - at >= 5)) {
+        unsigned first = (unsigned)(at[1] - '0'), second = (unsigned)(at[2] - '0');
+        if (first < 10 && load_le16(at + 2) == CRLF) return (header){at + 4, first, HEADER_GOOD};
+        if (first - 1 < 9 && second < 10 && load_le16(at + 3) == CRLF) {
+            return (header){at + 5, first * 10 + second, HEADER_GOOD};
+        }
+    }
+    return read_any_header(at, end);
+}
+
+static COLD request_status refuse_bulk(const char *at, header h, const request_limits *limits, request_args *args) {
+    if (h.status == HEADER_TOO_LONG) return malformed(args, "too big bulk count string");
+    if (*at != '$') {
+        snprintf(args->error, sizeof args->error, "expected '$', got '%c'", *at ? *at : ' ');
+        return REQUEST_MALFORMED;
+    }
+    bool invalid = h.status == HEADER_NOT_A_NUMBER || (uint64_t)h.number > limits->max_bulk;
+    return malformed(args, invalid ? "invalid bulk length" : "unauthenticated bulk length");
+}
+
+/* Walks `count` bulks from `offset` on, and appends them to `args`. */
+ALWAYS_INLINE request_status read_bulks(slice input, size_t offset, size_t count, const request_limits *limits,
+                                        request_progress *progress, request_args *args, size_t *size) {
+    const char *at = input.ptr + offset, *end = input.ptr + input.len;
+    uint64_t longest = limits->unauthenticated ? min_size(limits->max_bulk, GUEST_MAX_BULK) : limits->max_bulk;
+    request_status status = REQUEST_ARRAY;
+    size_t stored = args->count;
+    for (; count > 0; count--) {
+        header h = read_header(at, end);
+        if (unlikely(h.status == HEADER_INCOMPLETE)) {
+            *progress = (request_progress){(size_t)(at - input.ptr), count, input.len + 1};
+            return REQUEST_INCOMPLETE;
+        }
+        if (unlikely(h.status > HEADER_LOOSE || *at != '$' || (uint64_t)h.number > longest)) {
+            return refuse_bulk(at, h, limits, args);
+        }
+        size_t len = (size_t)h.number;
+        if (unlikely((size_t)(end - h.next) < len + 2)) {
+            *progress = (request_progress){(size_t)(at - input.ptr), count, (size_t)(h.next - input.ptr) + len + 2};
+            return REQUEST_INCOMPLETE;
+        }
+        if (unlikely(h.status == HEADER_LOOSE || load_le16(h.next + len) != CRLF)) status = REQUEST_LOOSE;
+        if (unlikely(stored == args->capacity)) grow_args(args);
+        args->items[stored++] = (slice){h.next, len};
+        at = h.next + len + 2;
+    }
+    args->count = stored;
+    *size = (size_t)(at - input.ptr);
+    return status;
+}
+
+static request_status parse_array(slice input, const request_limits *limits, request_progress *progress,
+                                  request_args *args, size_t *size) {
+    header h = read_header(input.ptr, input.ptr + input.len);
+    if (unlikely(h.status == HEADER_INCOMPLETE)) return REQUEST_INCOMPLETE;
+    if (unlikely(h.status == HEADER_TOO_LONG)) return malformed(args, "too big mbulk count string");
+    size_t count = h.number > 0 ? (size_t)h.number : 0;
+    if (unlikely(h.status == HEADER_NOT_A_NUMBER || count > limits->max_args)) {
+        return malformed(args, "invalid multibulk length");
+    }
+    if (unlikely(limits->unauthenticated && count > GUEST_MAX_ARGS)) {
+        return malformed(args, "unauthenticated multibulk length");
+    }
+    request_status status = read_bulks(input, (size_t)(h.next - input.ptr), count, limits, progress, args, size);
+    return status == REQUEST_ARRAY && h.status == HEADER_LOOSE ? REQUEST_LOOSE : status;
+}
+
+static NOINLINE request_status parse_inline(slice input, request_args *args, size_t *size) {
+    const char *newline = memchr(input.ptr, '\n', input.len);
+    if (!newline) return input.len > REQUEST_MAX_LINE ? malformed(args, "too big inline request") : REQUEST_INCOMPLETE;
+    slice line = {input.ptr, (size_t)(newline - input.ptr)};
+    *size = line.len + 1;
+    if (slice_ends_with(line, SLICE("\r"))) line.len--;
+    if (!words_split(&args->inline_words, line)) return malformed(args, "unbalanced quotes in request");
+    for (size_t i = 0; i < args->inline_words.count; i++) {
+        if (args->count == args->capacity) grow_args(args);
+        args->items[args->count++] = args->inline_words.items[i];
+    }
+    return REQUEST_INLINE;
+}
+
+/* Checks the newly arrived part of a request. REQUEST_ARRAY means that it is all there. */
+static NOINLINE request_status resume(slice input, const request_limits *limits, request_progress *progress,
+                                      request_args *args) {
+    if (input.len < progress->needed) return REQUEST_INCOMPLETE;
+    request_progress from = *progress;
+    *progress = (request_progress){0};
+    size_t kept = args->count, size;
+    request_status status = read_bulks(input, from.checked, from.args_left, limits, progress, args, &size);
+    args->count = kept;
+    return status == REQUEST_LOOSE ? REQUEST_ARRAY : status;
+}
+
+request_status request_parse(slice input, const request_limits *limits, request_progress *progress, request_args *args,
+                             size_t *size) {
+    if (unlikely(input.len == 0)) return REQUEST_INCOMPLETE;
+    if (unlikely(progress->args_left)) {
+        request_status status = resume(input, limits, progress, args);
+        if (status != REQUEST_ARRAY) return status;
+    }
+    if (likely(input.ptr[0] == '*')) return parse_array(input, limits, progress, args, size);
+    return parse_inline(input, args, size);
+}
+
+void request_args_free(request_args *args) {
+    mem_free(args->items);
+    words_free(&args->inline_words);
+    *args = (request_args){0};
+}
