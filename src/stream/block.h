@@ -1,0 +1,151 @@
+/* A block of entries: one allocation, appended to and never rearranged.
+ *
+ *     header | shared field names | entries ...      ... slot 2 | slot 1 | slot 0
+ *
+ * A slot is an offset with two flags, the ID's ms less the block's, and its seq, each in as few bytes as the block
+ * needs. An entry is its values, or, if its names differ from the shared ones, a count and its names and values in
+ * turn. Each of those is an *item*: a tag byte, then a string or an integer. Numbers are read by loading the 8 bytes
+ * that end where they end, which always lie inside the block. */
+#pragma once
+
+#include "stream/tree.h"
+
+enum {
+    ITEM_INTEGER = 0xf0, /* plus its width less 1; a lower tag is a string's length */
+    ITEM_LONG = 0xf8,    /* a 32-bit length follows */
+    ITEM_MAX_OVERHEAD = 5
+};
+
+enum { SLOT_DELETED = 1, SLOT_OWN_NAMES = 2, SLOT_FLAG_BITS = 2 };
+
+typedef struct {
+    uint8_t offset, ms, seq, total;
+} slot_widths;
+
+typedef struct {
+    tree_page page;
+    uint32_t size, used;       /* of `data`: all of it, and what names and entries take */
+    uint32_t head, count;      /* slots before `head` are gone; the one at `head` is live */
+    uint32_t live, name_count; /* entries, and shared names */
+    slot_widths widths;
+    uint8_t data[];
+} stream_block;
+
+/* An entry's fields, to be read in turn: a name, its value, the next name. Valid until the stream changes. */
+typedef struct {
+    const uint8_t *names; /* NULL if they lie among the values; else entries with equal pointers have equal names */
+    const uint8_t *values;
+    size_t count; /* of pairs */
+} stream_fields;
+
+typedef struct {
+    stream_id id;
+    stream_fields fields;
+} stream_entry;
+
+/* A name or value as stored: canonical decimals are kept as integers. */
+typedef struct {
+    slice text; /* `ptr` is NULL for an integer */
+    int64_t integer;
+} stream_item;
+
+ALWAYS_INLINE uint64_t block_number_ending_at(const uint8_t *end, unsigned width) {
+    return load_le64(end - 8) >> (-8 * width & 63);
+}
+
+ALWAYS_INLINE stream_item stream_item_read(const uint8_t **at) {
+    const uint8_t *p = *at;
+    size_t tag = *p++, len = tag;
+    if (tag >= ITEM_INTEGER) {
+        if (tag < ITEM_LONG) {
+            size_t width = tag - ITEM_INTEGER + 1;
+            *at = p + width;
+            return (stream_item){{NULL, 0}, (int64_t)load_le64(*at - 8) >> (64 - 8 * width)};
+        }
+        len = load_le32(p);
+        p += 4;
+    }
+    *at = p + len;
+    return (stream_item){{(const char *)p, len}, 0};
+}
+
+/* `digits` has NUM_INT_SIZE bytes of room, and holds the text if the item is an integer. */
+ALWAYS_INLINE slice stream_item_text(stream_item item, char *digits) {
+    return item.text.ptr ? item.text : (slice){digits, (size_t)(num_format_i64(digits, item.integer) - digits)};
+}
+
+ALWAYS_INLINE stream_item stream_fields_name(stream_fields *f) {
+    return f->names ? stream_item_read(&f->names) : stream_item_read(&f->values);
+}
+ALWAYS_INLINE stream_item stream_fields_value(stream_fields *f) { return stream_item_read(&f->values); }
+
+/* The rest is for the engine and the file codec. */
+
+ALWAYS_INLINE stream_item stream_item_of(slice text) {
+    int64_t integer;
+    bool may_be_integer = text.len - 1 < 20 && (uint8_t)(text.ptr[text.len - 1] - '0') < 10 && text.ptr[0] <= '9';
+    if (may_be_integer && num_parse_i64(text, &integer)) return (stream_item){{NULL, 0}, integer};
+    return (stream_item){{text.len ? text.ptr : "", text.len}, 0};
+}
+
+ALWAYS_INLINE unsigned block_width_of(uint64_t value) { return (unsigned)(71 - __builtin_clzll(value | 1)) / 8; }
+
+/* Needs the text's length plus ITEM_MAX_OVERHEAD bytes of room, or 9 for an integer. Returns the end. */
+ALWAYS_INLINE uint8_t *stream_item_write(uint8_t *out, stream_item item) {
+    if (!item.text.ptr) {
+        unsigned width = block_width_of((uint64_t)(item.integer ^ (item.integer >> 63)) << 1);
+        *out = (uint8_t)(ITEM_INTEGER + width - 1);
+        store_le64(out + 1, (uint64_t)item.integer);
+        return out + 1 + width;
+    }
+    if (likely(item.text.len < ITEM_INTEGER)) {
+        *out++ = (uint8_t)item.text.len;
+    } else {
+        *out++ = ITEM_LONG;
+        store_le32(out, (uint32_t)item.text.len);
+        out += 4;
+    }
+    return (uint8_t *)copy_bytes(out, item.text.ptr, item.text.len);
+}
+
+static inline stream_block *block_of(const tree_page *page) { return (stream_block *)page; }
+
+ALWAYS_INLINE const uint8_t *block_slot_end(const stream_block *b, uint32_t index) {
+    return b->data + b->size - (size_t)index * b->widths.total;
+}
+
+/* The offset and the flags. */
+ALWAYS_INLINE uint64_t block_place_at(const stream_block *b, uint32_t index) {
+    return block_number_ending_at(block_slot_end(b, index + 1) + b->widths.offset, b->widths.offset);
+}
+
+ALWAYS_INLINE stream_id block_id_at(const stream_block *b, uint32_t index) {
+    const uint8_t *end = block_slot_end(b, index);
+    return (stream_id){b->page.base.ms + block_number_ending_at(end - b->widths.seq, b->widths.ms),
+                       block_number_ending_at(end, b->widths.seq)};
+}
+
+/* False if that entry was deleted. */
+ALWAYS_INLINE bool block_fields_at(const stream_block *b, uint32_t index, stream_fields *fields) {
+    uint64_t place = block_place_at(b, index);
+    *fields = (stream_fields){b->data, b->data + (place >> SLOT_FLAG_BITS), b->name_count};
+    if (likely(!(place & (SLOT_DELETED | SLOT_OWN_NAMES)))) return true;
+    if (place & SLOT_DELETED) return false;
+    fields->names = NULL;
+    fields->count = (size_t)stream_item_read(&fields->values).integer;
+    return true;
+}
+
+/* The first slot from `head` on whose ID is at least `id`, deleted or not; `count` if there is none. */
+uint32_t block_search(const stream_block *b, stream_id id);
+/* Live entries in the slots before `index`. */
+uint32_t block_live_before(const stream_block *b, uint32_t index);
+/* The slot of the live entry that has `rank` live ones before it. */
+uint32_t block_slot_of_rank(const stream_block *b, uint32_t rank);
+void block_delete(stream_block *b, uint32_t index);
+/* Drops the first `count` live entries, fewer than all. */
+void block_drop_front(stream_block *b, uint32_t count);
+
+static inline size_t block_memory(const stream_block *b) { return offsetof(stream_block, data) + b->size; }
+tree_summary block_summarize(tree_page *page);
+void block_free(tree_page *page);

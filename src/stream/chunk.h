@@ -1,0 +1,68 @@
+/* A run of one group's pending entries, in ID order. Slots are 12 bytes, relative to the chunk, until a value does not
+ * fit; then that chunk alone has wide ones. */
+#pragma once
+
+#include "stream/tree.h"
+
+enum { CHUNK_SLOTS = 128, CHUNK_NO_OWNER = 0 };
+
+/* The wide form, and what every slot reads as. */
+typedef struct {
+    stream_id id;
+    int64_t time; /* for an entry with no owner, INT64_MIN plus its place in the order of release */
+    int64_t deliveries;
+    uint32_t owner;    /* the consumer's number */
+    bool payload_gone; /* known to be; found out lazily */
+} chunk_slot;
+
+typedef struct {
+    uint32_t key; /* the ms past the chunk's base, then `seq_bits` of seq */
+    uint32_t time;
+    uint16_t owner;
+    uint16_t deliveries; /* shifted left over the payload_gone bit */
+} narrow_slot;
+
+/* The extreme of one column, and how many slots have it. At 0 ties it is only a bound. */
+typedef struct {
+    int64_t value;
+    uint32_t ties;
+} chunk_extreme;
+
+typedef struct pending_chunk {
+    tree_page page;
+    union {
+        narrow_slot *narrow;
+        chunk_slot *wide;
+    } slots; /* at the first one, `head` slots into the allocation */
+    int64_t time_base;
+    uint16_t head, count, capacity;
+    uint8_t seq_bits;
+    bool is_wide;
+    uint16_t owner_count, released_count, gone_count;
+    chunk_extreme oldest, most_deliveries;
+} pending_chunk;
+
+static inline pending_chunk *chunk_of(const tree_page *page) { return (pending_chunk *)page; }
+
+ALWAYS_INLINE stream_id chunk_id_at(const pending_chunk *c, uint32_t index) {
+    if (unlikely(c->is_wide)) return c->slots.wide[index].id;
+    uint64_t key = c->slots.narrow[index].key;
+    return (stream_id){c->page.base.ms + (key >> c->seq_bits), key & ((UINT64_C(1) << c->seq_bits) - 1)};
+}
+
+ALWAYS_INLINE uint32_t chunk_owner_at(const pending_chunk *c, uint32_t index) {
+    return unlikely(c->is_wide) ? c->slots.wide[index].owner : c->slots.narrow[index].owner;
+}
+
+ALWAYS_INLINE int64_t chunk_time_at(const pending_chunk *c, uint32_t index) {
+    if (unlikely(c->is_wide)) return c->slots.wide[index].time;
+    const narrow_slot *slot = &c->slots.narrow[index];
+    return (slot->owner == CHUNK_NO_OWNER ? INT64_MIN : c->time_base) + slot->time;
+}
+
+ALWAYS_INLINE chunk_slot chunk_slot_at(const pending_chunk *c, uint32_t index) {
+    if (unlikely(c->is_wide)) return c->slots.wide[index];
+    const narrow_slot *slot = &c->slots.narrow[index];
+    return (chunk_slot){chunk_id_at(c, index), chunk_time_at(c, index), slot->deliveries >> 1, slot->owner,
+                        slot->deliveries & 1};
+}

@@ -1,0 +1,51 @@
+/* Reading entries. A cursor stands between two entries, and is valid until the stream's entries change.
+ *
+ *     stream_cursor at = stream_seek(s, start);
+ *     for (stream_entry e; stream_next(&at, &e) && !stream_id_less(end, e.id);)
+ *         for (size_t i = 0; i < e.fields.count; i++) {
+ *             use(stream_item_text(stream_fields_name(&e.fields), digits));
+ *             use(stream_item_text(stream_fields_value(&e.fields), digits));
+ *         }
+ */
+#pragma once
+
+#include "stream/stream.h"
+
+typedef struct {
+    const stream *stream;
+    const stream_block *block; /* NULL if the stream is empty */
+    uint32_t index;
+} stream_cursor;
+
+/* Before the first entry. O(1). */
+static inline stream_cursor stream_start(const stream *s) {
+    const stream_block *b = block_of(s->blocks.first);
+    return (stream_cursor){s, b, b ? b->head : 0};
+}
+/* Just before where `id` is or would be, and just after. O(log n). */
+stream_cursor stream_seek(const stream *s, stream_id id);
+stream_cursor stream_seek_after(const stream *s, stream_id id);
+
+bool stream_cursor_enter_next_block(stream_cursor *c);
+
+/* Step over one entry and yield it. False at the end. */
+ALWAYS_INLINE bool stream_next(stream_cursor *c, stream_entry *entry) {
+    if (unlikely(!c->block)) return false;
+    do {
+        if (unlikely(c->index == c->block->count) && !stream_cursor_enter_next_block(c)) return false;
+    } while (unlikely(!block_fields_at(c->block, c->index++, &entry->fields)));
+    entry->id = block_id_at(c->block, c->index - 1);
+    return true;
+}
+bool stream_previous(stream_cursor *c, stream_entry *entry);
+
+bool stream_cursor_move_to(stream_cursor *c, stream_id id);
+
+/* The entry with exactly this ID, through any cursor of the stream. O(1) when IDs are asked for in order. */
+ALWAYS_INLINE bool stream_lookup(stream_cursor *c, stream_id id, stream_entry *entry) {
+    if (unlikely(!c->block)) return false;
+    bool is_next = c->index < c->block->count && stream_id_equal(block_id_at(c->block, c->index), id);
+    if (!is_next && !stream_cursor_move_to(c, id)) return false;
+    entry->id = id;
+    return block_fields_at(c->block, c->index++, &entry->fields);
+}

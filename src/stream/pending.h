@@ -1,0 +1,85 @@
+/* A group's pending entries, in ID order. An entry may outlive its payload. Each has one owner, or is released.
+ * Work on one entry is O(log n), and O(1) next to the entry used last. */
+#pragma once
+
+#include "stream/chunk.h"
+#include "stream/group.h"
+
+typedef struct {
+    stream_id id;
+    stream_consumer *owner; /* NULL if released */
+    /* Of the last delivery. A released entry's is negative, below any `now - min_idle` and rising in the order of
+     * release, so that `time <= now - min_idle` always says whether an entry is due. */
+    int64_t time;
+    int64_t deliveries;
+} pending_entry;
+
+bool pending_find(stream_group *g, stream_id id, pending_entry *entry);
+
+/* Adds the entry or replaces it. `time` and `deliveries` are not negative. A NULL `owner` releases it, behind all that
+ * were released before, and `time` is ignored. */
+void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t time, int64_t deliveries);
+
+/* False if it was not pending. */
+bool pending_remove(stream_group *g, stream_id id);
+
+/* The lowest and highest pending IDs. The list must not be empty. */
+stream_id pending_first_id(const stream_group *g);
+stream_id pending_last_id(const stream_group *g);
+
+/* Walks in ID order. The list may be changed in any way meanwhile, short of deleting `owner`. */
+typedef struct {
+    stream_group *group;
+    const stream_consumer *owner;
+    int64_t due_by;
+    stream_id id; /* the one yielded last, or where to start */
+    bool started;
+    pending_chunk *chunk;
+    uint32_t index; /* of the next slot to look at */
+    uint64_t layout;
+} pending_cursor;
+
+#define PENDING_ANY_TIME INT64_MAX
+
+/* From `start` on: the entries of `owner` (NULL for all) whose time is at most `due_by`. Neither filter scans the
+ * chunks that it excludes. */
+static inline pending_cursor pending_seek(stream_group *g, stream_id start, const stream_consumer *owner,
+                                          int64_t due_by) {
+    return (pending_cursor){.group = g, .owner = owner, .due_by = due_by, .id = start, .layout = g->layout - 1};
+}
+
+static inline pending_entry pending_entry_of(const stream_group *g, chunk_slot slot) {
+    return (pending_entry){slot.id, (stream_consumer *)g->consumers.by_number[slot.owner], slot.time, slot.deliveries};
+}
+
+ALWAYS_INLINE bool pending_cursor_wants(const pending_cursor *c, uint32_t index) {
+    return (!c->owner || chunk_owner_at(c->chunk, index) == c->owner->member.number) &&
+           chunk_time_at(c->chunk, index) <= c->due_by;
+}
+bool pending_cursor_settle(pending_cursor *c);
+
+ALWAYS_INLINE bool pending_next(pending_cursor *c, pending_entry *entry) {
+    bool is_next = c->layout == c->group->layout && c->index < c->chunk->count && pending_cursor_wants(c, c->index);
+    if (unlikely(!is_next) && !pending_cursor_settle(c)) return false;
+    *entry = pending_entry_of(c->group, chunk_slot_at(c->chunk, c->index++));
+    c->id = entry->id;
+    c->started = true;
+    return true;
+}
+
+/* pending_put for the entry that the cursor yielded last, without the search. */
+void pending_update(pending_cursor *c, stream_consumer *owner, int64_t time, int64_t deliveries);
+
+/* Visits the entries whose time is at most `due_by`: the released in their order, then the longest idle first, ties by
+ * ID. It stops when `visit` returns false. `visit` must not change the group: collect, then act. With `need_payload`,
+ * entries whose payload is gone are passed over, and cost nothing the next time. O(1) when nothing is due. */
+typedef bool pending_visitor(void *context, const pending_entry *entry);
+void pending_visit_by_age(stream_group *g, int64_t due_by, bool need_payload, pending_visitor *visit, void *context);
+
+/* The time of the entry that would be visited first, or INT64_MAX. */
+int64_t pending_oldest_time(stream_group *g, bool need_payload);
+
+/* For XINFO HEALTH: the earliest delivery among the entries that have an owner (INT64_MAX if none), and the lowest ID
+ * with the highest count (false if nothing is pending). */
+int64_t pending_oldest_delivery(stream_group *g);
+bool pending_most_delivered(stream_group *g, pending_entry *entry);
