@@ -10,6 +10,22 @@ void config_setup(void);
 /* Reads the file and flags of a command line, after all calls to config_define. A fatal error ends the process. */
 void config_load(int argc, char **argv);
 
+/* Logs, once, what config_load had to say about doubtful lines and settings with no effect. */
+void config_log_remarks(void);
+
+/* The absolute path of the file that was loaded, or "". */
+const char *config_file_path(void);
+
+/* CONFIG GET: calls `found` for each setting whose name matches, in 5.0's order. */
+void config_get(slice pattern, void (*found)(void *context, const char *name, slice value), void *context);
+
+/* CONFIG SET and REWRITE. On failure nothing has changed, and `problem` holds the whole error reply ("ERR ..."). */
+bool config_set(slice name, slice value, buf *problem);
+bool config_rewrite(buf *problem);
+
+/* Stores a value that the server itself chose, also where CONFIG SET may not. It must be valid. Runs no `apply`. */
+void config_override(const char *name, const char *value);
+
 /* `apply` runs after CONFIG SET has stored a new value. If it returns false, with the whole error reply in `problem`,
  * the old value comes back. A setting has at most one. */
 void config_on_change(const char *name, bool (*apply)(buf *problem));

@@ -57,7 +57,7 @@ typedef struct {
     /* The keyspace. */
     int64_t databases, maxmemory, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     int maxmemory_policy, notify_keyspace_events;
-    bool lazyfree_lazy_eviction, lazyfree_lazy_expire, lazyfree_lazy_server_del;
+    bool activerehashing, lazyfree_lazy_eviction, lazyfree_lazy_expire, lazyfree_lazy_server_del;
 
     /* Values. */
     int64_t hash_max_ziplist_entries, hash_max_ziplist_value, set_max_intset_entries;
@@ -89,7 +89,7 @@ typedef struct {
     char *logfile, *pidfile, *syslog_ident;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
     int loglevel, syslog_facility, supervised;
-    bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled;
+    bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled, set_proc_title, disable_thp;
 } settings_values;
 
 extern settings_values settings;

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/buf.h"
+
+/* Applies each line of `text`. Stops at the first fatal one, and returns false with the whole message in `report`. */
+bool config_read_text(slice text, const char *origin, buf *report);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/buf.h"
+
+/* Appends `old_text` as CONFIG REWRITE would leave it: reading the result gives the current settings. */
+void config_render(slice old_text, buf *new_text);

@@ -1,0 +1,96 @@
+/* Inside config/: a row of the settings table, and the kinds of value that rows have. */
+#pragma once
+
+#include "base/words.h"
+#include "config/config.h"
+
+typedef struct setting setting;
+
+/* The words of a file's line after the setting's name, and what reading them led to. */
+typedef struct {
+    const slice *words;
+    size_t count;
+    buf refusal; /* why the line is fatal */
+    buf doubt;   /* why the value in use may not be what was meant */
+} directive;
+
+/* Functions that return false have changed nothing. A kind without `get` holds no value. */
+typedef struct {
+    size_t min_words, max_words;
+    /* A file's line. NULL means: give its one word to `set`. */
+    bool (*read)(const setting *, directive *);
+    /* CONFIG SET. It may put a whole error reply in `problem`; otherwise the usual one is sent. */
+    bool (*set)(const setting *, slice value, buf *problem);
+    void (*get)(const setting *, buf *value);
+    /* Whole lines for CONFIG REWRITE. NULL means: the name and what `get` gives. */
+    void (*write)(const setting *, buf *lines);
+} setting_kind;
+
+typedef enum {
+    HIDDEN = 1 << 0,        /* from CONFIG GET */
+    FIXED = 1 << 1,         /* CONFIG SET does not know it */
+    RUN_TIME_ONLY = 1 << 2, /* a file does not know it */
+    NO_EFFECT = 1 << 3,     /* any value but the default is reported in the log */
+    AFTER_5_0 = 1 << 4,     /* shows that a file was written for a later Redis */
+    ANY_WORD_IS_YES = 1 << 5
+} setting_trait;
+
+typedef struct {
+    const char *word;
+    int value;
+} choice;
+
+struct setting {
+    const char *name;
+    const char *old_name; /* the "slave" spelling, which CONFIG GET lists as well */
+    const char *alias;    /* CONFIG GET shows it only to a pattern that misses `name` */
+    const setting_kind *kind;
+    union {
+        int64_t *number;
+        bool *flag;
+        int *chosen;
+        char **text;
+        const custom_setting *custom;
+    };
+    const char *initial; /* as `get` gives it; NULL if there is no default */
+    int64_t min, max;
+    const choice *choices;
+    const char *refusal; /* for a file's bad value. Without one, a number out of range is moved into it. */
+    unsigned traits;
+
+    bool (*apply)(buf *problem);
+    bool in_file, in_included_file;
+};
+
+extern setting builtin_settings[];
+extern const size_t builtin_setting_count;
+
+/* numbers.c. A size takes a unit everywhere, a count only in a file. */
+extern const setting_kind kind_integer, kind_size, kind_count, kind_permissions, kind_frequency, kind_backlog_size;
+/* plain.c */
+extern const setting_kind kind_flag, kind_choice, kind_text, kind_file_name, kind_log_file, kind_directory, kind_events;
+/* compound.c */
+extern const setting_kind kind_bind, kind_master, kind_save, kind_output_limits;
+/* load.c: lines that act and hold no value. */
+extern const setting_kind kind_include, kind_rename, kind_module, kind_sentinel, kind_obsolete;
+
+/* Built-in rows, then those of config_define. */
+size_t setting_count(void);
+setting *setting_at(size_t index);
+/* By any of its names, in any letter case. */
+setting *setting_find(slice name);
+bool setting_is_default(const setting *row);
+void setting_log_if_idle(const setting *row);
+
+/* These two add to the line's refusal, which returns false, and to its doubt. */
+bool directive_refuse(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
+void directive_doubt(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Read one word of a line as 5.0 does, noting a doubt where that drops something. */
+int64_t directive_integer(directive *line, slice word);
+int64_t directive_size(directive *line, slice word);
+
+/* What CONFIG SET takes as a size, and how CONFIG REWRITE writes one. */
+bool size_parse_whole(slice text, int64_t *bytes);
+void size_format(buf *out, int64_t bytes);
+bool size_is_unit(slice word);
