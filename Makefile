@@ -1,42 +1,68 @@
-# Builds src/redis-server. Objects go to $(BUILD), so several flavours can stand side by side.
+# Builds src/redis-server. `make help` lists the targets; docs/packaging.md describes the variables.
 
+# Objects go to $(BUILD), so several flavours can stand side by side.
 BUILD ?= build/default
 SERVER ?= src/redis-server
 MALLOC ?= jemalloc
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -flto=auto
 
-OWN_CPPFLAGS := -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(shell pkg-config --cflags lua5.1 liblzf) -DHAVE_ISAL
-OWN_CFLAGS := -std=c11 -Wall -Wextra -pthread
-LIBS := $(shell pkg-config --libs lua5.1 liblzf libmd) -lisal -lm
-ifeq ($(MALLOC),jemalloc)
-OWN_CPPFLAGS += -DUSE_JEMALLOC
-LIBS += -ljemalloc
+all: $(SERVER) ## build the server
+
+include deps/libraries.mk
+
+VERSION := $(shell sed -n 's/.*define FRESHET_VERSION "\(.*\)"/\1/p' src/base/version.h)
+OWN_CPPFLAGS := -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBRARY_CPPFLAGS)
+# Without fused multiply-adds, arm64 computes the same scores and distances as x86-64.
+OWN_CFLAGS := -std=c11 -Wall -Wextra -pthread -ffp-contract=off $(if $(WERROR),-Werror)
+COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS)
+LINK = $(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS)
+
+SOURCES := $(sort $(wildcard src/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+# $(call step,WHAT) starts a recipe line: it names the step, or with V=1 lets make show the command.
+step = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo '$(1) $@';))
+quote = '$(subst ','\'',$(1))'
+# $(call record,TEXT,COMMAND) runs the command and rewrites the target only when the text has changed.
+record = @mkdir -p $(@D); text=$(call quote,$(1)); \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || { $(2) && printf '%s\n' "$$text" > $@; }
+
+$(BUILD)/compile-flags: FORCE
+	$(call record,$(COMPILE),$(CHECK_PACKAGES) $(BUILD_PACKAGES))
+
+$(BUILD)/link-flags: FORCE
+	$(call record,$(LINK) $(LIBS) $(SOURCES),:)
+
+$(BUILD)/%.o: %.c $(BUILD)/compile-flags
+	@mkdir -p $(@D)
+	$(call step,CC  )$(COMPILE) -MMD -MP -c -o $@ $<
+
+# -rdynamic gives the crash report its function names.
+$(BUILD)/redis-server: $(OBJECTS) $(BUILD)/link-flags
+	$(call step,LINK)$(LINK) -rdynamic -o $@ $(OBJECTS) $(LIBS)
+
+ifneq ($(SERVER),$(BUILD)/redis-server)
+$(SERVER): $(BUILD)/redis-server FORCE
+	@cmp -s $< $@ || { cp $< $@.new && mv -f $@.new $@; }
 endif
 
-SOURCES := $(wildcard src/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-LIBRARY := $(BUILD)/libfreshet.a
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+run: ## install what is missing, build, and start the server (ARGS='--port 7000')
+	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) optional
+	+@$(SUBMAKE) all
+	$(abspath $(SERVER)) $(ARGS)
 
-all: $(SERVER)
-
-$(SERVER): $(OBJECTS)
-	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(LIBS)
-
-$(LIBRARY): $(filter-out %/main.o,$(OBJECTS))
-	rm -f $@ && $(AR) rcs $@ $^
-
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
-
-$(UNIT_TESTS): %: %.o $(LIBRARY)
-	$(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
-
-clean:
+clean: ## remove everything that was built
 	rm -rf build $(SERVER)
 
--include mk/*.mk
+help:
+	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 18
 
-.PHONY: all clean
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+# Runs make again on every processor, unless the caller has chosen how many jobs to run.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all run clean help FORCE
+.DELETE_ON_ERROR:
+.SUFFIXES:
+
+include $(sort $(wildcard mk/*.mk))
+-include $(OBJECTS:.o=.d)

@@ -1,5 +1,7 @@
 # Child processes that cannot outlive the process that started them.
 
+set sanitizer_report {(ERROR|WARNING): \w+Sanitizer|: runtime error: }
+
 namespace eval process {
     # The words that run `command` in a process group of its own, to be killed by the kernel when we die.
     proc tethered {command} {list setpriv --pdeathsig KILL setsid {*}$command}

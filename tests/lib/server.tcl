@@ -172,7 +172,7 @@ oo::class create Server {
         set news [string range [my log] $inspected end]
         incr inspected [string length $news]
         if {$may_crash} return
-        if {[regexp -indices {(ERROR|WARNING): \w+Sanitizer|: runtime error: |BUG REPORT START} $news at]} {
+        if {[regexp -indices "$::sanitizer_report|BUG REPORT START" $news at]} {
             set from [string last \n $news [lindex $at 0]]
             fail "the server reported a fault:\n[abridge [string range $news $from+1 end] 5000]"
         }
