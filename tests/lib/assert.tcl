@@ -1,6 +1,6 @@
 # Assertions, waiting, and files. The expected value comes first.
 
-set patience_ms 20000
+set patience_ms $options(patience)
 
 proc abridge {text {limit 600}} {
     if {[string length $text] <= $limit} {return $text}

@@ -45,7 +45,16 @@ namespace eval cases {
 
     proc check {client sent want} {
         try {set got [$client read_tree]} trap ASSERTION problem {fail "[abridge $sent 200]\n$problem"}
+        if {$::options(later-fields) && [regexp -nocase {^XINFO (GROUPS|CONSUMERS) } $sent]} {
+            set got [without_later_fields $got]
+        }
         if {![notation::matches [notation::parse $want] $got]} {mismatch $want [notation::show $got] [abridge $sent 200]}
+    }
+
+    proc without_later_fields {reply} {
+        lassign $reply kind rows
+        if {$kind ne "*"} {return $reply}
+        list * [lmap row $rows {list * [dict remove [lindex $row 1] {$ entries-read} {$ lag} {$ inactive}]}]
     }
 
     proc connection {name} {

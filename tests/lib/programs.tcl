@@ -10,7 +10,7 @@ proc run_program {path} {
     set output [read $pipe]
     set status [process::reap $pipe]
 
-    set results [regexp -all -inline -line {^(ok|not ok) \d+ (-|# SKIP) (.*)((?:\n# .*)*)} $output]
+    set results [regexp -all -inline -line {^(ok|not ok) \d+ (-|# SKIP) (.*)((?:\n# (?!ok -|not ok -).*)*)} $output]
     set failures 0
     foreach {- verdict mark name detail} $results {
         set outcome [expr {$mark ne "-" ? "skipped" : $verdict eq "ok" ? "passed" : "failed"}]

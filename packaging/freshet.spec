@@ -1,0 +1,76 @@
+# Built with rpmbuild on Debian 12. It has not been tried on RHEL or Fedora.
+
+%bcond_without check
+%{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
+%global make_options PREFIX=%{_prefix} MANDIR=%{_mandir} DOCDIR=%{_docdir}/%{name} ISAL=yes V=1 \\\
+    CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
+
+Name:           freshet
+Version:        1.0.0
+Release:        1%{?dist}
+Summary:        Drop-in replacement for the Redis 5.0 server, with reliable streams
+License:        BSD-3-Clause
+Source0:        freshet-%{version}.tar.gz
+ExclusiveArch:  x86_64 aarch64
+
+BuildRequires:  gcc make pkgconfig systemd-rpm-macros
+BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel
+%if %{with check}
+BuildRequires:  libcmocka-devel tcl util-linux /usr/bin/redis-cli
+%endif
+Requires(pre):  shadow-utils
+# The redis package has /usr/bin/redis-server too, beside redis-cli.
+Conflicts:      redis
+
+%description
+Freshet is an in-memory data store that speaks the protocol of Redis 5.0 and
+uses its configuration, data files and replication. Its streams and consumer
+groups stay correct through crashes, trimming and failover. It is an independent
+implementation, not affiliated with Redis.
+
+%prep
+%setup -q
+
+%build
+make %{?_smp_mflags} %{make_options}
+
+%install
+make install DESTDIR=%{buildroot} %{make_options}
+cp -r 00-RELEASENOTES README.md docs %{buildroot}%{_docdir}/%{name}/
+packaging/install-service %{buildroot} %{_unitdir} redis /var/log/redis/redis.log
+mkdir -p %{buildroot}/var/lib/redis %{buildroot}/var/log/redis
+
+%if %{with check}
+%check
+make %{?_smp_mflags} check %{make_options}
+%endif
+
+%pre
+getent group redis >/dev/null || groupadd --system redis
+getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/lib/redis --shell /sbin/nologin redis
+
+%post
+%{?systemd_post:%systemd_post redis.service}
+
+%preun
+%{?systemd_preun:%systemd_preun redis.service}
+
+%postun
+%{?systemd_postun_with_restart:%systemd_postun_with_restart redis.service}
+
+%files
+%license COPYING
+%doc %{_docdir}/%{name}
+%{_bindir}/redis-server
+%{_mandir}/man1/redis-server.1*
+%{_unitdir}/redis.service
+%{_unitdir}/redis@.service
+%config(noreplace) /etc/logrotate.d/redis
+%dir %attr(0750, redis, root) /etc/redis
+%config(noreplace) %attr(0640, redis, root) /etc/redis/redis.conf
+%dir %attr(0750, redis, redis) /var/lib/redis
+%dir %attr(0750, redis, redis) /var/log/redis
+
+%changelog
+* Fri Dec 25 2026 The Freshet authors - 1.0.0-1
+- First release.
