@@ -1,0 +1,404 @@
+#include "repl/link.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+#include "db/keyspace.h"
+#include "exec/gates.h"
+#include "net/net.h"
+#include "os/loop.h"
+#include "repl/download.h"
+#include "repl/history.h"
+#include "repl/timing.h"
+#include "repl/upstream.h"
+
+enum { READ_SIZE = 256 * 1024, MAX_ANSWER = 64 * 1024, FIRST_RETRY_MS = 100, LAST_RETRY_MS = 1000 };
+
+/* In the order in which they are passed. A handshake state is named after the request whose answer is due. */
+typedef enum {
+    LINK_OFF,
+    LINK_RESTING,
+    LINK_CONNECTING,
+    LINK_PING,
+    LINK_AUTH,
+    LINK_PORT,
+    LINK_ADDRESS,
+    LINK_CAPABILITIES,
+    LINK_VERSION,
+    LINK_PSYNC,
+    LINK_SNAPSHOT_HEADER,
+    LINK_SNAPSHOT,
+    LINK_LOADING,
+    LINK_UP
+} link_state;
+
+static struct {
+    link_state state;
+    loop_watch socket; /* handed to net/ once the link is up */
+    buf input;
+    download download;
+    repl_position offered; /* by FULLRESYNC */
+    bool knows_version;
+    int64_t heard_at, spoke_at, retry_at, retry_ms; /* timing_now */
+    int64_t down_since;                             /* Unix seconds; 0 if it was never up */
+} master = {.socket.fd = -1};
+
+static void rest(void) {
+    loop_close(&master.socket);
+    buf_free(&master.input);
+    download_discard(&master.download);
+    master.state = LINK_RESTING;
+    master.retry_at = timing_now() + master.retry_ms;
+    master.retry_ms = min_i64(max_i64(2 * master.retry_ms, FIRST_RETRY_MS), LAST_RETRY_MS);
+}
+
+static void connection_lost(void) {
+    log_warning("Connection with master lost.");
+    gate_set(GATE_MASTER_DOWN, true);
+    master.down_since = clock_now() / 1000;
+    master.retry_ms = 0;
+    rest();
+}
+
+static void come_up(void) {
+    int fd = master.socket.fd;
+    loop_set_interest(&master.socket, 0);
+    master.socket.fd = -1;
+    master.state = LINK_UP;
+    master.knows_version = true;
+    gate_set(GATE_MASTER_DOWN, false);
+    upstream_attach(fd, buf_slice(&master.input), connection_lost);
+    buf_free(&master.input);
+}
+
+/* Requests */
+
+static void ask(link_state awaiting, const slice *words, size_t count) {
+    buf request = {0};
+    resp_add_command(&request, words, count);
+    master.state = awaiting;
+    /* Everything before it has been answered, so the socket has room. */
+    if (send(master.socket.fd, request.data, request.len, MSG_NOSIGNAL) != (ssize_t)request.len) {
+        log_warning("Sending command to master in replication handshake: %s", strerror(errno));
+        rest();
+    }
+    buf_free(&request);
+}
+
+static slice format_number(char digits[NUM_INT_SIZE], uint64_t number) {
+    return (slice){digits, (size_t)(num_format_u64(digits, number) - digits)};
+}
+
+static void ask_psync(void) {
+    const repl_position *position = upstream_position();
+    char digits[NUM_INT_SIZE];
+    if (position) {
+        log_notice("Trying a partial resynchronization (request %s:%" PRIu64 ").", position->id, position->offset + 1);
+        ask(LINK_PSYNC, WORDS(SLICE("PSYNC"), slice_of(position->id), format_number(digits, position->offset + 1)));
+    } else {
+        log_notice("Partial resynchronization not possible (no cached master)");
+        ask(LINK_PSYNC, WORDS(SLICE("PSYNC"), SLICE("?"), SLICE("-1")));
+    }
+}
+
+/* Sends the first request of the handshake that is needed after the one just answered. */
+static void ask_next(void) {
+    char digits[NUM_INT_SIZE];
+    link_state done = master.state;
+    if (done < LINK_PING) {
+        ask(LINK_PING, WORDS(SLICE("PING")));
+    } else if (done < LINK_AUTH && settings.masterauth[0]) {
+        ask(LINK_AUTH, WORDS(SLICE("AUTH"), slice_of(settings.masterauth)));
+    } else if (done < LINK_PORT) {
+        int64_t port = settings.replica_announce_port ? settings.replica_announce_port : settings.port;
+        ask(LINK_PORT, WORDS(SLICE("REPLCONF"), SLICE("listening-port"), format_number(digits, (uint64_t)port)));
+    } else if (done < LINK_ADDRESS && settings.replica_announce_ip[0]) {
+        ask(LINK_ADDRESS, WORDS(SLICE("REPLCONF"), SLICE("ip-address"), slice_of(settings.replica_announce_ip)));
+    } else if (done < LINK_CAPABILITIES) {
+        ask(LINK_CAPABILITIES, WORDS(SLICE("REPLCONF"), SLICE("capa"), SLICE("eof"), SLICE("capa"), SLICE("psync2")));
+    } else if (done < LINK_VERSION && upstream_position() && !master.knows_version) {
+        /* The version decides what the master's words mean, and without a snapshot nothing else would tell it. */
+        ask(LINK_VERSION, WORDS(SLICE("INFO"), SLICE("server")));
+    } else {
+        ask_psync();
+    }
+}
+
+/* Answers. Each of these returns false if the attempt is over. */
+
+static bool starts(slice answer, const char *text) { return slice_starts_with(answer, slice_of(text)); }
+
+static bool take_pong(slice answer) {
+    if (starts(answer, "+") || starts(answer, "-NOAUTH") || starts(answer, "-NOPERM") ||
+        starts(answer, "-ERR operation not permitted")) {
+        log_notice("Master replied to PING, replication can continue...");
+        return true;
+    }
+    log_warning("Error reply to PING from master: '%.*s'", SLICE_ARGS(answer));
+    return false;
+}
+
+static void take_version(slice info) {
+    const slice field = SLICE("redis_version:");
+    const char *found = memmem(info.ptr, info.len, field.ptr, field.len);
+    const char *digits = found ? found + field.len : NULL;
+    const char *dot = digits ? memchr(digits, '.', (size_t)(info.ptr + info.len - digits)) : NULL;
+    int64_t major;
+    if (dot && num_parse_i64((slice){digits, (size_t)(dot - digits)}, &major) && major > 0 && major < INT_MAX) {
+        upstream_set_master_version((int)major);
+    } else {
+        log_notice("(Non critical) Master does not tell its version: %.*s", SLICE_ARGS(info));
+    }
+}
+
+static bool parse_id(slice text, char id[REPL_ID_DIGITS + 1]) {
+    if (!history_id_is_valid(text)) return false;
+    *copy_bytes(id, text.ptr, text.len) = '\0';
+    return true;
+}
+
+/* `terms` is "<id> <offset>". */
+static bool take_full_resync(slice terms) {
+    int64_t offset;
+    if (terms.len <= REPL_ID_DIGITS || terms.ptr[REPL_ID_DIGITS] != ' ' ||
+        !parse_id((slice){terms.ptr, REPL_ID_DIGITS}, master.offered.id) ||
+        !num_parse_i64(slice_from(terms, REPL_ID_DIGITS + 1), &offset) || offset < 0) {
+        log_warning("Master replied with wrong +FULLRESYNC syntax.");
+        return false;
+    }
+    master.offered.offset = (uint64_t)offset;
+    log_notice("Full resync from master: %s:%" PRId64, master.offered.id, offset);
+    master.state = LINK_SNAPSHOT_HEADER;
+    return true;
+}
+
+/* `terms` is " <id>" or nothing. */
+static bool take_continue(slice terms) {
+    char id[REPL_ID_DIGITS + 1];
+    if (!upstream_position() || (terms.len && !parse_id(slice_from(terms, 1), id))) {
+        log_warning("Master replied with a +CONTINUE that fits no request of ours.");
+        return false;
+    }
+    log_notice("Successful partial resynchronization with master.");
+    log_notice("MASTER <-> REPLICA sync: Master accepted a Partial Resynchronization.");
+    upstream_continue(terms.len ? id : NULL);
+    come_up();
+    return true;
+}
+
+static bool take_psync_answer(slice answer) {
+    if (starts(answer, "+FULLRESYNC ")) return take_full_resync(slice_from(answer, strlen("+FULLRESYNC ")));
+    if (starts(answer, "+CONTINUE")) return take_continue(slice_from(answer, strlen("+CONTINUE")));
+    if (starts(answer, "-NOMASTERLINK") || starts(answer, "-LOADING")) {
+        log_notice("Master is currently unable to PSYNC but should be in the future: %.*s", SLICE_ARGS(answer));
+    } else {
+        log_warning("Unexpected reply to PSYNC from master: %.*s", SLICE_ARGS(answer));
+    }
+    return false;
+}
+
+static bool take_answer(slice answer) {
+    switch (master.state) {
+    case LINK_PSYNC: return take_psync_answer(answer);
+    case LINK_SNAPSHOT_HEADER: master.state = LINK_SNAPSHOT; return download_begin(&master.download, answer);
+    case LINK_PING:
+        if (!take_pong(answer)) return false;
+        break;
+    case LINK_AUTH:
+        if (!starts(answer, "-")) break;
+        log_warning("Unable to AUTH to MASTER: %.*s", SLICE_ARGS(answer));
+        return false;
+    case LINK_VERSION: take_version(answer); break;
+    default:
+        if (starts(answer, "-")) log_notice("(Non critical) Master refused a REPLCONF: %.*s", SLICE_ARGS(answer));
+    }
+    ask_next();
+    return true;
+}
+
+/* Moves the first answer from the input to `answer`: a line, or the text of INFO. False if it is not all there. */
+static bool cut_answer(buf *answer) {
+    slice input = buf_slice(&master.input);
+    const char *end = memchr(input.ptr, '\n', input.len);
+    if (!end) return false;
+    size_t size = (size_t)(end + 1 - input.ptr);
+    slice text = {input.ptr, size - 1 - (size > 1 && end[-1] == '\r')};
+    uint64_t bulk;
+    if (master.state == LINK_VERSION && starts(text, "$") && num_parse_u64(slice_from(text, 1), &bulk)) {
+        if (bulk > MAX_ANSWER || input.len - size < bulk + 2) return false;
+        text = (slice){end + 1, (size_t)bulk};
+        size += text.len + 2;
+    }
+    answer->len = 0;
+    buf_add_slice(answer, text);
+    buf_drop_front(&master.input, size);
+    return true;
+}
+
+static bool awaits_answer(void) { return master.state >= LINK_PING && master.state <= LINK_SNAPSHOT_HEADER; }
+
+static bool take_input(void) {
+    buf answer = {0};
+    bool ok = true;
+    while (ok && awaits_answer() && cut_answer(&answer)) {
+        /* A master that is busy with our snapshot sends blank lines. */
+        if (answer.len || master.state == LINK_VERSION) ok = take_answer(buf_slice(&answer));
+    }
+    buf_free(&answer);
+    if (!ok) return false;
+    if (awaits_answer() && master.input.len > MAX_ANSWER) {
+        log_warning("Bad protocol from MASTER: an answer in the handshake is longer than %d bytes", MAX_ANSWER);
+        return false;
+    }
+    if (master.state != LINK_SNAPSHOT) return true;
+    download_status status = download_take(&master.download, &master.input);
+    if (status == DOWNLOAD_WHOLE) {
+        master.state = LINK_LOADING;
+        loop_set_interest(&master.socket, 0);
+    }
+    return status != DOWNLOAD_FAILED;
+}
+
+/* The socket */
+
+static bool finish_connecting(void) {
+    int error = socket_pending_error(master.socket.fd);
+    if (error) {
+        log_warning("Error condition on socket for SYNC: %s", strerror(error));
+        return false;
+    }
+    loop_set_interest(&master.socket, LOOP_READ);
+    ask_next();
+    return true;
+}
+
+static bool receive(void) {
+    char *room = buf_room(&master.input, READ_SIZE);
+    ssize_t size = recv(master.socket.fd, room, READ_SIZE, 0);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return true;
+    if (size <= 0) {
+        log_warning("I/O error trying to sync with MASTER: %s", size ? strerror(errno) : "connection lost");
+        return false;
+    }
+    buf_end_at(&master.input, room + size);
+    net_stats.input_bytes += (uint64_t)size;
+    return take_input();
+}
+
+static void socket_ready(loop_watch *watch, unsigned events) {
+    (void)watch;
+    (void)events;
+    master.heard_at = timing_now();
+    if (!(master.state == LINK_CONNECTING ? finish_connecting() : receive())) rest();
+}
+
+static void connect_to_master(void) {
+    log_notice("Connecting to MASTER %s:%" PRId64, settings.master_host, settings.master_port);
+    const char *source = settings.bind_count ? settings.bind[0] + (settings.bind[0][0] == '-') : NULL;
+    socket_problem problem;
+    int fd = socket_connect(settings.master_host, (int)settings.master_port, source, &problem);
+    if (fd < 0) {
+        log_warning("Unable to connect to MASTER: %s", problem.text);
+        rest();
+        return;
+    }
+    log_notice("MASTER <-> REPLICA sync started");
+    master.socket = (loop_watch){.fd = fd, .ready = socket_ready};
+    loop_set_interest(&master.socket, LOOP_WRITE);
+    master.state = LINK_CONNECTING;
+    master.heard_at = timing_now();
+}
+
+static void disconnect(void) {
+    if (upstream_client()) client_close(upstream_client());
+    master.retry_ms = 0;
+    rest();
+}
+
+void link_start(void) {
+    disconnect();
+    master.knows_version = false;
+    gate_set(GATE_MASTER_DOWN, true);
+}
+
+void link_stop(void) {
+    disconnect();
+    master.state = LINK_OFF;
+    master.down_since = 0;
+    gate_set(GATE_MASTER_DOWN, false);
+}
+
+static int64_t idle_seconds(const client *c) { return max_i64(clock_now() - c->active_at, 0) / 1000; }
+
+void link_tick(void) {
+    if (master.state == LINK_UP) {
+        /* During CLIENT PAUSE the master is not read, which is not its fault. */
+        if (gate_is_paused()) upstream_client()->active_at = clock_now();
+        if (idle_seconds(upstream_client()) > settings.repl_timeout) {
+            log_warning("MASTER timeout: no data nor PING received...");
+            client_close(upstream_client());
+        } else if (timing_repeat(&master.spoke_at, 1)) {
+            upstream_acknowledge();
+        }
+    } else if (master.state == LINK_RESTING) {
+        if (timing_now() >= master.retry_at) connect_to_master();
+    } else if (master.state > LINK_RESTING && master.state < LINK_LOADING &&
+               timing_passed(master.heard_at, settings.repl_timeout + 1)) {
+        log_warning("%s", master.state < LINK_SNAPSHOT_HEADER
+                              ? "Timeout connecting to the MASTER..."
+                              : "Timeout receiving bulk data from MASTER... If the problem persists try to set the "
+                                "'repl-timeout' parameter in redis.conf to a larger value.");
+        rest();
+    }
+}
+
+/* A failure to send shows as soon as the link is up. */
+static void tell_master_we_live(void) {
+    if (timing_repeat(&master.spoke_at, 1)) (void)send(master.socket.fd, "\n", 1, MSG_NOSIGNAL);
+}
+
+void link_finish_turn(void) {
+    if (master.state != LINK_LOADING) return;
+    log_notice("MASTER <-> REPLICA sync: Loading DB in memory");
+    repl_snapshot_origin origin;
+    master.download.open = false;
+    master.spoke_at = timing_now();
+    if (!repl_store.load_snapshot(&master.download.draft, &origin, tell_master_we_live)) {
+        log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data stays.");
+        master.retry_ms = LAST_RETRY_MS;
+        rest();
+        return;
+    }
+    master.offered.db = origin.db >= 0 && origin.db < live_keyspace.count ? origin.db : 0;
+    upstream_set_master_version(origin.major_version);
+    upstream_restart(&master.offered);
+    log_notice("MASTER <-> REPLICA sync: Finished with success");
+    come_up();
+}
+
+const char *link_state_name(void) {
+    if (master.state <= LINK_RESTING) return "connect";
+    if (master.state == LINK_CONNECTING) return "connecting";
+    if (master.state <= LINK_PSYNC) return "handshake";
+    return master.state == LINK_UP ? "connected" : "sync";
+}
+
+void link_info(buf *out) {
+    bool up = master.state == LINK_UP;
+    bool syncing = !up && master.state > LINK_PSYNC;
+    const repl_position *position = upstream_position();
+    buf_printf(out, "master_link_status:%s\r\n", up ? "up" : "down");
+    buf_printf(out, "master_last_io_seconds_ago:%" PRId64 "\r\n", up ? idle_seconds(upstream_client()) : -1);
+    buf_printf(out, "master_sync_in_progress:%d\r\n", syncing);
+    buf_printf(out, "slave_repl_offset:%" PRIu64 "\r\n", position ? position->offset : 1);
+    if (syncing) {
+        const download *d = &master.download;
+        int64_t left = master.state == LINK_SNAPSHOT_HEADER ? -1 : (int64_t)(d->size - d->draft.size);
+        buf_printf(out, "master_sync_left_bytes:%" PRId64 "\r\n", left);
+        buf_printf(out, "master_sync_last_io_seconds_ago:%" PRId64 "\r\n", (timing_now() - master.heard_at) / 1000);
+    }
+    /* If it was never up, this counts from 1970, which is what keeps Sentinel from promoting an empty replica. */
+    if (!up) buf_printf(out, "master_link_down_since_seconds:%" PRId64 "\r\n", clock_now() / 1000 - master.down_since);
+}

@@ -1,0 +1,264 @@
+/* The server's role, and the commands that change or show it. */
+#include "repl/repl.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "config/config.h"
+#include "db/keyspace.h"
+#include "exec/block.h"
+#include "exec/commit.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "exec/upkeep.h"
+#include "repl/address.h"
+#include "repl/history.h"
+#include "repl/link.h"
+#include "repl/replicas.h"
+#include "repl/timing.h"
+#include "repl/upstream.h"
+#include "repl/wait.h"
+
+repl_storage repl_store;
+
+static int64_t pinged_at, had_replicas_at; /* timing_now */
+
+static bool is_replica(void) { return gate_is_closed(GATE_REPLICA); }
+
+static void set_role(bool replica) {
+    gate_set(GATE_REPLICA, replica);
+    log_set_role(replica ? 'S' : 'M');
+    replicas_check_quorum();
+}
+
+static void follow_master(void) {
+    if (!is_replica()) {
+        commit_effects();
+        upstream_begin();
+        set_role(true);
+    }
+    block_fail_all("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)");
+    replicas_drop_all();
+    link_start();
+}
+
+static void become_master(void) {
+    commit_effects();
+    link_stop();
+    upstream_end();
+    set_role(false);
+    had_replicas_at = timing_now();
+}
+
+static void log_request(const call *c, const char *what) {
+    buf address = {0};
+    if (c->client->transport) client_format_address(c->client, &address);
+    log_notice("%s enabled (user request from 'id=%" PRIu64 " addr=%s')", what, c->client->id, buf_text(&address));
+    buf_free(&address);
+}
+
+static void replicaof_no_one(call *c) {
+    if (is_replica()) {
+        become_master();
+        config_set_master(SLICE(""), 0);
+        log_request(c, "MASTER MODE");
+    }
+    reply_ok(c->reply);
+}
+
+static bool arg_master(call *c, char host[ADDRESS_SIZE], int64_t *port) {
+    if (c->client->flags & CLIENT_REPLICA) return call_fail(c, "ERR Command is not valid when client is a replica.");
+    if (!arg_int(c, 2, port)) return false;
+    if (*port < 0 || *port > UINT16_MAX) return call_fail(c, "ERR Invalid master port");
+    return address_copy(host, c->argv[1]) || call_fail(c, "ERR Invalid master host");
+}
+
+static void replicaof_command(call *c) {
+    if (arg_is(c, 1, "no") && arg_is(c, 2, "one")) {
+        replicaof_no_one(c);
+        return;
+    }
+    char host[ADDRESS_SIZE];
+    int64_t port;
+    if (!arg_master(c, host, &port)) return;
+    if (is_replica() && strcasecmp(host, settings.master_host) == 0 && port == settings.master_port) {
+        reply_status(c->reply, SLICE("OK Already connected to specified master"));
+        return;
+    }
+    config_set_master(slice_of(host), port);
+    follow_master();
+    buf what = {0};
+    buf_printf(&what, "REPLICAOF %s:%" PRId64, host, port);
+    log_request(c, buf_text(&what));
+    buf_free(&what);
+    reply_ok(c->reply);
+}
+
+/* SYNC and PSYNC. */
+static void sync_command(call *c) {
+    if (c->client->flags & CLIENT_REPLICA) return;
+    if (c->nested) {
+        call_fail(c, "ERR SYNC and PSYNC are invalid inside a transaction");
+    } else if (gate_is_closed(GATE_MASTER_DOWN)) {
+        call_fail(c, "NOMASTERLINK Can't SYNC while not connected with my master");
+    } else {
+        if (is_replica()) upstream_prepare_to_feed();
+        if (!history_is_shared()) history_begin();
+        if (!replicas_count()) pinged_at = timing_now();
+        replicas_admit(c);
+    }
+}
+
+static void take_acknowledgement(call *c, slice text) {
+    int64_t offset;
+    if (num_parse_i64(text, &offset) && offset >= 0 && replica_acknowledge(c->client, (uint64_t)offset)) wait_review();
+}
+
+static bool take_introduction(call *c, size_t at) {
+    if (arg_is(c, at, "listening-port")) return replica_set_port(c, at + 1);
+    if (arg_is(c, at, "ip-address")) return replica_set_address(c, at + 1);
+    if (arg_is(c, at, "capa")) return replica_add_capability(c, at + 1);
+    return call_failf(c, "ERR Unrecognized REPLCONF option: %.*s", SLICE_ARGS(c->argv[at]));
+}
+
+static void replconf_command(call *c) {
+    if (c->argc % 2 == 0) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    }
+    for (size_t at = 1; at < c->argc; at += 2) {
+        bool is_ack = arg_is(c, at, "ack");
+        if (is_ack || arg_is(c, at, "getack")) {
+            if (is_ack) take_acknowledgement(c, c->argv[at + 1]);
+            if (!is_ack) upstream_acknowledge();
+            if (c->nested) break; /* these two have no reply, but EXEC has promised one */
+            return;
+        }
+        if (!take_introduction(c, at)) return;
+    }
+    reply_ok(c->reply);
+}
+
+static void role_command(call *c) {
+    reply_array(c->reply, is_replica() ? 5 : 3);
+    reply_text(c->reply, is_replica() ? "slave" : "master");
+    if (is_replica()) {
+        reply_text(c->reply, settings.master_host);
+        reply_int(c->reply, settings.master_port);
+        reply_text(c->reply, link_state_name());
+        reply_int(c->reply, upstream_client() ? (int64_t)upstream_position()->offset : -1);
+    } else {
+        reply_int(c->reply, (int64_t)history_offset());
+        replicas_reply_role(c->reply);
+    }
+}
+
+static const command_spec commands[] = {
+    {"replicaof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, NO_KEYS},
+    {"slaveof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, NO_KEYS},
+    {"sync", sync_command, 1, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
+    {"psync", sync_command, 3, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
+    {"replconf", replconf_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, NO_KEYS},
+    {"role", role_command, 1, CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, NO_KEYS},
+    {"wait", wait_command, 3, CMD_NOSCRIPT, NO_KEYS},
+    {0},
+};
+
+static bool quorum_setting_changed(buf *problem) {
+    (void)problem;
+    replicas_check_quorum();
+    return true;
+}
+
+void repl_setup(void) {
+    commands_register(commands);
+    history_setup(replicas_rouse);
+    config_on_change("min-replicas-to-write", quorum_setting_changed);
+    config_on_change("min-replicas-max-lag", quorum_setting_changed);
+    upkeep_exempt_memory(repl_replica_bytes);
+}
+
+void repl_start(void) {
+    if (settings.master_host[0]) follow_master();
+    replicas_check_quorum();
+}
+
+bool repl_current_position(repl_position *position) {
+    if (!is_replica()) {
+        *position = history_position();
+        return history_is_shared();
+    }
+    if (upstream_position()) *position = *upstream_position();
+    return upstream_position() != NULL;
+}
+
+void repl_resume(const repl_position *position) {
+    bool fits = history_id_is_valid(slice_of(position->id)) && position->db >= 0 && position->db < live_keyspace.count;
+    if (is_replica() && fits) upstream_restart(position);
+}
+
+/* Offsets stand still during CLIENT PAUSE, so that a planned switch can see them meet. */
+static void ping_replicas(void) {
+    if (!history_records_effects() || gate_is_paused()) return;
+    if (timing_repeat(&pinged_at, settings.repl_ping_replica_period)) history_append(SLICE("*1\r\n$4\r\nPING\r\n"));
+}
+
+static void expire_backlog(void) {
+    if (is_replica() || !history_is_shared() || !settings.repl_backlog_ttl) return;
+    if (!timing_passed(had_replicas_at, settings.repl_backlog_ttl)) return;
+    history_end();
+    log_notice("Replication backlog freed after %" PRId64 " seconds without connected replicas.",
+               settings.repl_backlog_ttl);
+}
+
+void repl_tick(void) {
+    link_tick();
+    if (replicas_count()) {
+        had_replicas_at = timing_now();
+        ping_replicas();
+    } else {
+        expire_backlog();
+    }
+    replicas_tick();
+}
+
+void repl_finish_turn(void) {
+    if (exec_is_yielding()) return;
+    link_finish_turn();
+    wait_finish_turn();
+    replicas_finish_turn();
+    history_trim();
+}
+
+void repl_shutdown(void) {
+    replicas_flush();
+    if (is_replica() && !gate_is_closed(GATE_LOADING)) link_stop();
+}
+
+void repl_change_id(void) { history_disown(); }
+
+void repl_info(buf *out) {
+    buf_printf(out, "role:%s\r\n", is_replica() ? "slave" : "master");
+    if (is_replica()) {
+        buf_printf(out, "master_host:%s\r\nmaster_port:%" PRId64 "\r\n", settings.master_host, settings.master_port);
+        link_info(out);
+        buf_printf(out, "slave_priority:%" PRId64 "\r\n", settings.replica_priority);
+        buf_printf(out, "slave_read_only:%d\r\n", settings.replica_read_only);
+    }
+    replicas_info(out);
+    history_info(out);
+    if (is_replica() || upstream_failure_count()) {
+        buf_printf(out, "master_commands_failed:%" PRIu64 "\r\n", upstream_failure_count());
+    }
+}
+
+void repl_stats_info(buf *out) { replicas_stats_info(out); }
+
+void repl_reset_stats(void) {
+    replicas_reset_stats();
+    upstream_reset_stats();
+}
+
+size_t repl_backlog_bytes(void) { return history_backlog_bytes(); }
+size_t repl_replica_bytes(void) { return history_memory() - history_backlog_bytes(); }

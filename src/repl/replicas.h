@@ -1,0 +1,35 @@
+/* The replicas that this server feeds: what each has said of itself, its transfer, its output and its progress. */
+#pragma once
+
+#include "exec/call.h"
+
+/* What REPLCONF tells of a connection. The setters that can fail have replied with the error. */
+bool replica_set_port(call *c, size_t at);
+bool replica_set_address(call *c, size_t at);
+bool replica_add_capability(call *c, size_t at);
+/* Returns whether `c` is a replica that has confirmed more than before. */
+bool replica_acknowledge(client *c, uint64_t offset);
+
+/* Turns the caller of SYNC or PSYNC into a replica. The history must be shared. */
+void replicas_admit(call *c);
+void replicas_drop_all(void);
+
+/* Makes them send what the history has gained. */
+void replicas_rouse(void);
+/* Starts the transfer that some are waiting for, if it can start now. Never call it inside a command. */
+void replicas_finish_turn(void);
+/* Timeouts and keep-alives. */
+void replicas_tick(void);
+/* Writes what each socket takes without waiting. */
+void replicas_flush(void);
+
+size_t replicas_count(void);
+/* How many have confirmed `offset`. */
+size_t replicas_count_at(uint64_t offset);
+/* Opens or closes the gate of min-replicas-to-write. */
+void replicas_check_quorum(void);
+
+void replicas_reply_role(reply *out);
+void replicas_info(buf *out);
+void replicas_stats_info(buf *out);
+void replicas_reset_stats(void);

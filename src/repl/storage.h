@@ -1,0 +1,37 @@
+/* What replication and persistence need from each other. */
+#pragma once
+
+#include "os/file.h"
+
+enum { REPL_ID_DIGITS = 40 };
+
+/* A point in a master's command stream, and the database that the stream has selected there. */
+typedef struct {
+    char id[REPL_ID_DIGITS + 1];
+    uint64_t offset;
+    int db;
+} repl_position;
+
+/* What a master's snapshot says of its sender. */
+typedef struct {
+    int db; /* selected by the stream that follows, or -1 */
+    int major_version;
+} repl_snapshot_origin;
+
+typedef struct {
+    /* Starts a background save to dbfilename. If it returns true, `done` is called once, later. */
+    bool (*save_in_background)(void (*done)(bool ok));
+    /* Writes a whole snapshot. It is called in a child process. */
+    bool (*write_snapshot)(int fd);
+    /* Replaces all data with the snapshot in `draft`, which it uses up. On failure it logs the cause and changes
+     * nothing. It serves the event loop meanwhile, and calls `progress` as it goes. */
+    bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin, void (*progress)(void));
+} repl_storage;
+
+/* Set once, at start-up. */
+extern repl_storage repl_store;
+
+/* The position that the data has now, for a snapshot to record. False if this server takes no part in replication. */
+bool repl_current_position(repl_position *position);
+/* The position recorded in the snapshot that was loaded at start-up. A replica asks its master to go on from there. */
+void repl_resume(const repl_position *position);

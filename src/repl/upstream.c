@@ -1,0 +1,218 @@
+#include "repl/upstream.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "db/keyspace.h"
+#include "net/net.h"
+#include "repl/history.h"
+#include "repl/replicas.h"
+#include "resp/request.h"
+
+enum { KEPT_TRANSACTION_BYTES = 64 * 1024 };
+
+static struct {
+    repl_position position;
+    bool has_position;
+    int master_version;
+
+    client *client;
+    void (*lost)(void);
+    /* A transaction counts only once it has run: if the link breaks first, the master must send all of it again. */
+    buf transaction;
+    buf output;
+    bool must_acknowledge;
+    uint64_t errors_seen, failures;
+} upstream;
+
+static bool master_is_newer(void) { return upstream.master_version > 5; }
+static bool is_translating(void) { return history_records_effects(); }
+
+void upstream_begin(void) {
+    upstream.has_position = history_is_shared();
+    upstream.position = history_position();
+    upstream.master_version = 0;
+    history_record_effects(false);
+}
+
+void upstream_end(void) {
+    replicas_drop_all(); /* they learn the new ID as they come back */
+    history_rename(NULL);
+    history_record_effects(true);
+}
+
+const repl_position *upstream_position(void) { return upstream.has_position ? &upstream.position : NULL; }
+
+static void share_masters_history(void) {
+    replicas_drop_all();
+    history_record_effects(false);
+    history_adopt(&upstream.position);
+}
+
+void upstream_restart(const repl_position *position) {
+    upstream.position = *position;
+    upstream.has_position = true;
+    share_masters_history();
+}
+
+void upstream_continue(const char *id) {
+    if (id) memcpy(upstream.position.id, id, sizeof upstream.position.id);
+    if (is_translating()) {
+        if (!master_is_newer()) share_masters_history();
+        return;
+    }
+    bool renamed = strcmp(upstream.position.id, history_id()) != 0;
+    if (renamed) history_rename(upstream.position.id);
+    if (renamed || master_is_newer()) replicas_drop_all();
+}
+
+void upstream_set_master_version(int major) { upstream.master_version = major; }
+
+void upstream_prepare_to_feed(void) {
+    if (!master_is_newer() || is_translating()) return;
+    log_notice("The master is newer than 5.0, so replicas of this server get its commands rewritten for 5.0, under "
+               "another replication ID");
+    history_record_effects(true);
+    history_begin();
+}
+
+/* Failed commands */
+
+/* Takes one reply of any depth from the front of `replies`, and returns its first line. */
+static slice take_reply(slice *replies) {
+    slice first = SLICE("");
+    for (int64_t left = 1; left > 0; left--) {
+        const char *end = memchr(replies->ptr, '\r', replies->len);
+        if (!end) break;
+        slice line = {replies->ptr, (size_t)(end - replies->ptr)};
+        if (!first.len) first = line;
+        size_t size = line.len + 2;
+        int64_t count;
+        if (line.len && num_parse_i64(slice_from(line, 1), &count) && count >= 0) {
+            if (line.ptr[0] == '*') left += count;
+            if (line.ptr[0] == '$') size += (size_t)count + 2;
+        }
+        *replies = slice_from(*replies, min_size(size, replies->len));
+    }
+    return first;
+}
+
+/* Takes one request from the front of `requests`. */
+static void take_request(slice *requests, request_args *words) {
+    const request_limits limits = {.max_args = SIZE_MAX, .max_bulk = SIZE_MAX};
+    request_progress progress = {0};
+    size_t size = requests->len;
+    words->count = 0;
+    request_parse(*requests, &limits, &progress, words, &size);
+    *requests = slice_from(*requests, size);
+}
+
+/* Pairs the requests with their replies, and reports those that are errors. */
+static void report_failures(slice requests, slice replies) {
+    request_args words = {0};
+    while (requests.len && replies.len) {
+        take_request(&requests, &words);
+        if (!words.count) continue;
+        slice answer = take_reply(&replies);
+        if (!slice_starts_with(answer, SLICE("-"))) continue;
+        upstream.failures++;
+        slice subject = words.count > 1 ? words.items[1] : SLICE("");
+        log_warning("== CRITICAL == This replica could not apply '%.*s %.*s' from its master, after offset %" PRIu64
+                    ": %.*s",
+                    SLICE_ARGS(words.items[0]), SLICE_ARGS(subject), upstream.position.offset,
+                    SLICE_ARGS(slice_from(answer, 1)));
+    }
+    request_args_free(&words);
+}
+
+static COLD void report_failure(const client *c, slice request, slice answer) {
+    bool ran_transaction = upstream.transaction.len && !(c->flags & CLIENT_IN_MULTI) && answer.len && *answer.ptr == '*';
+    if (!ran_transaction) {
+        report_failures(request, answer);
+        return;
+    }
+    slice queued = buf_slice(&upstream.transaction);
+    request_args multi = {0};
+    take_request(&queued, &multi);
+    request_args_free(&multi);
+    const char *header_end = memchr(answer.ptr, '\n', answer.len);
+    report_failures(queued, slice_from(answer, (size_t)(header_end + 1 - answer.ptr)));
+}
+
+uint64_t upstream_failure_count(void) { return upstream.failures; }
+void upstream_reset_stats(void) { upstream.failures = 0; }
+
+/* The connection */
+
+static void advance(slice bytes) {
+    upstream.position.offset += bytes.len;
+    if (is_translating()) return;
+    if (master_is_newer()) {
+        history_skip(bytes.len);
+    } else {
+        history_append(bytes);
+    }
+}
+
+static void request_handled(client *c, slice request, slice answer) {
+    if (unlikely(c->reply.errors != upstream.errors_seen)) {
+        upstream.errors_seen = c->reply.errors;
+        report_failure(c, request, answer);
+    }
+    if (c->flags & CLIENT_IN_MULTI) {
+        buf_add_slice(&upstream.transaction, request);
+        return;
+    }
+    if (upstream.transaction.len) {
+        advance(buf_slice(&upstream.transaction));
+        buf_reset(&upstream.transaction, KEPT_TRANSACTION_BYTES);
+    }
+    advance(request);
+    upstream.position.db = c->db->index;
+}
+
+static slice peek_output(client *c) {
+    (void)c;
+    if (upstream.must_acknowledge && !upstream.output.len) {
+        upstream.must_acknowledge = false;
+        resp_add_array(&upstream.output, 3);
+        resp_add_bulk(&upstream.output, SLICE("REPLCONF"));
+        resp_add_bulk(&upstream.output, SLICE("ACK"));
+        resp_add_bulk_int(&upstream.output, (int64_t)upstream.position.offset);
+    }
+    return buf_slice(&upstream.output);
+}
+
+static void output_sent(client *c, size_t size) {
+    (void)c;
+    buf_drop_front(&upstream.output, size);
+}
+
+static void connection_closed(client *c) {
+    c->attachment = NULL;
+    upstream.client = NULL;
+    buf_free(&upstream.transaction);
+    buf_free(&upstream.output);
+    upstream.lost();
+}
+
+void upstream_attach(int fd, slice unread, void (*lost)(void)) {
+    static const client_attachment attachment = {
+        .peek = peek_output, .sent = output_sent, .handled = request_handled, .closed = connection_closed};
+    uint32_t flags = CLIENT_MASTER | CLIENT_AUTHENTICATED | (upstream.master_version >= 7 ? CLIENT_SPEAKS_7 : 0);
+    client *c = net_adopt(fd, flags, unread);
+    c->attachment = &attachment;
+    c->db = live_db(upstream.position.db);
+    upstream.client = c;
+    upstream.lost = lost;
+    upstream.errors_seen = c->reply.errors;
+    upstream_acknowledge();
+}
+
+client *upstream_client(void) { return upstream.client; }
+
+void upstream_acknowledge(void) {
+    if (!upstream.client) return;
+    upstream.must_acknowledge = true;
+    client_attend(upstream.client);
+}

@@ -1,0 +1,36 @@
+/* The master's command stream, as a replica applies it: the position reached, acknowledgements, and what is passed on.
+ *
+ * A 5.0 master's bytes become this server's history unchanged, so IDs and offsets hold along a chain. A newer master
+ * uses words that a 5.0 replica would skip in silence, and those bytes are never passed on. If a replica attaches here
+ * under such a master, this server begins a history of its own and fills it with its own effects. */
+#pragma once
+
+#include "exec/client.h"
+#include "repl/storage.h"
+
+/* Changes of role. A master that turns replica offers its own history as its position. */
+void upstream_begin(void);
+void upstream_end(void);
+
+/* NULL if the data continues no master's stream. */
+const repl_position *upstream_position(void);
+/* For data that came whole from a snapshot. It drops this server's replicas. */
+void upstream_restart(const repl_position *position);
+/* The master goes on from our position, under `id` if that is not NULL. */
+void upstream_continue(const char *id);
+/* Set it before upstream_continue and upstream_attach. */
+void upstream_set_master_version(int major);
+
+/* Applies the commands that arrive on `fd`, starting with `unread`. `lost` is called when the connection ends. */
+void upstream_attach(int fd, slice unread, void (*lost)(void));
+/* The connection, or NULL. */
+client *upstream_client(void);
+/* Sends REPLCONF ACK once what has been applied is in the AOF. */
+void upstream_acknowledge(void);
+
+/* Makes the history fit to be offered to one more replica. */
+void upstream_prepare_to_feed(void);
+
+/* Commands from the master that failed here. */
+uint64_t upstream_failure_count(void);
+void upstream_reset_stats(void);

@@ -1,0 +1,62 @@
+#include "repl/wait.h"
+
+#include "base/mem.h"
+#include "exec/block.h"
+#include "exec/gates.h"
+#include "repl/history.h"
+#include "repl/replicas.h"
+
+typedef struct {
+    chain link;
+    client *client;
+    uint64_t offset;
+    int64_t wanted;
+} waiter;
+
+static chain waiters;
+static bool must_ask;
+
+static void wait_ended(client *c, void *context, bool must_reply) {
+    waiter *w = context;
+    if (must_reply) reply_int(&c->reply, (int64_t)replicas_count_at(w->offset));
+    chain_remove(&w->link);
+    mem_free(w);
+}
+
+void wait_command(call *c) {
+    if (gate_is_closed(GATE_REPLICA)) {
+        call_fail(c, "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a "
+                     "replica is configured to be writable (which is not the default) writes to replicas are just "
+                     "local and are not propagated.");
+        return;
+    }
+    int64_t wanted, deadline;
+    if (!arg_int(c, 1, &wanted) || !arg_deadline(c, 2, 1, &deadline)) return;
+    int64_t confirmed = (int64_t)replicas_count_at(c->client->write_offset);
+    if (confirmed >= wanted || !call_may_block(c)) {
+        reply_int(c->reply, confirmed);
+        return;
+    }
+    waiter *w = mem_alloc(sizeof *w);
+    *w = (waiter){.client = c->client, .offset = c->client->write_offset, .wanted = wanted};
+    chain_append(&waiters, &w->link);
+    must_ask = true;
+    block_until(c, deadline, wait_ended, w);
+}
+
+void wait_review(void) {
+    chain_each(link, &waiters) {
+        const waiter *w = container_of(link, waiter, link);
+        int64_t confirmed = (int64_t)replicas_count_at(w->offset);
+        if (confirmed < w->wanted) continue;
+        reply_int(&w->client->reply, confirmed);
+        block_release(w->client);
+    }
+}
+
+void wait_finish_turn(void) {
+    if (must_ask && replicas_count() && !gate_is_closed(GATE_REPLICA)) {
+        history_append(SLICE("*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n"));
+    }
+    must_ask = false;
+}
