@@ -355,7 +355,8 @@ void link_tick(void) {
 }
 
 /* A failure to send shows as soon as the link is up. */
-static void tell_master_we_live(void) {
+void repl_report_progress(void) {
+    if (master.state != LINK_LOADING) return;
     if (timing_repeat(&master.spoke_at, 1)) (void)send(master.socket.fd, "\n", 1, MSG_NOSIGNAL);
 }
 
@@ -365,7 +366,7 @@ void link_finish_turn(void) {
     repl_snapshot_origin origin;
     master.download.open = false;
     master.spoke_at = timing_now();
-    if (!repl_store.load_snapshot(&master.download.draft, &origin, tell_master_we_live)) {
+    if (!repl_store.load_snapshot(&master.download.draft, &origin)) {
         log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data stays.");
         master.retry_ms = LAST_RETRY_MS;
         rest();

@@ -24,8 +24,8 @@ typedef struct {
     /* Writes a whole snapshot. It is called in a child process. */
     bool (*write_snapshot)(int fd);
     /* Replaces all data with the snapshot in `draft`, which it uses up. On failure it logs the cause and changes
-     * nothing. It serves the event loop meanwhile, and calls `progress` as it goes. */
-    bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin, void (*progress)(void));
+     * nothing. It serves the event loop meanwhile. */
+    bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin);
 } repl_storage;
 
 /* Set once, at start-up. */
@@ -35,3 +35,5 @@ extern repl_storage repl_store;
 bool repl_current_position(repl_position *position);
 /* The position recorded in the snapshot that was loaded at start-up. A replica asks its master to go on from there. */
 void repl_resume(const repl_position *position);
+/* Call it often during a load, so that the master does not take this replica for dead. */
+void repl_report_progress(void);
