@@ -1,4 +1,4 @@
-/* A list: a ring of packed chunks, or a single chunk while it is small. See element.h for the common rules.
+/* A list: an array of packed chunks, or a single chunk while it is small. See element.h for the common rules.
  * Work at the ends is O(1); reaching an index skips whole chunks from the nearer end. */
 #pragma once
 
@@ -26,6 +26,8 @@ slice list_get(const list_value *l, size_t index, element_scratch *scratch);
 void list_replace(list_value **l, size_t index, slice element);
 void list_insert(list_value **l, size_t index, slice element);
 
+/* The index of the first element equal to `element`. */
+bool list_find(const list_value *l, slice element, size_t *index);
 /* Removes up to `limit` elements equal to `element`, those nearest to `from` first. Returns how many. */
 size_t list_remove_equal(list_value **l, slice element, list_end from, size_t limit);
 

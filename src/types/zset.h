@@ -24,6 +24,12 @@ bool zset_score(const zset_value *z, slice member, double *score);
 bool zset_rank(const zset_value *z, slice member, size_t *rank);
 /* Adds the member or changes its score. Returns false if it was there already. */
 bool zset_put(zset_value **z, slice member, double score);
+
+/* zset_put with ZADD's conditions, in one lookup. With ZSET_INCREMENT, `*score` is added, and becomes the sum. */
+enum { ZSET_IF_ABSENT = 1, ZSET_IF_PRESENT = 2, ZSET_IF_GREATER = 4, ZSET_IF_LESS = 8, ZSET_INCREMENT = 16 };
+typedef enum { ZSET_ADDED, ZSET_CHANGED, ZSET_SAME, ZSET_DECLINED, ZSET_NOT_A_NUMBER } zset_outcome;
+zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned conditions);
+
 bool zset_remove(zset_value **z, slice member);
 /* Removes `count` members from rank `first` on. They must exist. */
 void zset_remove_ranks(zset_value **z, size_t first, size_t count);

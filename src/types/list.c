@@ -1,0 +1,293 @@
+#include "types/list.h"
+
+#include "base/mem.h"
+#include "base/reclaim.h"
+#include "types/list_chunk.h"
+
+#define SEVERAL_CHUNKS UINT32_MAX
+
+enum { FREE_AT_ONCE = 32, ROOM_PER_CHUNK = 256 };
+
+/* A list is one chunk, or a row of at least two that are not empty. The row has spare slots at both ends. */
+typedef struct {
+    uint32_t mark; /* SEVERAL_CHUNKS, where a chunk has its count */
+    size_t count;  /* of elements */
+    size_t first, used, capacity;
+    list_chunk *slots[];
+} chunk_row;
+
+typedef struct {
+    size_t chunk, index;
+} position;
+
+static bool is_row(const list_value *l) { return *(const uint32_t *)l == SEVERAL_CHUNKS; }
+static const chunk_row *row_of(const list_value *l) { return (const chunk_row *)l; }
+static list_chunk **chunks_of(chunk_row *row) { return row->slots + row->first; }
+
+static const list_chunk *chunk_at(const list_value *l, size_t index) {
+    return is_row(l) ? row_of(l)->slots[row_of(l)->first + index] : (const list_chunk *)l;
+}
+
+size_t list_count(const list_value *l) { return is_row(l) ? row_of(l)->count : chunk_at(l, 0)->count; }
+size_t list_chunk_count(const list_value *l) { return is_row(l) ? row_of(l)->used : 1; }
+
+/* Rows */
+
+/* A row with these chunks in its middle. The caller sets its count. */
+static chunk_row *row_new(list_chunk *const *chunks, size_t used) {
+    size_t spare = used / 2 + 1, capacity = used + 2 * spare;
+    chunk_row *row = mem_alloc(sizeof *row + capacity * sizeof(list_chunk *));
+    *row = (chunk_row){SEVERAL_CHUNKS, 0, spare, used, capacity};
+    memcpy((void *)chunks_of(row), (const void *)chunks, used * sizeof(list_chunk *));
+    return row;
+}
+
+static chunk_row *row_recentre(chunk_row *old) {
+    chunk_row *row = row_new(chunks_of(old), old->used);
+    row->count = old->count;
+    mem_free(old);
+    return row;
+}
+
+static chunk_row *row_insert(chunk_row *row, size_t index, list_chunk *chunk) {
+    if (index == 0 ? row->first == 0 : row->first + row->used == row->capacity) row = row_recentre(row);
+    if (index == 0) {
+        row->first--;
+    } else {
+        list_chunk **at = chunks_of(row) + index;
+        memmove((void *)(at + 1), (void *)at, (row->used - index) * sizeof(list_chunk *));
+    }
+    chunks_of(row)[index] = chunk;
+    row->used++;
+    return row;
+}
+
+/* Drops the empty chunks from `from` up to `to`, and joins neighbours there that fit in one. */
+static void row_tidy(chunk_row *row, size_t from, size_t to) {
+    list_chunk **chunks = chunks_of(row);
+    size_t kept = from;
+    to = min_size(to, row->used);
+    for (size_t i = from; i < to; i++) {
+        if (chunks[i]->count == 0) {
+            mem_free(chunks[i]);
+        } else if (kept == 0 || !chunk_absorb(&chunks[kept - 1], chunks[i])) {
+            chunks[kept++] = chunks[i];
+        }
+    }
+    if (kept < to) memmove((void *)(chunks + kept), (void *)(chunks + to), (row->used - to) * sizeof(list_chunk *));
+    row->used -= to - kept;
+}
+
+static bool row_free_some(void *garbage) {
+    chunk_row *row = garbage;
+    for (size_t freed = 0; row->used && freed < FREE_AT_ONCE; freed++) mem_free(chunks_of(row)[--row->used]);
+    if (row->used) return false;
+    mem_free(row);
+    return true;
+}
+
+/* Any list as a row, even of one chunk. End the change with settle. */
+static chunk_row *as_row(list_value *l) {
+    if (is_row(l)) return (chunk_row *)l;
+    list_chunk *only = (list_chunk *)l;
+    chunk_row *row = row_new(&only, 1);
+    row->count = only->count;
+    return row;
+}
+
+static list_value *settle(chunk_row *row) {
+    if (row->used > 1) return (list_value *)(row->used < row->capacity / 8 ? row_recentre(row) : row);
+    list_value *only = row->used ? (list_value *)chunks_of(row)[0] : list_new();
+    mem_free(row);
+    return only;
+}
+
+/* Whole lists */
+
+list_value *list_new(void) { return (list_value *)chunk_new(1, LIST_TAIL); }
+
+list_value *list_copy(const list_value *l) {
+    chunk_row *row = as_row((list_value *)chunk_copy_from(chunk_at(l, 0), 0));
+    for (size_t i = 1; i < list_chunk_count(l); i++) row = row_insert(row, i, chunk_copy_from(chunk_at(l, i), 0));
+    row->count = list_count(l);
+    return settle(row);
+}
+
+void list_release(list_value *l) {
+    if (is_row(l)) {
+        reclaim(l, row_free_some);
+    } else {
+        mem_free(l);
+    }
+}
+
+size_t list_memory(const list_value *l) {
+    size_t bytes = is_row(l) ? mem_size_of(l) : 0;
+    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += sizeof(list_chunk) + chunk_at(l, i)->capacity;
+    return bytes;
+}
+
+size_t list_packed_bytes(const list_value *l) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += chunk_used(chunk_at(l, i));
+    return bytes;
+}
+
+/* The ends */
+
+static list_chunk **end_chunk(chunk_row *row, list_end end) {
+    return chunks_of(row) + (end == LIST_HEAD ? 0 : row->used - 1);
+}
+
+/* A longer list starts a roomier chunk, since it is likelier to fill it and the waste matters less. */
+static chunk_row *row_start_chunk(chunk_row *row, size_t index, list_end end, const pack_item *item) {
+    list_chunk *chunk = chunk_new(row->used * ROOM_PER_CHUNK, end);
+    chunk_push(&chunk, end, item);
+    return row_insert(row, index, chunk);
+}
+
+void list_push(list_value **l, list_end end, slice element) {
+    pack_item item = pack_item_of(element);
+    if (!is_row(*l)) {
+        list_chunk *only = (list_chunk *)*l;
+        bool pushed = chunk_push(&only, end, &item);
+        *l = (list_value *)only;
+        if (likely(pushed)) return;
+    }
+    chunk_row *row = as_row(*l);
+    if (unlikely(!chunk_push(end_chunk(row, end), end, &item)))
+        row = row_start_chunk(row, end == LIST_HEAD ? 0 : row->used, end, &item);
+    row->count++;
+    *l = (list_value *)row;
+}
+
+void list_drop(list_value **l, list_end end, size_t count) {
+    if (!is_row(*l)) {
+        list_chunk *only = (list_chunk *)*l;
+        chunk_drop(&only, end, count);
+        *l = (list_value *)only;
+        return;
+    }
+    chunk_row *row = (chunk_row *)*l;
+    size_t whole = 0;
+    row->count -= count;
+    while (row->used && count >= (*end_chunk(row, end))->count) {
+        count -= (*end_chunk(row, end))->count;
+        row->first += end == LIST_HEAD;
+        row->used--;
+        whole++;
+    }
+    if (whole) {
+        list_chunk **dropped = end == LIST_HEAD ? chunks_of(row) - whole : chunks_of(row) + row->used;
+        reclaim(row_new(dropped, whole), row_free_some);
+    }
+    if (count) chunk_drop(end_chunk(row, end), end, count);
+    *l = settle(row);
+}
+
+/* The middle */
+
+static position locate(const list_value *l, size_t index) {
+    size_t chunk = 0, count = list_count(l);
+    if (index <= count / 2) {
+        while (index >= chunk_at(l, chunk)->count) index -= chunk_at(l, chunk++)->count;
+        return (position){chunk, index};
+    }
+    chunk = list_chunk_count(l);
+    while (count > index) count -= chunk_at(l, --chunk)->count;
+    return (position){chunk, index - count};
+}
+
+slice list_get(const list_value *l, size_t index, element_scratch *scratch) {
+    position at = locate(l, index);
+    return pack_read(chunk_seek(chunk_at(l, at.chunk), at.index), scratch->digits);
+}
+
+/* Puts an element at `index`, which exists. A chunk that cannot take it is cut there. */
+static void put(list_value **l, size_t index, bool replace, slice element) {
+    pack_item item = pack_item_of(element);
+    position at = locate(*l, index);
+    chunk_row *row = as_row(*l);
+    list_chunk **chunk = chunks_of(row) + at.chunk;
+    if (!chunk_put(chunk, at.index, replace, &item)) {
+        if (at.index == 0 && !replace) {
+            row = row_start_chunk(row, at.chunk, LIST_TAIL, &item);
+        } else {
+            list_chunk *rest = chunk_copy_from(*chunk, at.index + replace);
+            chunk_drop(chunk, LIST_TAIL, (*chunk)->count - at.index);
+            row = row_start_chunk(row_insert(row, at.chunk + 1, rest), at.chunk + 1, LIST_TAIL, &item);
+        }
+        row_tidy(row, at.chunk, at.chunk + 4);
+    }
+    row->count += !replace;
+    *l = settle(row);
+}
+
+void list_replace(list_value **l, size_t index, slice element) { put(l, index, true, element); }
+
+void list_insert(list_value **l, size_t index, slice element) {
+    if (index == list_count(*l)) {
+        list_push(l, LIST_TAIL, element);
+    } else {
+        put(l, index, false, element);
+    }
+}
+
+bool list_find(const list_value *l, slice element, size_t *index) {
+    pack_item item = pack_item_of(element);
+    size_t passed = 0;
+    for (size_t i = 0; i < list_chunk_count(l); i++) {
+        const list_chunk *chunk = chunk_at(l, i);
+        for (const char *at = chunk_start(chunk); at < chunk_end(chunk); at = pack_after(at), passed++) {
+            if (!pack_matches(at, &item)) continue;
+            *index = passed;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t list_remove_equal(list_value **l, slice element, list_end from, size_t limit) {
+    pack_item item = pack_item_of(element);
+    chunk_row *row = as_row(*l);
+    size_t removed = 0, visited = 0;
+    for (; visited < row->used && removed < limit; visited++) {
+        size_t chunk = from == LIST_HEAD ? visited : row->used - 1 - visited;
+        removed += chunk_remove_equal(chunks_of(row) + chunk, &item, from, limit - removed);
+    }
+    size_t first = from == LIST_HEAD ? 0 : row->used - visited;
+    if (removed) row_tidy(row, first, first + visited + 1);
+    row->count -= removed;
+    *l = settle(row);
+    return removed;
+}
+
+/* Walking */
+
+static void enter_chunk(list_iterator *it, size_t index) {
+    const list_chunk *chunk = chunk_at(it->list, index);
+    it->chunk = index;
+    it->at = it->backward ? chunk_end(chunk) : chunk_start(chunk);
+    it->stop = it->backward ? chunk_start(chunk) : chunk_end(chunk);
+}
+
+list_iterator list_iterate(const list_value *l, size_t index, bool backward) {
+    list_iterator it = {.list = l, .chunk = backward ? 0 : list_chunk_count(l) - 1, .backward = backward};
+    if (index >= list_count(l)) return it;
+    position at = locate(l, index);
+    enter_chunk(&it, at.chunk);
+    it.at = chunk_seek(chunk_at(l, at.chunk), at.index + backward);
+    return it;
+}
+
+bool list_next(list_iterator *it, slice *element) {
+    if (unlikely(it->at == it->stop)) {
+        size_t next = it->backward ? it->chunk - 1 : it->chunk + 1;
+        if (next >= list_chunk_count(it->list)) return false;
+        enter_chunk(it, next);
+    }
+    const char *entry = it->backward ? pack_before(it->at) : it->at;
+    it->at = it->backward ? entry : pack_after(entry);
+    *element = pack_read(entry, it->scratch.digits);
+    return true;
+}

@@ -1,0 +1,165 @@
+#include "types/list_chunk.h"
+
+#include "base/mem.h"
+#include "base/panic.h"
+#include "config/settings.h"
+
+enum { DEFAULT_BYTES = 8192, SMALLEST_LIMIT = 4096, LARGEST_STEP = 4, SHRINK_ABOVE = 512, SLIDE_RATIO = 32 };
+
+/* A negative setting chooses 4 to 64 kB; a positive one counts elements. */
+static size_t byte_limit(void) {
+    int64_t setting = settings.list_max_ziplist_size;
+    size_t bytes = setting >= 0 ? DEFAULT_BYTES : (size_t)SMALLEST_LIMIT << min_i64(-setting - 1, LARGEST_STEP);
+    return bytes - sizeof(list_chunk);
+}
+
+static bool within_limits(size_t count, size_t bytes) {
+    if (count <= 1) return true;
+    return bytes <= byte_limit() &&
+           (settings.list_max_ziplist_size < 0 || count <= (uint64_t)settings.list_max_ziplist_size);
+}
+
+static list_chunk *allocate(size_t room, list_end end) {
+    size_t size = sizeof(list_chunk) + room;
+    if (room <= byte_limit()) size = pack_capacity_for(size);
+    require(size <= UINT32_MAX);
+    list_chunk *c = mem_alloc(size);
+    c->count = 0;
+    c->capacity = (uint32_t)(size - sizeof *c);
+    c->start = c->end = end == LIST_HEAD ? c->capacity : 0;
+    return c;
+}
+
+list_chunk *chunk_new(size_t room, list_end end) { return allocate(min_size(room, byte_limit()), end); }
+
+/* Makes `count` entries the content of `c`, leaving its spare room at `end`. They may lie in `c`. */
+static list_chunk *fill(list_chunk *c, list_end end, const char *entries, size_t size, size_t count) {
+    c->count = (uint32_t)count;
+    c->start = end == LIST_HEAD ? c->capacity - (uint32_t)size : 0;
+    c->end = c->start + (uint32_t)size;
+    memmove(c->bytes + c->start, entries, size);
+    return c;
+}
+
+list_chunk *chunk_copy_from(const list_chunk *c, size_t index) {
+    const char *first = chunk_seek(c, index);
+    size_t size = (size_t)(chunk_end(c) - first);
+    return fill(allocate(size, LIST_TAIL), LIST_TAIL, first, size, c->count - index);
+}
+
+static void reallocate(list_chunk **c, size_t room, list_end end) {
+    list_chunk *old = *c;
+    *c = fill(allocate(room, end), end, chunk_start(old), chunk_used(old), old->count);
+    mem_free(old);
+}
+
+static size_t room_at(const list_chunk *c, list_end end) { return end == LIST_HEAD ? c->start : c->capacity - c->end; }
+
+/* The room that a move should win, or a queue in a nearly full chunk would move it for every element. */
+static size_t worthwhile_room(const list_chunk *c, size_t size) { return size + chunk_used(c) / SLIDE_RATIO; }
+
+static void make_room(list_chunk **c, list_end end, size_t size) {
+    if (room_at(*c, end) >= size) return;
+    size_t used = chunk_used(*c);
+    size_t wanted = max_size(used + size, min_size(used + worthwhile_room(*c, size), byte_limit()));
+    if (wanted <= (*c)->capacity) {
+        fill(*c, end, chunk_start(*c), used, (*c)->count);
+    } else {
+        reallocate(c, wanted, end);
+    }
+}
+
+static void shrink_if_sparse(list_chunk **c) {
+    if ((*c)->capacity > SHRINK_ABOVE && chunk_used(*c) < (*c)->capacity / 4)
+        reallocate(c, 2 * chunk_used(*c), LIST_TAIL);
+}
+
+bool chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
+    list_chunk *c = *chunk;
+    bool cramped = room_at(c, end) < item->width;
+    if (unlikely(cramped || settings.list_max_ziplist_size >= 0)) {
+        size_t growth = cramped ? worthwhile_room(c, item->width) : item->width;
+        if (!within_limits(c->count + 1U, chunk_used(c) + growth)) return false;
+        make_room(chunk, end, item->width);
+        c = *chunk;
+    }
+    c->count++;
+    if (end == LIST_HEAD) {
+        c->start -= (uint32_t)item->width;
+        pack_write(c->bytes + c->start, item);
+    } else {
+        c->end += (uint32_t)item->width;
+        pack_write(c->bytes + c->end - item->width, item);
+    }
+    return true;
+}
+
+bool chunk_put(list_chunk **chunk, size_t index, bool replace, const pack_item *item) {
+    list_chunk *c = *chunk;
+    const char *place = chunk_seek(c, index);
+    size_t offset = (size_t)(place - chunk_start(c)), removed = replace ? pack_width_from(place, 1) : 0;
+    size_t rest = chunk_used(c) - offset - removed;
+    if (!within_limits(c->count + !replace, offset + item->width + rest)) return false;
+    if (item->width > removed) make_room(chunk, LIST_TAIL, item->width - removed);
+    c = *chunk;
+    char *at = c->bytes + c->start + offset;
+    if (item->width != removed) memmove(at + item->width, at + removed, rest);
+    c->end = (uint32_t)(pack_write(at, item) + rest - c->bytes);
+    c->count += !replace;
+    shrink_if_sparse(chunk);
+    return true;
+}
+
+bool chunk_absorb(list_chunk **c, list_chunk *next) {
+    if (!within_limits((size_t)(*c)->count + next->count, chunk_used(*c) + chunk_used(next))) return false;
+    make_room(c, LIST_TAIL, chunk_used(next));
+    memcpy((*c)->bytes + (*c)->end, chunk_start(next), chunk_used(next));
+    (*c)->end += (uint32_t)chunk_used(next);
+    (*c)->count += next->count;
+    mem_free(next);
+    return true;
+}
+
+void chunk_drop(list_chunk **chunk, list_end end, size_t count) {
+    list_chunk *c = *chunk;
+    if (end == LIST_HEAD) {
+        c->start = (uint32_t)(chunk_seek(c, count) - c->bytes);
+    } else {
+        c->end = (uint32_t)(chunk_seek(c, c->count - count) - c->bytes);
+    }
+    c->count -= (uint32_t)count;
+    shrink_if_sparse(chunk);
+}
+
+/* Where the last `limit` matches begin, or the end if there is none. */
+static const char *last_matches(const list_chunk *c, const pack_item *item, size_t limit) {
+    const char *earliest = chunk_end(c);
+    for (const char *at = earliest; limit && at > chunk_start(c);) {
+        at = pack_before(at);
+        if (!pack_matches(at, item)) continue;
+        earliest = at;
+        limit--;
+    }
+    return earliest;
+}
+
+size_t chunk_remove_equal(list_chunk **chunk, const pack_item *item, list_end from, size_t limit) {
+    list_chunk *c = *chunk;
+    const char *at = from == LIST_HEAD ? chunk_start(c) : last_matches(c, item, limit);
+    size_t removed = 0, gap = 0;
+    while (at < chunk_end(c)) {
+        const char *kept = at;
+        if (removed == limit) at = chunk_end(c);
+        while (at < chunk_end(c) && !pack_matches(at, item)) at = pack_after(at);
+        if (gap) memmove(c->bytes + (kept - c->bytes) - gap, kept, (size_t)(at - kept));
+        if (at == chunk_end(c)) break;
+        at += item->width;
+        gap += item->width;
+        removed++;
+    }
+    if (!removed) return 0;
+    c->end -= (uint32_t)gap;
+    c->count -= (uint32_t)removed;
+    shrink_if_sparse(chunk);
+    return removed;
+}

@@ -1,0 +1,184 @@
+#include "types/set.h"
+
+#include "base/mem.h"
+#include "base/random.h"
+#include "config/settings.h"
+#include "types/record.h"
+
+/* A set is a sorted array of integers, each 2 << tag bytes wide; a pack of members; or a record table. */
+enum { TAG_INT16, TAG_INT32, TAG_INT64, TAG_PACKED };
+enum { MAX_PACKED_MEMBERS = 128, MAX_PACKED_LENGTH = 64 };
+
+static const pack *layout_of(const set_value *s) { return (const pack *)s; }
+static bool holds_integers(const pack *p) { return p->tag <= TAG_INT64; }
+
+set_value *set_new(void) { return (set_value *)pack_new(TAG_INT16); }
+set_value *set_copy(const set_value *s) { return (set_value *)layout_copy(layout_of(s), false); }
+void set_release(set_value *s) { layout_release((pack *)s); }
+
+size_t set_count(const set_value *s) { return layout_count(layout_of(s)); }
+bool set_is_integers(const set_value *s) { return holds_integers(layout_of(s)); }
+const char *set_encoding(const set_value *s) { return set_is_integers(s) ? "intset" : "hashtable"; }
+size_t set_memory(const set_value *s, size_t samples) { return layout_memory(layout_of(s), samples); }
+
+static size_t integer_width(unsigned tag) { return (size_t)2 << tag; }
+static const char *integer_place(const pack *p, size_t index) { return pack_start(p) + index * integer_width(p->tag); }
+
+static int64_t integer_at(const pack *p, size_t index) {
+    const char *at = integer_place(p, index);
+    if (p->tag == TAG_INT16) return (int16_t)load_le16(at);
+    return p->tag == TAG_INT32 ? (int32_t)load_le32(at) : (int64_t)load_le64(at);
+}
+
+static void insert_integer(pack **p, size_t index, int64_t number) {
+    char bytes[8];
+    size_t width = min_size(integer_width((*p)->tag), sizeof bytes);
+    store_le64(bytes, (uint64_t)number);
+    copy_bytes(pack_splice(p, integer_place(*p, index), 0, width), bytes, width);
+    (*p)->count++;
+}
+
+/* `*index` is where it is, or would go. */
+static bool find_integer(const pack *p, int64_t number, size_t *index) {
+    size_t low = 0, high = p->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        bool below = integer_at(p, middle) < number;
+        low = below ? middle + 1 : low;
+        high = below ? high : middle;
+    }
+    *index = low;
+    return low < p->count && integer_at(p, low) == number;
+}
+
+static void widen_for(pack **p, int64_t number) {
+    unsigned tag = (unsigned)(number != (int16_t)number) + (number != (int32_t)number);
+    if (tag <= (*p)->tag) return;
+    pack *wider = pack_new(tag);
+    for (size_t i = 0; i < (*p)->count; i++) insert_integer(&wider, i, integer_at(*p, i));
+    mem_free(*p);
+    *p = wider;
+}
+
+/* Where a small set keeps `member`, and in how many bytes; NULL if it does not. */
+static const char *find_small(const pack *p, slice member, size_t *width) {
+    if (holds_integers(p)) {
+        int64_t number;
+        size_t index;
+        *width = integer_width(p->tag);
+        return num_parse_i64(member, &number) && find_integer(p, number, &index) ? integer_place(p, index) : NULL;
+    }
+    pack_item item = pack_item_of(member);
+    *width = item.width;
+    return pack_find(p, &item);
+}
+
+bool set_contains(const set_value *s, slice member) {
+    const pack *p = layout_of(s);
+    size_t width;
+    return holds_records(p) ? table_find(records_of(p), member) != NULL : find_small(p, member, &width) != NULL;
+}
+
+/* `member` must be absent, and `*p` must not hold integers. */
+static void append(pack **p, slice member) {
+    if (holds_records(*p)) {
+        table_add(records_to_change(*p), record_new(member, NULL));
+        return;
+    }
+    pack_item item = pack_item_of(member);
+    pack_write(pack_splice(p, pack_end(*p), 0, item.width), &item);
+    (*p)->count++;
+}
+
+static COLD void move_members(pack **p, pack *target) {
+    set_iterator it = set_iterate((const set_value *)*p);
+    for (slice member; set_next(&it, &member);) append(&target, member);
+    mem_free(*p);
+    *p = target;
+}
+
+static bool add_small(pack **p, slice member) {
+    int64_t number;
+    size_t index, width;
+    if (holds_integers(*p) && num_parse_i64(member, &number)) {
+        if (find_integer(*p, number, &index)) return false;
+        if ((*p)->count < settings.set_max_intset_entries && pack_can_take(*p, sizeof number)) {
+            widen_for(p, number);
+            insert_integer(p, index, number);
+            return true;
+        }
+    } else if (find_small(*p, member, &width)) {
+        return false;
+    }
+    if ((*p)->count >= MAX_PACKED_MEMBERS || member.len > MAX_PACKED_LENGTH) {
+        move_members(p, records_new());
+    } else if (holds_integers(*p)) {
+        move_members(p, pack_new(TAG_PACKED));
+    }
+    append(p, member);
+    return true;
+}
+
+bool set_add(set_value **s, slice member) {
+    pack *p = (pack *)*s;
+    if (!holds_records(p)) {
+        bool added = add_small(&p, member);
+        *s = (set_value *)p;
+        return added;
+    }
+    uint64_t hash = hash_bytes(member);
+    if (table_find_hashed(records_of(p), member, hash)) return false;
+    table_add_hashed(records_to_change(p), record_new(member, NULL), hash);
+    return true;
+}
+
+bool set_remove(set_value **s, slice member) {
+    pack *p = (pack *)*s;
+    if (holds_records(p)) return records_remove(p, member);
+    size_t width;
+    const char *place = find_small(p, member, &width);
+    if (!place) return false;
+    pack_splice(&p, place, width, 0);
+    p->count--;
+    *s = (set_value *)p;
+    return true;
+}
+
+slice set_random(const set_value *s, element_scratch *scratch) {
+    const pack *p = layout_of(s);
+    if (holds_records(p)) return record_part(table_random(records_of(p)));
+    size_t index = random_below(p->count);
+    if (holds_integers(p)) return element_spell(scratch, integer_at(p, index));
+    return pack_read(pack_seek(pack_start(p), pack_end(p), p->count, index), scratch->digits);
+}
+
+bool set_next(set_iterator *it, slice *member) {
+    const pack *p = layout_of(it->set);
+    if (holds_records(p)) {
+        const void *record = table_next(records_of(p), &it->place);
+        if (record) *member = record_part(record);
+        return record != NULL;
+    }
+    if (it->offset == p->size) return false;
+    if (holds_integers(p)) {
+        *member = element_spell(&it->scratch, integer_at(p, it->offset >> (p->tag + 1)));
+        it->offset += integer_width(p->tag);
+    } else {
+        *member = pack_read(pack_start(p) + it->offset, it->scratch.digits);
+        it->offset += pack_width_from(pack_start(p) + it->offset, 1);
+    }
+    return true;
+}
+
+static void visit_record(void *context, void *record) {
+    const record_visit *v = context;
+    v->visit(v->context, record_name(record), NULL);
+}
+
+uint64_t set_scan(const set_value *s, uint64_t cursor, element_visitor *visit, void *context) {
+    if (holds_records(layout_of(s)))
+        return table_scan(records_of(layout_of(s)), cursor, visit_record, &(record_visit){visit, context});
+    set_iterator it = set_iterate(s);
+    for (slice member; set_next(&it, &member);) visit(context, member, NULL);
+    return 0;
+}

@@ -1,0 +1,326 @@
+#include "types/zset.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/mem.h"
+#include "base/panic.h"
+#include "base/reclaim.h"
+#include "config/settings.h"
+#include "types/record.h"
+
+/* A sorted set is a pack of alternating members and scores, in order, whose count is in pairs; or this. */
+typedef struct {
+    record_table members; /* the payload is the score */
+    ranktree order;
+} big_zset;
+
+enum { PREFETCH_AHEAD = 4, REBUILD_RATIO = 4 };
+
+static const pack *layout_of(const zset_value *z) { return (const pack *)z; }
+static const ranktree *order_of(const zset_value *z) { return &((const big_zset *)z)->order; }
+
+/* Scores */
+
+static slice score_bytes(const double *score) { return (slice){(const char *)score, sizeof *score}; }
+
+static double record_score(const void *record) {
+    double score;
+    memcpy(&score, record_payload(record).ptr, sizeof score);
+    return score;
+}
+
+/* The shortest of an integer, a float and a double that is exact. The item borrows `room`. */
+static pack_item score_item(double score, char room[sizeof(double)]) {
+    if (fabs(score) < 0x1p53 && score == (double)(int64_t)score && (score != 0 || !signbit(score)))
+        return pack_item_of_number((int64_t)score);
+    float narrow = fabs(score) <= FLT_MAX ? (float)score : 0;
+    if (narrow == score) return pack_item_of_bytes((slice){memcpy(room, &narrow, sizeof narrow), sizeof narrow});
+    return pack_item_of_bytes((slice){memcpy(room, &score, sizeof score), sizeof score});
+}
+
+static double packed_score(const char *entry) {
+    if (pack_is_number(entry)) return (double)pack_number(entry);
+    if (*entry == sizeof(float)) {
+        float narrow;
+        memcpy(&narrow, entry + 1, sizeof narrow);
+        return narrow;
+    }
+    double score;
+    memcpy(&score, entry + 1, sizeof score);
+    return score;
+}
+
+/* Whether a member that has the score `old` takes `*score`. */
+static zset_outcome judge_change(double old, double *score, unsigned conditions) {
+    if (conditions & ZSET_IF_ABSENT) return ZSET_DECLINED;
+    if (conditions & ZSET_INCREMENT) *score += old;
+    if (isnan(*score)) return ZSET_NOT_A_NUMBER;
+    if ((conditions & ZSET_IF_GREATER && *score <= old) || (conditions & ZSET_IF_LESS && *score >= old))
+        return ZSET_DECLINED;
+    return *score == old ? ZSET_SAME : ZSET_CHANGED;
+}
+
+/* The big layout */
+
+static big_zset *big_new(void) {
+    big_zset *big = mem_alloc(sizeof *big);
+    *big = (big_zset){record_table_empty(), RANKTREE_OF(record_name)};
+    return big;
+}
+
+static void big_add(big_zset *big, slice member, uint64_t hash, double score) {
+    slice payload = score_bytes(&score);
+    void *record = record_new(member, &payload);
+    table_add_hashed(&big->members.records, record, hash);
+    ranktree_add(&big->order, score, record);
+}
+
+static void big_add_ranks(big_zset *big, const zset_value *from, size_t first, size_t count) {
+    zset_iterator it = zset_iterate(from, first, false);
+    slice member;
+    for (double score; count-- && zset_next(&it, &member, &score);) big_add(big, member, hash_bytes(member), score);
+}
+
+static zset_value *big_copy(const zset_value *z) {
+    big_zset *big = big_new();
+    big_add_ranks(big, z, 0, zset_count(z));
+    return (zset_value *)big;
+}
+
+static zset_outcome big_update(big_zset *big, slice member, double *score, unsigned conditions) {
+    uint64_t hash = hash_bytes(member);
+    void *record = table_find_hashed(&big->members.records, member, hash);
+    if (!record) {
+        if (conditions & ZSET_IF_PRESENT) return ZSET_DECLINED;
+        big_add(big, member, hash, *score);
+        return ZSET_ADDED;
+    }
+    double old = record_score(record);
+    zset_outcome outcome = judge_change(old, score, conditions);
+    if (outcome != ZSET_CHANGED) return outcome;
+    ranktree_remove(&big->order, old, record);
+    record_overwrite(record, score_bytes(score));
+    ranktree_add(&big->order, *score, record);
+    return ZSET_CHANGED;
+}
+
+static bool big_free_some(void *garbage) {
+    big_zset *big = garbage;
+    return ranktree_drain_some(&big->order) && records_free_some(big);
+}
+
+static void forget_record(void *big, void *record) { records_remove(big, record_name(record)); }
+
+/* The packed layout */
+
+static const char *packed_seek(const pack *p, size_t rank) {
+    return pack_seek(pack_start(p), pack_end(p), 2 * (size_t)p->count, 2 * rank);
+}
+
+static const char *packed_find(const pack *p, slice member) {
+    pack_item key = pack_item_of(member);
+    return pack_find_key(p, &key);
+}
+
+static void packed_remove(pack **p, const char *first, size_t count) {
+    pack_splice(p, first, (size_t)(pack_skip(first, 2 * count) - first), 0);
+    (*p)->count -= (uint32_t)count;
+}
+
+/* Searches from the top, where rising scores go. */
+static void packed_add(pack **p, slice member, double score) {
+    const char *at = pack_end(*p);
+    while (at > pack_start(*p)) {
+        const char *score_entry = pack_before(at), *member_entry = pack_before(score_entry);
+        double other = packed_score(score_entry);
+        element_scratch scratch;
+        if (other < score || (other == score && slice_compare(pack_read(member_entry, scratch.digits), member) < 0))
+            break;
+        at = member_entry;
+    }
+    char room[sizeof(double)];
+    pack_item key = pack_item_of(member), item = score_item(score, room);
+    pack_write(pack_write(pack_splice(p, at, 0, key.width + item.width), &key), &item);
+    (*p)->count++;
+}
+
+static bool packed_can_take(const pack *p, slice member) {
+    return p->count < settings.zset_max_ziplist_entries && member.len <= (uint64_t)settings.zset_max_ziplist_value &&
+           pack_can_take(p, member.len);
+}
+
+/* Either layout */
+
+zset_value *zset_new(void) { return (zset_value *)pack_new(0); }
+zset_value *zset_copy(const zset_value *z) {
+    return zset_is_compact(z) ? (zset_value *)pack_copy(layout_of(z)) : big_copy(z);
+}
+
+void zset_release(zset_value *z) {
+    if (zset_is_compact(z)) {
+        mem_free(z);
+    } else {
+        reclaim(z, big_free_some);
+    }
+}
+
+size_t zset_count(const zset_value *z) { return layout_count(layout_of(z)); }
+bool zset_is_compact(const zset_value *z) { return !holds_records(layout_of(z)); }
+const char *zset_encoding(const zset_value *z) { return zset_is_compact(z) ? "ziplist" : "skiplist"; }
+size_t zset_memory(const zset_value *z, size_t samples) {
+    return layout_memory(layout_of(z), samples) + (zset_is_compact(z) ? 0 : order_of(z)->bytes);
+}
+
+bool zset_score(const zset_value *z, slice member, double *score) {
+    if (zset_is_compact(z)) {
+        const char *entry = packed_find(layout_of(z), member);
+        if (entry) *score = packed_score(pack_after(entry));
+        return entry != NULL;
+    }
+    const void *record = table_find(records_of(layout_of(z)), member);
+    if (record) *score = record_score(record);
+    return record != NULL;
+}
+
+bool zset_rank(const zset_value *z, slice member, size_t *rank) {
+    const pack *p = layout_of(z);
+    if (holds_records(p)) {
+        const void *record = table_find(records_of(p), member);
+        if (record) *rank = ranktree_rank(order_of(z), record_score(record), record);
+        return record != NULL;
+    }
+    pack_item key = pack_item_of(member);
+    *rank = 0;
+    for (const char *at = pack_start(p); *rank < p->count && !pack_matches(at, &key); at = pack_skip(at, 2)) ++*rank;
+    return *rank < p->count;
+}
+
+zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned conditions) {
+    require(!isnan(*score));
+    pack *p = (pack *)*z;
+    if (holds_records(p)) return big_update((big_zset *)p, member, score, conditions);
+    const char *entry = packed_find(p, member);
+    if (entry) {
+        zset_outcome outcome = judge_change(packed_score(pack_after(entry)), score, conditions);
+        if (outcome != ZSET_CHANGED) return outcome;
+        packed_remove(&p, entry, 1);
+    } else if (conditions & ZSET_IF_PRESENT) {
+        return ZSET_DECLINED;
+    } else if (!packed_can_take(p, member)) {
+        *z = big_copy(*z);
+        mem_free(p);
+        return big_update((big_zset *)*z, member, score, conditions);
+    }
+    packed_add(&p, member, *score);
+    *z = (zset_value *)p;
+    return entry ? ZSET_CHANGED : ZSET_ADDED;
+}
+
+bool zset_put(zset_value **z, slice member, double score) { return zset_update(z, member, &score, 0) == ZSET_ADDED; }
+
+bool zset_remove(zset_value **z, slice member) {
+    pack *p = (pack *)*z;
+    if (holds_records(p)) {
+        void *record = table_remove(records_to_change(p), member);
+        if (!record) return false;
+        ranktree_remove(&((big_zset *)p)->order, record_score(record), record);
+        mem_free(record);
+        return true;
+    }
+    const char *entry = packed_find(p, member);
+    if (!entry) return false;
+    packed_remove(&p, entry, 1);
+    *z = (zset_value *)p;
+    return true;
+}
+
+void zset_remove_ranks(zset_value **z, size_t first, size_t count) {
+    pack *p = (pack *)*z;
+    size_t kept = layout_count(p) - count;
+    if (!holds_records(p)) {
+        packed_remove(&p, packed_seek(p, first), count);
+        *z = (zset_value *)p;
+    } else if (count / REBUILD_RATIO > kept) {
+        /* Copying the few that stay is quicker, and leaves the rest to be freed in slices. */
+        big_zset *rest = big_new();
+        big_add_ranks(rest, *z, 0, first);
+        big_add_ranks(rest, *z, first + count, kept - first);
+        zset_release(*z);
+        *z = (zset_value *)rest;
+    } else {
+        ranktree_remove_ranks(&((big_zset *)p)->order, first, count, forget_record, p);
+    }
+}
+
+size_t zset_count_below(const zset_value *z, double score, bool or_equal) {
+    if (!zset_is_compact(z)) return ranktree_count_below(order_of(z), score, or_equal);
+    const pack *p = layout_of(z);
+    if (score == INFINITY && or_equal) return p->count;
+    size_t rank = 0;
+    for (const char *at = pack_start(p); rank < p->count; rank++, at = pack_after(at)) {
+        at = pack_after(at);
+        double other = packed_score(at);
+        if (or_equal ? other > score : other >= score) break;
+    }
+    return rank;
+}
+
+size_t zset_count_before(const zset_value *z, slice member, bool or_equal) {
+    if (!zset_is_compact(z)) return ranktree_count_before(order_of(z), member, or_equal);
+    const pack *p = layout_of(z);
+    element_scratch scratch;
+    size_t rank = 0;
+    for (const char *at = pack_start(p); rank < p->count; rank++, at = pack_skip(at, 2)) {
+        if (slice_compare(pack_read(at, scratch.digits), member) >= (int)or_equal) break;
+    }
+    return rank;
+}
+
+zset_iterator zset_iterate(const zset_value *z, size_t rank, bool backward) {
+    zset_iterator it = {.packed = zset_is_compact(z), .backward = backward};
+    if (rank >= zset_count(z)) return it;
+    if (it.packed) {
+        it.at = packed_seek(layout_of(z), rank + backward);
+        it.stop = backward ? pack_start(layout_of(z)) : pack_end(layout_of(z));
+    } else {
+        it.cursor = ranktree_seek(order_of(z), rank);
+    }
+    return it;
+}
+
+bool zset_next(zset_iterator *it, slice *member, double *score) {
+    if (it->packed) {
+        if (it->at == it->stop) return false;
+        const char *entry = it->backward ? pack_before(pack_before(it->at)) : it->at, *score_entry = pack_after(entry);
+        *member = pack_read(entry, it->scratch.digits);
+        *score = packed_score(score_entry);
+        it->at = it->backward ? entry : pack_after(score_entry);
+        return true;
+    }
+    const ranktree_node *leaf = it->cursor.leaf;
+    if (!leaf) return false;
+    unsigned ahead = it->backward ? it->cursor.slot - PREFETCH_AHEAD : it->cursor.slot + PREFETCH_AHEAD;
+    if (ahead < leaf->used) __builtin_prefetch(leaf->items[ahead]);
+    *member = record_part(leaf->items[it->cursor.slot]);
+    *score = leaf->scores[it->cursor.slot];
+    ranktree_step(&it->cursor, it->backward);
+    return true;
+}
+
+static void visit_member(const record_visit *v, slice member, double score) {
+    char digits[NUM_DOUBLE_SIZE];
+    slice text = {digits, (size_t)(num_format_double(digits, score) - digits)};
+    v->visit(v->context, member, &text);
+}
+
+static void visit_record(void *v, void *record) { visit_member(v, record_name(record), record_score(record)); }
+
+uint64_t zset_scan(const zset_value *z, uint64_t cursor, element_visitor *visit, void *context) {
+    record_visit v = {visit, context};
+    if (!zset_is_compact(z)) return table_scan(records_of(layout_of(z)), cursor, visit_record, &v);
+    zset_iterator it = zset_iterate(z, 0, false);
+    slice member;
+    for (double score; zset_next(&it, &member, &score);) visit_member(&v, member, score);
+    return 0;
+}
