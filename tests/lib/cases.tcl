@@ -54,7 +54,8 @@ namespace eval cases {
     proc without_later_fields {reply} {
         lassign $reply kind rows
         if {$kind ne "*"} {return $reply}
-        list * [lmap row $rows {list * [dict remove [lindex $row 1] {$ entries-read} {$ lag} {$ inactive}]}]
+        set later [lmap name {entries-read lag inactive} {list $ $name}]
+        list * [lmap row $rows {list * [dict remove [lindex $row 1] {*}$later]}]
     }
 
     proc connection {name} {

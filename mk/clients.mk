@@ -1,0 +1,13 @@
+# Real client libraries against the server. Outside `make test`, since three of them come from npm.
+
+NODE_MODULES := tests/clients/node_modules/.package-lock.json
+
+test-clients: ## small real jobs with redis-py, Celery, ioredis, node-redis and BullMQ
+	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) test clients
+	+@$(SUBMAKE) all $(NODE_MODULES)
+	@$(RUN_TESTS) tests/clients/clients.test
+
+$(NODE_MODULES): tests/clients/package-lock.json
+	cd tests/clients && npm ci --ignore-scripts --omit=optional --no-audit --no-fund
+
+.PHONY: test-clients
