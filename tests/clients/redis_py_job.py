@@ -1,4 +1,4 @@
-"""A consumer is killed in the middle of a batch. Its successor finishes that batch, and no job is lost or done twice."""
+"""A consumer is killed in the middle of a batch. Its successor finishes it, and no job is lost or done twice."""
 
 import multiprocessing
 import os
