@@ -1,0 +1,109 @@
+/* What the list, hash, set and sorted set commands share. */
+#pragma once
+
+#include "exec/block.h"
+#include "types/set.h"
+
+/* Each defines its value type and registers its commands. */
+void list_commands_setup(void);
+void hash_commands_setup(void);
+void set_commands_setup(void);
+void set_algebra_commands_setup(void);
+void zset_commands_setup(void);
+void zset_range_commands_setup(void);
+void zset_algebra_commands_setup(void);
+
+/* The value under `key`; NULL if there is none. False after a type error. */
+static inline bool collection_read(call *c, slice key, value_type type, const void **value) {
+    object *o;
+    if (!call_read(c, key, type, &o)) return false;
+    *value = o ? object_value(o) : NULL;
+    return true;
+}
+
+/* Ends a change: `o`, or if that is NULL a new object for `key`, holds `value` from now on. */
+static inline void collection_keep(call *c, slice key, object *o, value_type type, void *value) {
+    if (o) {
+        object_set_value(o, value);
+    } else {
+        db_store(c->db, object_new(key, type, value));
+    }
+}
+
+typedef struct {
+    event_class class;
+    const char *name;
+} collection_event;
+
+/* Ends the removal of `removed` elements, which has left `left` in `value`. Deletes the key if that is none. */
+static inline void collection_shrunk(call *c, object *o, void *value, size_t left, collection_event event,
+                                     size_t removed) {
+    object_set_value(o, value);
+    journal_changed(c->db, object_key(o), event.class, event.name, removed);
+    if (!left) call_delete_emptied(c, o);
+}
+
+/* Ends a STORE command: `result`, which has `count` elements, replaces whatever its key held, or deletes it if it is
+ * empty. Replies with the count. */
+void collection_store(call *c, object *result, size_t count, collection_event event);
+
+/* An element_visitor whose context is a scan. */
+void collection_scanned(void *context, slice element, const slice *value);
+
+/* Replies with all the members of a set, which may be NULL. */
+void reply_members(reply *r, const set_value *s);
+
+/* A run of positions. */
+typedef struct {
+    size_t first, count;
+} span;
+
+/* The positions from `start` to `stop`, both included, among `length`. Negative ones count from the end. */
+span span_clamped(int64_t start, int64_t stop, size_t length);
+
+/* An effect with any number of items, cut into commands that 5.0 accepts: `name key item item ...`. Exactly `items`
+ * calls to batch_next_item must follow, with no other use of the journal among them. */
+typedef struct {
+    const database *db;
+    slice name, key;
+    size_t words_per_item, items, room;
+    buf *out;
+} effect_batch;
+
+/* Where to append the next item's words. Only when journal_wants_effects. */
+buf *batch_next_item(effect_batch *batch);
+
+/* Popping from the first of several keys that has elements, now or once one has. */
+typedef struct {
+    const slice *keys;
+    size_t key_count;
+    value_type type;
+    int64_t deadline; /* 0 for a command that never blocks */
+    bool from_back;
+    size_t count;
+} pop_request;
+
+/* The collection to pop from. NULL if the client has been answered or blocked instead. */
+object *pop_find_source(call *c, const pop_request *request);
+/* Blocks the client, which must be allowed to. */
+void pop_block(call *c, const pop_request *request);
+
+/* Parses `key ... timeout`, as in BLPOP. */
+bool pop_parse_blocking(call *c, pop_request *request);
+/* Parses `[timeout] numkeys key ... front|back [COUNT count]`, as in LMPOP and BLMPOP. */
+bool pop_parse_multi(call *c, bool blocking, const char *front, const char *back, pop_request *request);
+/* A timeout in seconds with a fraction, as the commands that are newer than 5.0 take it. */
+bool arg_decimal_deadline(call *c, size_t at, int64_t *deadline);
+
+/* command_spec.find_keys for `numkeys key ...` at the second word, at the third, and there after a destination. */
+size_t keys_counted_at_1(const slice *argv, size_t argc, size_t *positions);
+size_t keys_counted_at_2(const slice *argv, size_t argc, size_t *positions);
+size_t keys_counted_with_target(const slice *argv, size_t argc, size_t *positions);
+
+/* Defines `prefix`_value_ops from the functions of a type's header. */
+#define DEFINE_VALUE_OPS(prefix)                                                                                       \
+    static void release_value(void *value) { prefix##_release(value); }                                                \
+    static void *copy_value(const void *value) { return prefix##_copy(value); }                                        \
+    static const char *value_encoding(const void *value) { return prefix##_encoding(value); }                          \
+    static size_t value_memory(const void *value, size_t samples) { return prefix##_memory(value, samples); }          \
+    static const value_ops prefix##_value_ops = {#prefix, release_value, copy_value, value_encoding, value_memory}
