@@ -6,6 +6,10 @@
 
 #include "base/panic.h"
 
+static const size_t nothing, *left_out = &nothing;
+
+void mem_leave_out(const size_t *bytes) { left_out = bytes; }
+
 #ifdef USE_JEMALLOC
 #include <jemalloc/jemalloc.h>
 
@@ -24,7 +28,7 @@ size_t mem_used(void) {
         read_control("thread.allocatedp", (void *)&thread_allocated, sizeof thread_allocated);
         read_control("thread.deallocatedp", (void *)&thread_freed, sizeof thread_freed);
     }
-    return (size_t)(*thread_allocated - *thread_freed);
+    return (size_t)(*thread_allocated - *thread_freed) - *left_out;
 }
 
 size_t mem_good_size(size_t size) { return size ? nallocx(size, 0) : 0; }
@@ -65,7 +69,7 @@ static size_t used;
 static void count_allocated(const void *block) { used += mem_size_of(block); }
 static void count_freed(const void *block) { used -= mem_size_of(block); }
 
-size_t mem_used(void) { return used; }
+size_t mem_used(void) { return used - *left_out; }
 size_t mem_good_size(size_t size) { return size; }
 mem_allocator_stats mem_read_allocator_stats(void) { return (mem_allocator_stats){0}; }
 const char *mem_allocator_name(void) { return "libc"; }

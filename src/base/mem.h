@@ -23,6 +23,8 @@ size_t mem_good_size(size_t size);
 
 /* Bytes allocated now. A few instructions. */
 size_t mem_used(void);
+/* From now on mem_used leaves out `*bytes`, a count that the caller keeps: Lua's heap, which 5.0 reports apart. */
+void mem_leave_out(const size_t *bytes);
 
 typedef struct {
     size_t allocated, active, resident;

@@ -1,0 +1,16 @@
+/* Replies to Lua values, and back. */
+#pragma once
+
+#include "resp/reply.h"
+#include "script/vm.h"
+
+/* Pushes one of the server's own RESP2 replies. */
+void convert_push_reply(lua_State *lua, slice encoded);
+/* The same for an array of strings, which it sorts. */
+void convert_push_sorted_reply(lua_State *lua, slice encoded);
+/* Pushes {[field] = text}: the form of an error ("err") or a status ("ok"). */
+void convert_push_line(lua_State *lua, const char *field, slice text);
+
+/* Writes the value on top of the stack as a reply. It runs no script code and never yields. If it raises an error,
+ * part of the reply may have been written. */
+void convert_to_reply(lua_State *lua, reply *out);

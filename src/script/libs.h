@@ -1,0 +1,18 @@
+/* The libraries that are written here. */
+#pragma once
+
+#include "script/vm.h"
+
+/* Each adds its functions to the table on top of the stack. */
+void lib_base_open(lua_State *lua);
+void lib_coroutine_open(lua_State *lua);
+void lib_math_open(lua_State *lua);
+void lib_string_open(lua_State *lua);
+void lib_bit_open(lua_State *lua);
+void lib_json_open(lua_State *lua);
+void lib_msgpack_open(lua_State *lua);
+void lib_struct_open(lua_State *lua);
+
+/* Each undoes what a script has set. */
+void lib_math_reset(void);
+void lib_json_reset(void);

@@ -1,0 +1,314 @@
+#include "script/sandbox.h"
+
+#include <lualib.h>
+
+#include "script/libs.h"
+
+enum { SMALL_ARGUMENTS_SIZE = 64 << 10 };
+
+static int contents_ref; /* in the registry: a table from each view to the table behind it */
+static int globals_ref;  /* the view of the globals */
+static bool touched;     /* a view or an environment may have changed */
+
+/* Pushes the table behind the view at `at`. For any other table it pushes nothing and returns false. */
+static bool push_contents(lua_State *lua, int at) {
+    if (likely(!lua_getmetatable(lua, at))) return false;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    lua_pushvalue(lua, at);
+    lua_rawget(lua, -2);
+    lua_replace(lua, -3);
+    bool found = lua_istable(lua, -2);
+    lua_pop(lua, found ? 1 : 2);
+    return found;
+}
+
+/* The functions that bypass metatables must know about views. */
+
+static int raw_get(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    luaL_checkany(lua, 2);
+    lua_pushvalue(lua, 2);
+    lua_rawget(lua, 1);
+    if (lua_isnil(lua, -1) && push_contents(lua, 1)) {
+        lua_pushvalue(lua, 2);
+        lua_rawget(lua, -2);
+    }
+    return 1;
+}
+
+static void before_raw_write(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    if (!push_contents(lua, 1)) return;
+    touched = true;
+    lua_pop(lua, 1);
+}
+
+static int raw_set(lua_State *lua) {
+    before_raw_write(lua);
+    luaL_checkany(lua, 2);
+    luaL_checkany(lua, 3);
+    lua_settop(lua, 3);
+    lua_rawset(lua, 1);
+    return 1;
+}
+
+static int table_insert(lua_State *lua) {
+    before_raw_write(lua);
+    int count = lua_gettop(lua);
+    if (count != 2 && count != 3) vm_fail(lua, "wrong number of arguments to 'insert'");
+    size_t length = lua_objlen(lua, 1);
+    if (length >= INT32_MAX) vm_fail_argument(lua, 1, "table is too long");
+    int place = count == 3 ? luaL_checkint(lua, 2) : (int)length + 1;
+    for (int from = (int)length; from >= place; from--) {
+        if (from == INT32_MIN) vm_fail_argument(lua, 2, "position out of bounds");
+        vm_spend(lua, 1);
+        lua_rawgeti(lua, 1, from);
+        lua_rawseti(lua, 1, from + 1);
+    }
+    lua_rawseti(lua, 1, place);
+    return 0;
+}
+
+/* Whether `table` itself has the key at `key`. */
+static bool holds(lua_State *lua, int table, int key) {
+    lua_pushvalue(lua, key);
+    lua_rawget(lua, table);
+    bool found = !lua_isnil(lua, -1);
+    lua_pop(lua, 1);
+    return found;
+}
+
+/* The stack is: the view, the last key, the contents. First come the keys of the contents, then the view's others. */
+static int next_in_view(lua_State *lua) {
+    enum { VIEW = 1, KEY, CONTENTS };
+    bool in_contents = lua_isnil(lua, KEY) || holds(lua, CONTENTS, KEY);
+    lua_pushvalue(lua, KEY);
+    if (in_contents) {
+        if (lua_next(lua, CONTENTS)) {
+            lua_pushvalue(lua, -2);
+            lua_gettable(lua, VIEW);
+            lua_remove(lua, -2);
+            return 2;
+        }
+        lua_pushnil(lua);
+    }
+    for (; lua_next(lua, VIEW); lua_pop(lua, 1)) {
+        if (!holds(lua, CONTENTS, -2)) return 2;
+    }
+    lua_pushnil(lua);
+    return 1;
+}
+
+static int next(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    lua_settop(lua, 2);
+    if (push_contents(lua, 1)) return next_in_view(lua);
+    if (lua_next(lua, 1)) return 2;
+    lua_pushnil(lua);
+    return 1;
+}
+
+static int pairs(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_pushvalue(lua, 1);
+    lua_pushnil(lua);
+    return 3;
+}
+
+/* Runs the stock function, its upvalue, in this very frame, so that stack levels keep their meaning. */
+static int set_environment(lua_State *lua) {
+    touched = true;
+    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
+static const char *global_name(lua_State *lua) { return lua_isstring(lua, 2) ? lua_tostring(lua, 2) : "?"; }
+
+static int read_missing_global(lua_State *lua) {
+    vm_fail(lua, "Script attempted to access nonexistent global variable '%s'", global_name(lua));
+}
+
+static int write_global(lua_State *lua) {
+    push_contents(lua, 1);
+    if (!holds(lua, lua_gettop(lua), 2))
+        vm_fail(lua, "Script attempted to create global variable '%s'", global_name(lua));
+    return raw_set(lua);
+}
+
+/* Replaces the table on top of the stack with a view of it. */
+static void make_view(lua_State *lua, lua_CFunction write) {
+    lua_newtable(lua);
+    lua_createtable(lua, 0, 3);
+    lua_pushvalue(lua, -3);
+    lua_setfield(lua, -2, "__index");
+    lua_pushcfunction(lua, write);
+    lua_setfield(lua, -2, "__newindex");
+    lua_pushboolean(lua, false);
+    lua_setfield(lua, -2, "__metatable");
+    lua_setmetatable(lua, -2);
+
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    lua_pushvalue(lua, -2);
+    lua_pushvalue(lua, -4);
+    lua_rawset(lua, -3);
+    lua_pop(lua, 1);
+    lua_remove(lua, -2);
+}
+
+static void open_globals(lua_State *lua) {
+    lib_base_open(lua);
+    static const luaL_Reg functions[] = {{"rawget", raw_get}, {"rawset", raw_set}, {"next", next}, {0}};
+    luaL_register(lua, NULL, functions);
+    lua_getfield(lua, -1, "next");
+    lua_pushcclosure(lua, pairs, 1);
+    lua_setfield(lua, -2, "pairs");
+    lua_getfield(lua, -1, "setfenv");
+    lua_pushcclosure(lua, set_environment, 1);
+    lua_setfield(lua, -2, "setfenv");
+    /* Each run stores its own in the view. */
+    lua_pushboolean(lua, false);
+    lua_setfield(lua, -2, "KEYS");
+    lua_pushboolean(lua, false);
+    lua_setfield(lua, -2, "ARGV");
+}
+
+static void open_table(lua_State *lua) {
+    lua_pushcfunction(lua, table_insert);
+    lua_setfield(lua, -2, "insert");
+}
+
+typedef struct {
+    const char *name;
+    const char *stock; /* the members taken from Lua's own library of that name, each followed by a space */
+    void (*open)(lua_State *lua);
+} library;
+
+static const library globals = {"_G",
+                                "_VERSION assert error gcinfo getfenv getmetatable ipairs pcall rawequal select "
+                                "setfenv setmetatable tonumber tostring type ",
+                                open_globals};
+
+static const library libraries[] = {
+    {"coroutine", "create resume running status wrap yield ", lib_coroutine_open},
+    {"table", "concat foreach foreachi getn maxn remove setn sort ", open_table},
+    {"string", "byte char format len lower reverse sub upper ", lib_string_open},
+    {"math",
+     "abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp huge ldexp log log10 max min mod modf pi pow rad "
+     "sin sinh sqrt tan tanh ",
+     lib_math_open},
+    {"bit", "", lib_bit_open},
+    {"cjson", "", lib_json_open},
+    {"cmsgpack", "", lib_msgpack_open},
+    {"struct", "", lib_struct_open},
+};
+
+/* Pushes the library's contents. Lua's own libraries are still in the globals. */
+static void push_library(lua_State *lua, const library *lib) {
+    lua_newtable(lua);
+    lua_getglobal(lua, lib->name);
+    for (const char *name = lib->stock; *name; name = strchr(name, ' ') + 1) {
+        lua_pushlstring(lua, name, strcspn(name, " "));
+        lua_pushvalue(lua, -1);
+        lua_rawget(lua, -3);
+        lua_rawset(lua, -4);
+    }
+    lua_pop(lua, 1);
+    lib->open(lua);
+}
+
+static void add_library(lua_State *lua, const library *lib) {
+    push_library(lua, lib);
+    make_view(lua, raw_set);
+    lua_setfield(lua, -2, lib->name);
+}
+
+/* Strings get their methods from the view of `string`, which is in the table on top of the stack. */
+static void protect_string_metatable(lua_State *lua) {
+    lua_pushliteral(lua, "");
+    for (int copy = 0; copy < 2; copy++) {
+        lua_createtable(lua, 0, 2);
+        lua_getfield(lua, -3 - copy, "string");
+        lua_setfield(lua, -2, "__index");
+    }
+    make_view(lua, raw_set);
+    lua_setfield(lua, -2, "__metatable");
+    lua_setmetatable(lua, -2);
+    lua_pop(lua, 1);
+}
+
+static void empty_table_on_top(lua_State *lua) {
+    for (lua_pushnil(lua); lua_next(lua, -2);) {
+        lua_pop(lua, 1);
+        lua_pushvalue(lua, -1);
+        lua_pushnil(lua);
+        lua_rawset(lua, -4);
+    }
+}
+
+void sandbox_install(lua_State *lua, void (*open_redis)(lua_State *lua)) {
+    static const lua_CFunction stock[] = {luaopen_base, luaopen_table, luaopen_string, luaopen_math};
+    for (size_t i = 0; i < countof(stock); i++) {
+        lua_pushcfunction(lua, stock[i]);
+        lua_call(lua, 0, 0);
+    }
+    lua_pushnil(lua);
+    lua_setfield(lua, LUA_REGISTRYINDEX, "_LOADED");
+    lua_newtable(lua);
+    contents_ref = luaL_ref(lua, LUA_REGISTRYINDEX);
+
+    push_library(lua, &globals);
+    for (size_t i = 0; i < countof(libraries); i++) add_library(lua, &libraries[i]);
+    add_library(lua, &(library){"redis", "", open_redis});
+    protect_string_metatable(lua);
+    /* The stock globals stay alive as the environment of C functions. */
+    lua_pushvalue(lua, LUA_GLOBALSINDEX);
+    empty_table_on_top(lua);
+    lua_pop(lua, 1);
+
+    lua_createtable(lua, 0, 1);
+    lua_pushcfunction(lua, read_missing_global);
+    lua_setfield(lua, -2, "__index");
+    lua_setmetatable(lua, -2);
+    lua_pushvalue(lua, -1);
+    make_view(lua, write_global);
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, -3, "_G");
+    lua_pushvalue(lua, -1);
+    globals_ref = luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_replace(lua, LUA_GLOBALSINDEX);
+    lua_pop(lua, 1);
+}
+
+static void set_list(lua_State *lua, slice name, const slice *words, size_t count) {
+    vm_push_slice(lua, name);
+    lua_createtable(lua, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        vm_push_slice(lua, words[i]);
+        lua_rawseti(lua, -2, (int)i + 1);
+    }
+    lua_rawset(lua, LUA_GLOBALSINDEX);
+}
+
+void sandbox_set_arguments(lua_State *lua, const slice *words, size_t count, size_t key_count) {
+    size_t heap_before = vm.heap;
+    set_list(lua, SLICE("KEYS"), words, key_count);
+    set_list(lua, SLICE("ARGV"), words + key_count, count - key_count);
+    /* Small ones simply stay until the next run replaces them. */
+    if (vm.heap > heap_before + SMALL_ARGUMENTS_SIZE) touched = true;
+}
+
+bool sandbox_restore(lua_State *lua) {
+    lib_math_reset();
+    lib_json_reset();
+    if (likely(!touched)) return false;
+    touched = false;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    for (lua_pushnil(lua); lua_next(lua, -2);) {
+        lua_pop(lua, 1);
+        empty_table_on_top(lua);
+    }
+    lua_pop(lua, 1);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, globals_ref);
+    lua_replace(lua, LUA_GLOBALSINDEX);
+    return true;
+}
