@@ -31,7 +31,6 @@ void rdb_save(rdb_out *out, const rdb_save_options *options);
 
 typedef struct {
     bool keep_expired; /* a replica and an AOF leave expiry to the commands that follow */
-    bool check_only;   /* each key is read in full and dropped, and any database number will do */
 } rdb_load_options;
 
 typedef struct {
@@ -43,7 +42,7 @@ typedef struct {
 } rdb_summary;
 
 /* Reads one snapshot into `side`, and stops just after it. On failure `in` has the cause and the offset, and `side`
- * holds a part of the data. */
+ * holds a part of the data. With no `side` it only checks: each key is read in full and dropped. */
 bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_summary *summary);
 
 /* Whether the input is at the start of a snapshot. It consumes nothing. */

@@ -1,0 +1,13 @@
+/* One walk over a list, set, hash or sorted set, for the writers of snapshots and of commands. */
+#pragma once
+
+#include "db/object.h"
+
+typedef struct {
+    slice name;   /* the element, member or field */
+    slice value;  /* in a hash */
+    double score; /* in a sorted set */
+} element;
+
+size_t elements_count(const object *o);
+void elements_each(const object *o, void (*visit)(void *context, const element *e), void *context);

@@ -1,0 +1,57 @@
+#include "rdb/payload.h"
+
+#include "base/log.h"
+#include "rdb/crc64.h"
+#include "rdb/stream_codec.h"
+#include "rdb/value.h"
+
+enum { CHECKSUM_SIZE = 8, FOOTER_SIZE = 2 + CHECKSUM_SIZE };
+
+/* Redis ignores bytes between the value and the footer, so a stream's extras ride there, after this mark. */
+#define EXTRAS_MARK SLICE("FRSH")
+
+static void add_stream_extras(buf *payload, const stream *s) {
+    size_t plain_size = payload->len;
+    buf_add_slice(payload, EXTRAS_MARK);
+    if (!rdb_stream_extras(s, payload)) payload->len = plain_size;
+}
+
+buf payload_of(const object *o) {
+    rdb_out out = rdb_out_to(NULL, NULL);
+    rdb_write_byte(&out, rdb_type_of(o));
+    rdb_write_value(&out, o);
+    if (o->type == TYPE_STREAM) add_stream_extras(&out.pending, object_value(o));
+    rdb_write_bytes(&out, (slice){(const char[]){RDB_VERSION, 0}, 2});
+    rdb_write_le64(&out, crc64_update(0, buf_slice(&out.pending)));
+    buf payload = out.pending;
+    out.pending = (buf){0};
+    rdb_out_finish(&out);
+    return payload;
+}
+
+int payload_version(slice payload) {
+    return payload.len < FOOTER_SIZE ? -1 : load_le16(payload.ptr + payload.len - FOOTER_SIZE);
+}
+
+bool payload_is_sound(slice payload) {
+    int version = payload_version(payload);
+    if (version < 0 || (version > RDB_NEWEST_VERSION && version != RDB_VALKEY_VERSION)) return false;
+    payload.len -= CHECKSUM_SIZE;
+    return crc64_update(0, payload) == load_le64(payload.ptr + payload.len);
+}
+
+object *payload_read(slice payload, slice key) {
+    rdb_in in;
+    rdb_in_from_memory(&in, (slice){payload.ptr, payload.len - FOOTER_SIZE});
+    object *o = rdb_read_value(&in, rdb_read_byte(&in), key);
+    slice rest = rdb_read_bytes(&in, rdb_in_left(&in));
+    if (o && o->type == TYPE_STREAM && slice_starts_with(rest, EXTRAS_MARK) &&
+        !rdb_apply_stream_extras(object_value(o), slice_from(rest, EXTRAS_MARK.len))) {
+        rdb_in_fail(&in, "the stream's extra state is damaged");
+        object_free(o);
+        o = NULL;
+    }
+    if (!o) log_verbose("Refusing a DUMP payload: %s", in.failed ? in.problem : "it has no elements");
+    rdb_in_close(&in);
+    return o;
+}

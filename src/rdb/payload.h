@@ -1,0 +1,15 @@
+/* The payload of DUMP and RESTORE: one value, the RDB version and a checksum. */
+#pragma once
+
+#include "base/buf.h"
+#include "db/object.h"
+
+/* The caller frees the result. */
+buf payload_of(const object *o);
+
+/* The RDB version that it claims, or -1 if it is too short to have one. */
+int payload_version(slice payload);
+/* Whether the checksum is right and the version is one that we read. */
+bool payload_is_sound(slice payload);
+/* `payload` must be sound. Returns NULL, with the cause in the verbose log, if its value is not. */
+object *payload_read(slice payload, slice key);

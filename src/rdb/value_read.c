@@ -1,0 +1,171 @@
+/* Whatever its form in the file, a collection is built through its type's own functions, one element at a time. */
+#include <math.h>
+
+#include "rdb/elements.h"
+#include "rdb/packed.h"
+#include "rdb/stream_codec.h"
+#include "rdb/value.h"
+#include "types/hash.h"
+#include "types/list.h"
+#include "types/set.h"
+#include "types/zset.h"
+
+enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255, NODE_PLAIN = 1, NODE_PACKED = 2 };
+
+typedef struct {
+    rdb_in *in;
+    value_type type;
+    union {
+        list_value *list;
+        set_value *set;
+        hash_value *hash;
+        zset_value *zset;
+    };
+    buf name; /* a field or a member, while its value or score is read */
+    bool has_name;
+} builder;
+
+static bool add_scored(builder *b, double score) {
+    if (isnan(score)) return rdb_in_fail(b->in, "a score is not a number");
+    return zset_put(&b->zset, buf_slice(&b->name), score) || rdb_in_fail(b->in, "a member occurs twice");
+}
+
+static bool add_scored_text(builder *b, slice text) {
+    double score;
+    return add_scored(b, num_parse_double(text, &score) ? score : NAN);
+}
+
+/* For a hash or a sorted set, names alternate with values or scores. */
+static bool add_next(void *context, slice text) {
+    builder *b = context;
+    if (b->type == TYPE_LIST) {
+        list_push(&b->list, LIST_TAIL, text);
+        return true;
+    }
+    if (b->type == TYPE_SET) return set_add(&b->set, text) || rdb_in_fail(b->in, "a member occurs twice");
+    b->has_name = !b->has_name;
+    if (b->has_name) {
+        b->name.len = 0;
+        buf_add_slice(&b->name, text);
+        return true;
+    }
+    if (b->type == TYPE_ZSET) return add_scored_text(b, text);
+    return hash_put(&b->hash, buf_slice(&b->name), text) || rdb_in_fail(b->in, "a field occurs twice");
+}
+
+/* Each of these reads one of the parts that a value is a run of. */
+
+static void read_element(builder *b) { add_next(b, rdb_read_string(b->in)); }
+
+static void read_field(builder *b) {
+    read_element(b);
+    read_element(b);
+}
+
+static void read_binary_scored(builder *b) {
+    rdb_read_string_into(b->in, &b->name);
+    uint64_t bits = rdb_read_le(b->in, 8);
+    double score;
+    memcpy(&score, &bits, sizeof score);
+    add_scored(b, score);
+}
+
+static void read_text_scored(builder *b) {
+    rdb_read_string_into(b->in, &b->name);
+    uint8_t size = rdb_read_byte(b->in);
+    if (size < SCORE_NAN) {
+        add_scored_text(b, rdb_read_bytes(b->in, size));
+    } else {
+        add_scored(b, size == SCORE_INFINITY ? INFINITY : size == SCORE_MINUS_INFINITY ? -INFINITY : NAN);
+    }
+}
+
+static void read_packed(builder *b, packed_kind kind) {
+    if (!packed_each(kind, rdb_read_string(b->in), add_next, b) || b->has_name) {
+        rdb_in_fail(b->in, "its %s is damaged", packed_name(kind));
+    }
+}
+
+static void read_intset(builder *b) { read_packed(b, PACKED_INTSET); }
+static void read_zipmap(builder *b) { read_packed(b, PACKED_ZIPMAP); }
+static void read_ziplist(builder *b) { read_packed(b, PACKED_ZIPLIST); }
+static void read_listpack(builder *b) { read_packed(b, PACKED_LISTPACK); }
+
+static void read_list_node(builder *b) {
+    uint64_t kind = rdb_read_len(b->in);
+    if (kind == NODE_PLAIN) {
+        read_element(b);
+    } else if (kind == NODE_PACKED) {
+        read_listpack(b);
+    } else {
+        rdb_in_fail(b->in, "a list node is of an unknown kind");
+    }
+}
+
+typedef struct {
+    void (*read_part)(builder *b);
+    value_type type;
+    bool counted; /* the number of parts comes first; otherwise there is one */
+} layout;
+
+static const layout layouts[] = {
+    [RDB_LIST] = {read_element, TYPE_LIST, true},
+    [RDB_LIST_ZIPLIST] = {read_ziplist, TYPE_LIST, false},
+    [RDB_LIST_OF_ZIPLISTS] = {read_ziplist, TYPE_LIST, true},
+    [RDB_LIST_OF_LISTPACKS] = {read_list_node, TYPE_LIST, true},
+    [RDB_SET] = {read_element, TYPE_SET, true},
+    [RDB_SET_INTSET] = {read_intset, TYPE_SET, false},
+    [RDB_SET_LISTPACK] = {read_listpack, TYPE_SET, false},
+    [RDB_HASH] = {read_field, TYPE_HASH, true},
+    [RDB_HASH_ZIPMAP] = {read_zipmap, TYPE_HASH, false},
+    [RDB_HASH_ZIPLIST] = {read_ziplist, TYPE_HASH, false},
+    [RDB_HASH_LISTPACK] = {read_listpack, TYPE_HASH, false},
+    [RDB_ZSET] = {read_binary_scored, TYPE_ZSET, true},
+    [RDB_ZSET_TEXT_SCORES] = {read_text_scored, TYPE_ZSET, true},
+    [RDB_ZSET_ZIPLIST] = {read_ziplist, TYPE_ZSET, false},
+    [RDB_ZSET_LISTPACK] = {read_listpack, TYPE_ZSET, false},
+};
+
+static object *read_collection(rdb_in *in, const layout *form, slice key) {
+    builder b = {.in = in, .type = form->type};
+    switch (b.type) {
+    case TYPE_LIST: b.list = list_new(); break;
+    case TYPE_SET: b.set = set_new(); break;
+    case TYPE_HASH: b.hash = hash_new(); break;
+    default: b.zset = zset_new(); break;
+    }
+    for (uint64_t parts = form->counted ? rdb_read_len(in) : 1; parts && !in->failed; parts--) form->read_part(&b);
+    buf_free(&b.name);
+    object *o = object_new(key, b.type, b.list);
+    if (!in->failed && elements_count(o)) return o;
+    object_free(o);
+    return NULL;
+}
+
+static object *read_stream(rdb_in *in, rdb_type type, slice key) {
+    stream *s = rdb_read_stream(in, type);
+    return s ? object_new(key, TYPE_STREAM, s) : NULL;
+}
+
+object *rdb_read_value(rdb_in *in, unsigned type, slice key) {
+    if (key.len > UINT32_MAX) rdb_in_fail(in, "the key is too long");
+    if (in->failed) return NULL;
+    if (type == RDB_STRING) {
+        slice value = rdb_read_string(in);
+        return in->failed ? NULL : object_new_string(key, value, STRING_AUTO);
+    }
+    if (type < countof(layouts) && layouts[type].read_part) return read_collection(in, &layouts[type], key);
+    if (type == RDB_STREAM || type == RDB_STREAM_COUNTERS || type == RDB_STREAM_ACTIVE_TIMES ||
+        type == RDB_STREAM_IDEMPOTENT || type == RDB_STREAM_RELEASED) {
+        return read_stream(in, (rdb_type)type, key);
+    }
+
+    if (type == RDB_MODULE || type == RDB_MODULE_OLD) {
+        rdb_in_fail(in, "it holds a module value, and modules are not supported");
+    } else if (type >= RDB_HASH_EXPIRIES_FIRST && type <= RDB_HASH_EXPIRIES_LAST) {
+        rdb_in_fail(in, "it is a hash with field expiries, which Redis 5.0 cannot hold");
+    } else {
+        rdb_in_fail(in, "unknown value type %u", type);
+    }
+    return NULL;
+}
