@@ -1,0 +1,65 @@
+#include "persist/loading.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+
+enum { PAUSE_EVERY_US = 5000, LOG_EVERY_US = 2000000 };
+
+static struct {
+    uint64_t total, done, file_start, file_size;
+    int64_t started_at, started_us, paused_us, logged_us;
+} load;
+
+static void (*on_pause)(void);
+
+void loading_on_pause(void (*keep_alive)(void)) { on_pause = keep_alive; }
+
+void loading_begin(uint64_t total_bytes) {
+    clock_refresh();
+    memset(&load, 0, sizeof load);
+    load.total = total_bytes;
+    load.started_at = clock_now() / 1000;
+    load.started_us = load.paused_us = load.logged_us = clock_monotonic_us();
+    gate_set(GATE_LOADING, true);
+}
+
+static double seconds_so_far(void) { return (double)(clock_monotonic_us() - load.started_us) / 1e6; }
+static double percent_done(void) { return load.total ? 100.0 * (double)load.done / (double)load.total : 0; }
+
+static void advance(uint64_t offset) {
+    int64_t now = clock_monotonic_us();
+    load.done = load.file_start + offset;
+    if (now - load.logged_us >= LOG_EVERY_US) {
+        log_notice("Loading: %.0f%% of %" PRIu64 " bytes", percent_done(), load.total);
+        load.logged_us = now;
+    }
+    if (now - load.paused_us < PAUSE_EVERY_US) return;
+    if (on_pause) on_pause();
+    exec_yield();
+    load.paused_us = clock_monotonic_us();
+}
+
+void loading_follow(rdb_in *in) {
+    load.file_start += load.file_size;
+    load.file_size = in->size;
+    in->progress = advance;
+}
+
+double loading_end(void) {
+    gate_set(GATE_LOADING, false);
+    return seconds_so_far();
+}
+
+void loading_info(buf *out) {
+    if (!gate_is_closed(GATE_LOADING)) return;
+    double percent = percent_done();
+    buf_printf(out,
+               "loading_start_time:%" PRId64 "\r\nloading_total_bytes:%" PRIu64 "\r\nloading_loaded_bytes:%" PRIu64
+               "\r\nloading_loaded_perc:%.2f\r\nloading_eta_seconds:%.0f\r\n",
+               load.started_at, load.total, load.done, percent,
+               percent > 0 && percent <= 100 ? seconds_so_far() * (100 - percent) / percent : 1);
+}

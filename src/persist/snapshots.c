@@ -1,0 +1,192 @@
+#include "persist/snapshots.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "exec/commit.h"
+#include "exec/gates.h"
+#include "os/child.h"
+#include "persist/loading.h"
+
+enum { RETRY_AFTER_MS = 5000, DRAFT_NAME_SIZE = 32 };
+
+static persist_replication_hooks replication;
+
+static struct {
+    uint64_t dirty; /* journal.dirty when the data was captured */
+    int64_t at_ms;
+} last_save;
+
+static struct {
+    void (*ended)(bool succeeded);
+    uint64_t dirty;
+    int64_t tried_at_ms, last_seconds;
+    size_t last_copied_bytes;
+    bool scheduled;
+} background = {.last_seconds = -1};
+
+void persist_set_replication_hooks(persist_replication_hooks hooks) {
+    replication = hooks;
+    loading_on_pause(hooks.loading);
+}
+
+void snapshots_schedule(void) { background.scheduled = true; }
+int64_t snapshots_last_save_time(void) { return last_save.at_ms / 1000; }
+
+static void record_save(uint64_t dirty) {
+    last_save.dirty = dirty;
+    last_save.at_ms = clock_wall_us() / 1000;
+    gate_set(GATE_SNAPSHOT_FAILED, false);
+}
+
+void snapshots_mark_clean(void) { record_save(journal.dirty); }
+
+static int write_snapshot(rdb_sink *sink, void *context) {
+    /* In the midst of a transaction the data is ahead of the stream, and matches no position in it. */
+    rdb_position position;
+    bool placed = !journal.effect_count && replication.position && replication.position(&position);
+    rdb_out out = rdb_out_to(sink, context);
+    rdb_save(&out, &(rdb_save_options){.position = placed ? &position : NULL});
+    return rdb_out_finish(&out);
+}
+
+static int write_to_descriptor(void *fd, slice bytes) { return file_write_all(*(const int *)fd, bytes); }
+
+bool persist_write_snapshot(int fd) { return write_snapshot(write_to_descriptor, &fd) == 0; }
+
+static const char *draft_name(char name[DRAFT_NAME_SIZE], int pid) {
+    snprintf(name, DRAFT_NAME_SIZE, "temp-%d.rdb", pid);
+    return name;
+}
+
+bool snapshots_save(void) {
+    char name[DRAFT_NAME_SIZE], directory[PATH_MAX];
+    file_draft draft;
+    int error = file_draft_open(&draft, draft_name(name, getpid()), settings.rdb_save_incremental_fsync);
+    if (error) {
+        log_warning("Failed opening the RDB file %s (in server root dir %s) for saving: %s", settings.dbfilename,
+                    getcwd(directory, sizeof directory) ? directory : "unknown", strerror(error));
+        return false;
+    }
+    error = write_snapshot(file_draft_write, &draft);
+    if (!error) error = file_draft_publish(&draft, settings.dbfilename);
+    if (error) {
+        file_draft_discard(&draft);
+        log_warning("Write error saving DB on disk: %s", strerror(error));
+        return false;
+    }
+    log_notice("DB saved on disk");
+    snapshots_mark_clean();
+    return true;
+}
+
+static bool save_in_child(void *context) {
+    (void)context;
+    return snapshots_save();
+}
+
+static void child_ended(void *context, const child_outcome *outcome) {
+    (void)context;
+    background.last_seconds = outcome->seconds;
+    if (outcome->succeeded) {
+        log_notice("Background saving terminated with success");
+        background.last_copied_bytes = outcome->copied_bytes;
+        record_save(background.dirty);
+    } else {
+        char name[DRAFT_NAME_SIZE];
+        unlink(draft_name(name, outcome->pid));
+        if (outcome->signal) {
+            log_warning("Background saving terminated by signal %d", outcome->signal);
+        } else if (!outcome->cancelled) {
+            log_warning("Background saving error");
+        }
+        if (!outcome->cancelled) gate_set(GATE_SNAPSHOT_FAILED, true);
+    }
+    if (background.ended) background.ended(outcome->succeeded);
+}
+
+bool persist_start_snapshot(void (*ended)(bool succeeded)) {
+    if (ended) commit_effects(); /* a replica will be sent what follows, so nothing earlier may be left to send */
+    background.ended = ended;
+    background.dirty = journal.dirty;
+    background.tried_at_ms = clock_now();
+    int error = child_start(&(child_task){.kind = CHILD_SNAPSHOT, .run = save_in_child, .ended = child_ended});
+    if (error) {
+        log_warning("Can't save in background: fork: %s", strerror(error));
+        gate_set(GATE_SNAPSHOT_FAILED, true);
+        return false;
+    }
+    background.scheduled = false;
+    log_notice("Background saving started by pid %d", child_pid());
+    return true;
+}
+
+static bool save_point_is_reached(void) {
+    int64_t changes = (int64_t)(journal.dirty - last_save.dirty), seconds = (clock_now() - last_save.at_ms) / 1000;
+    for (size_t i = 0; i < settings.save_count; i++) {
+        const save_point *point = &settings.save[i];
+        if (changes < point->changes || seconds < point->seconds) continue;
+        log_notice("%" PRId64 " changes in %" PRId64 " seconds. Saving...", point->changes, point->seconds);
+        return true;
+    }
+    return false;
+}
+
+void snapshots_tick(void) {
+    bool failed = gate_is_closed(GATE_SNAPSHOT_FAILED);
+    if (child_running() || (failed && clock_now() - background.tried_at_ms < RETRY_AFTER_MS)) return;
+    /* While a failure stops writes, no save point would ever be reached, so the retry does not wait for one. */
+    bool stops_writes = failed && settings.save_count && settings.stop_writes_on_bgsave_error;
+    if (background.scheduled || stops_writes || save_point_is_reached()) persist_start_snapshot(NULL);
+}
+
+bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summary *summary) {
+    rdb_in in;
+    int error = rdb_in_open(&in, path);
+    if (error) {
+        log_warning("Can't open the snapshot %s: %s", path, strerror(error));
+        return false;
+    }
+    keyspace side = keyspace_new();
+    loading_begin(in.size);
+    loading_follow(&in);
+    bool loaded = rdb_load(&in, &side, options, summary);
+    double seconds = loading_end();
+    if (loaded) {
+        keyspace_install(&side);
+        log_notice("DB loaded from disk: %.3f seconds", seconds);
+    } else {
+        keyspace_discard(&side);
+        if (in.fault == RDB_FAULT_CUT) log_warning("Short read or OOM loading DB: the file is incomplete");
+        log_warning("Can't load the snapshot %s, at offset %" PRIu64 ": %s", path, in.failed_at, in.problem);
+    }
+    rdb_in_close(&in);
+    return loaded;
+}
+
+bool snapshots_load_at_start(void) {
+    rdb_summary summary;
+    if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = gate_is_closed(GATE_REPLICA)}, &summary)) {
+        log_warning("Fatal error loading the DB: %s. Exiting.",
+                    strerror(access(settings.dbfilename, R_OK) == 0 ? EINVAL : errno));
+        return false;
+    }
+    const rdb_position *position = &summary.position;
+    if (position->id[0] && position->stream_db >= 0 && replication.position_loaded) replication.position_loaded(position);
+    return true;
+}
+
+void snapshots_info(buf *out) {
+    bool saving = child_running() == CHILD_SNAPSHOT || child_running() == CHILD_TRANSFER;
+    buf_printf(out, "rdb_changes_since_last_save:%" PRIu64 "\r\n", journal.dirty - last_save.dirty);
+    buf_printf(out, "rdb_bgsave_in_progress:%d\r\n", saving);
+    buf_printf(out, "rdb_last_save_time:%" PRId64 "\r\n", snapshots_last_save_time());
+    buf_printf(out, "rdb_last_bgsave_status:%s\r\n", gate_is_closed(GATE_SNAPSHOT_FAILED) ? "err" : "ok");
+    buf_printf(out, "rdb_last_bgsave_time_sec:%" PRId64 "\r\n", background.last_seconds);
+    buf_printf(out, "rdb_current_bgsave_time_sec:%" PRId64 "\r\n", saving ? child_seconds() : -1);
+    buf_printf(out, "rdb_last_cow_size:%zu\r\n", background.last_copied_bytes);
+}

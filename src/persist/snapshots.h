@@ -1,0 +1,20 @@
+/* The snapshot file: saving it in the foreground and the background, save points, and loading it. */
+#pragma once
+
+#include "persist/replication.h"
+
+/* Both log the cause of a failure. */
+bool snapshots_save(void);
+/* On failure the live data is untouched. */
+bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summary *summary);
+/* Loads `dbfilename` at start-up, and tells replication where it was taken. */
+bool snapshots_load_at_start(void);
+
+/* Asks for a background save as soon as no child is running. */
+void snapshots_schedule(void);
+/* The data as it is now needs no saving. */
+void snapshots_mark_clean(void);
+int64_t snapshots_last_save_time(void);
+
+void snapshots_tick(void);
+void snapshots_info(buf *out);
