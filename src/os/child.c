@@ -35,6 +35,12 @@ child_kind child_running(void) { return current.kind; }
 int child_pid(void) { return current_pid; }
 int64_t child_seconds(void) { return (clock_monotonic_us() - started_us) / 1000000; }
 
+void *child_shared_memory(size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) panic("Out Of Memory allocating %zu bytes!", size);
+    return memory;
+}
+
 static void close_between(unsigned first, unsigned last) {
     if (first > last) return;
 #ifdef SYS_close_range
@@ -93,11 +99,7 @@ static _Noreturn void be_child(const child_task *task, pid_t parent) {
 
 int child_start(const child_task *task) {
     require(current.kind == CHILD_NONE);
-    if (!copied_bytes) {
-        void *page = mmap(NULL, sizeof *copied_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED) return errno;
-        copied_bytes = page;
-    }
+    if (!copied_bytes) copied_bytes = child_shared_memory(sizeof *copied_bytes);
     *copied_bytes = 0;
     /* If the launcher left SIGCHLD ignored, the kernel would discard the exit status. */
     signal(SIGCHLD, SIG_DFL);

@@ -8,7 +8,7 @@
 
 #include "os/jobs.h"
 
-enum { PACE_BYTES = 32 << 20 };
+enum { PACE_BYTES = 32 << 20, COPY_BYTES = 64 << 10 };
 
 int file_write_all(int fd, slice bytes) {
     while (bytes.len) {
@@ -81,6 +81,17 @@ int file_draft_write(void *context, slice bytes) {
         draft->flushed = draft->size;
     }
     return 0;
+}
+
+int file_draft_copy(file_draft *draft, int fd, uint64_t start, uint64_t end) {
+    char piece[COPY_BYTES];
+    int error = 0;
+    for (uint64_t at = start; !error && at < end; at += sizeof piece) {
+        size_t size = min_size(end - at, sizeof piece);
+        error = file_read_at(fd, piece, size, at);
+        if (!error) error = file_draft_write(draft, (slice){piece, size});
+    }
+    return error;
 }
 
 int file_draft_publish(file_draft *draft, const char *name) {

@@ -28,6 +28,8 @@ typedef struct {
 int file_draft_open(file_draft *draft, const char *name, bool paced);
 /* `draft` is a file_draft; the signature suits an rdb_sink. */
 int file_draft_write(void *draft, slice bytes);
+/* Appends the bytes of `fd` from offset `start` up to `end`, if there are any. */
+int file_draft_copy(file_draft *draft, int fd, uint64_t start, uint64_t end);
 /* Syncs, renames to `name`, syncs the directory and closes. After a failure, discard the draft. */
 int file_draft_publish(file_draft *draft, const char *name);
 /* Closes and removes whatever is left of it. Keeps errno. */

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/panic.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
 #include "exec/latency.h"
@@ -34,10 +32,7 @@ static void append(slice bytes) { buf_add_slice(&aof_log.pending, bytes); }
 static effect_sink sink = {.write = append};
 
 static void set_size(uint64_t size) {
-    if (unlikely(!shared_size)) {
-        shared_size = mmap(NULL, sizeof *shared_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        require(shared_size != MAP_FAILED);
-    }
+    if (unlikely(!shared_size)) shared_size = child_shared_memory(sizeof *shared_size);
     aof_log.size = size;
     atomic_store_explicit(shared_size, size, memory_order_release);
 }

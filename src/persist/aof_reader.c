@@ -29,6 +29,7 @@ static aof_step peek_annotation(aof_reader *r, size_t ahead, size_t *size) {
 static aof_step peek(aof_reader *r, size_t ahead, size_t *size) {
     rdb_in *in = r->in;
     request_progress progress = {0};
+    r->cut_at = r->offset + ahead;
     for (size_t needed = 1;; needed = max_size(progress.needed, in_hand(in, ahead).len + 1)) {
         r->args.count = 0;
         if (needed > in_hand(in, ahead).len) {

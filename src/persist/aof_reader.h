@@ -19,6 +19,7 @@ typedef struct {
     rdb_in *in;
     request_args args; /* the command, valid until the next step */
     uint64_t offset;   /* of the command */
+    uint64_t cut_at;   /* after AOF_CUT: where the whole commands end, those of an unfinished transaction too */
     uint64_t transaction_end;
     bool saw_annotation;
 } aof_reader;

@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/mem.h"
 #include "exec/commit.h"
 #include "exec/latency.h"
 #include "os/child.h"
@@ -19,7 +17,7 @@
 #include "persist/rewrite_commands.h"
 #include "rdb/snapshot.h"
 
-enum { COPY_SIZE = 256 << 10, NEARLY_CAUGHT_UP = 64 << 10, MOST_CATCH_UP_ROUNDS = 16, LONGEST_RETRY_SECONDS = 5 };
+enum { NEARLY_CAUGHT_UP = 64 << 10, MOST_CATCH_UP_ROUNDS = 16, LONGEST_RETRY_SECONDS = 5 };
 
 static struct {
     file_draft draft;
@@ -81,16 +79,9 @@ bool aof_open_existing(void) {
 }
 
 static int copy_log_up_to(uint64_t end) {
-    char *bytes = mem_alloc(COPY_SIZE);
-    int error = 0;
-    while (!error && *running.copied_to < end) {
-        size_t size = min_size(end - *running.copied_to, COPY_SIZE);
-        error = file_read_at(aof_log.fd, bytes, size, *running.copied_to);
-        if (!error) error = file_draft_write(&running.draft, (slice){bytes, size});
-        *running.copied_to += size;
-    }
-    mem_free(bytes);
-    return error;
+    uint64_t start = *running.copied_to;
+    *running.copied_to = max_size(start, end);
+    return file_draft_copy(&running.draft, aof_log.fd, start, end);
 }
 
 static bool rewrite_in_child(void *context) {
@@ -169,11 +160,7 @@ static void child_ended(void *context, const child_outcome *outcome) {
 static int fork_rewrite(void) {
     int error = open_draft(&running.draft, "temp-rewriteaof-bg");
     if (error) return error;
-    if (!running.copied_to) {
-        void *page = mmap(NULL, sizeof *running.copied_to, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED) return errno;
-        running.copied_to = page;
-    }
+    if (!running.copied_to) running.copied_to = child_shared_memory(sizeof *running.copied_to);
     commit_effects();
     if (settings.appendonly && aof_log.fd < 0) error = aof_log_open_interim();
     if (error) return error;

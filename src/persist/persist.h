@@ -20,6 +20,9 @@ typedef enum { SHUTDOWN_AS_CONFIGURED, SHUTDOWN_SAVE, SHUTDOWN_NOSAVE } shutdown
 /* Stops a child, syncs the AOF and saves. False if the server must keep running. */
 bool persist_shutdown(shutdown_saving saving);
 
+/* After FLUSHALL: stops a background save, and with save points, saves. */
+void persist_after_flushall(void);
+
 /* DEBUG RELOAD and DEBUG LOADAOF. They return NULL or the error reply. */
 const char *persist_reload_snapshot(void);
 const char *persist_reload_aof(void);

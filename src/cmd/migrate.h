@@ -1,0 +1,11 @@
+/* MIGRATE, which blocks the server while it talks to the target, as it does in 5.0. */
+#pragma once
+
+#include "exec/call.h"
+
+void migrate_command(call *c);
+size_t migrate_find_keys(const slice *argv, size_t argc, size_t *positions);
+
+/* Connections to targets are kept for a while after their last use. migrate_tick closes the idle ones. */
+size_t migrate_cached_sockets(void);
+void migrate_tick(void);

@@ -1,0 +1,156 @@
+#include "persist/persist.h"
+
+#include <signal.h>
+
+#include "base/log.h"
+#include "config/config.h"
+#include "exec/commit.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "exec/latency.h"
+#include "os/child.h"
+#include "persist/aof_log.h"
+#include "persist/aof_rewrite.h"
+#include "persist/loading.h"
+#include "persist/snapshots.h"
+
+#define ERR_SAVE_IN_PROGRESS "ERR Background save already in progress"
+
+static bool child_is_saving(void) { return child_running() == CHILD_SNAPSHOT || child_running() == CHILD_TRANSFER; }
+
+static void save_command(call *c) {
+    if (child_is_saving()) {
+        call_fail(c, ERR_SAVE_IN_PROGRESS);
+    } else if (snapshots_save()) {
+        reply_ok(c->reply);
+    } else {
+        call_fail(c, "ERR");
+    }
+}
+
+static void bgsave_command(call *c) {
+    bool may_wait = c->argc == 2 && arg_is(c, 1, "schedule");
+    if (c->argc > 1 && !may_wait) {
+        call_fail(c, ERR_SYNTAX);
+    } else if (child_is_saving()) {
+        call_fail(c, ERR_SAVE_IN_PROGRESS);
+    } else if (child_running() && may_wait) {
+        snapshots_schedule();
+        reply_status(c->reply, SLICE("Background saving scheduled"));
+    } else if (child_running()) {
+        call_fail(c, "ERR An AOF log rewriting in progress: can't BGSAVE right now. Use BGSAVE SCHEDULE in order to "
+                     "schedule a BGSAVE whenever possible.");
+    } else if (persist_start_snapshot(NULL)) {
+        reply_status(c->reply, SLICE("Background saving started"));
+    } else {
+        call_fail(c, "ERR");
+    }
+}
+
+static void bgrewriteaof_command(call *c) {
+    if (child_running() == CHILD_REWRITE) {
+        call_fail(c, "ERR Background append only file rewriting already in progress");
+    } else if (child_running()) {
+        aof_rewrite_schedule();
+        reply_status(c->reply, SLICE("Background append only file rewriting scheduled"));
+    } else if (aof_rewrite_start()) {
+        reply_status(c->reply, SLICE("Background append only file rewriting started"));
+    } else {
+        call_fail(c, "ERR Can't execute an AOF background rewriting. Please check the server logs for more information.");
+    }
+}
+
+static void lastsave_command(call *c) { reply_int(c->reply, snapshots_last_save_time()); }
+
+static bool apply_appendonly(buf *problem) {
+    if (settings.appendonly == (aof_log.fd >= 0)) return true;
+    commit_effects();
+    aof_rewrite_cancel(); /* when turning on, too: it was not following the writes */
+    if (!settings.appendonly) {
+        aof_log_sync();
+        aof_log_close();
+    } else if (!child_running() && !aof_rewrite_start()) {
+        buf_add_text(problem, "ERR Unable to turn on AOF. Check server logs.");
+        return false;
+    }
+    return true;
+}
+
+static void observe_fork(int64_t duration_us) { latency_consider("fork", duration_us); }
+
+void persist_setup(void) {
+    static const command_spec commands[] = {
+        {"save", save_command, 1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
+        {"bgsave", bgsave_command, -1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
+        {"bgrewriteaof", bgrewriteaof_command, 1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
+        {"lastsave", lastsave_command, 1, CMD_RANDOM | CMD_FAST, NO_KEYS},
+        {0},
+    };
+    commands_register(commands);
+    config_on_change("appendonly", apply_appendonly);
+    child_on_fork(observe_fork);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write like any other */
+}
+
+/* The effects are applied but not on disk, so neither success nor an error would be true. Like a crash, a closed
+ * connection leaves the outcome open. Once writes are being refused, only a writer can be waiting on a new effect. */
+static void drop_unconfirmed_replies(bool writes_were_refused) {
+    chain_each(link, client_list()) {
+        client *c = client_in_list(link);
+        if (!c->reply.out.len || c->flags & (CLIENT_MASTER | CLIENT_REPLICA)) continue;
+        if (!writes_were_refused || (c->last_command && c->last_command->spec.flags & CMD_WRITE)) client_close(c);
+    }
+}
+
+void persist_flush(void) {
+    bool writes_were_refused = aof_log.error != 0;
+    if (unlikely(!aof_log_flush())) drop_unconfirmed_replies(writes_were_refused);
+}
+
+void persist_tick(void) {
+    persist_flush();
+    child_poll();
+    aof_log_tick();
+    aof_rewrite_tick();
+    snapshots_tick();
+}
+
+void persist_after_flushall(void) {
+    if (gate_is_closed(GATE_LOADING)) return;
+    if (child_running() == CHILD_SNAPSHOT) child_cancel();
+    if (settings.save_count) snapshots_save();
+}
+
+/* A log that is failing, or whose first rewrite has not ended, is replaced from memory if the data is at rest. */
+static bool settle_aof(bool data_is_at_rest) {
+    log_notice("Calling fsync() on the AOF file.");
+    if (aof_log_sync()) return true;
+    return data_is_at_rest && aof_rewrite_to(settings.appendfilename) && aof_open_existing();
+}
+
+bool persist_shutdown(shutdown_saving saving) {
+    bool data_is_at_rest = !exec_is_yielding() && !gate_is_closed(GATE_LOADING);
+    if (child_running()) log_warning("There is a child saving the data. Killing it!");
+    child_cancel();
+    if (data_is_at_rest) commit_effects();
+    if (settings.appendonly && !settle_aof(data_is_at_rest) && data_is_at_rest && saving != SHUTDOWN_NOSAVE) {
+        log_warning("Error trying to write the AOF, can't exit.");
+        return false;
+    }
+    if (!data_is_at_rest || saving == SHUTDOWN_NOSAVE || (saving == SHUTDOWN_AS_CONFIGURED && !settings.save_count)) {
+        return true;
+    }
+    log_notice("Saving the final RDB snapshot before exiting.");
+    if (snapshots_save()) return true;
+    log_warning("Error trying to save the DB, can't exit.");
+    return false;
+}
+
+void persist_info(buf *out) {
+    buf_printf(out, "loading:%d\r\n", gate_is_closed(GATE_LOADING));
+    snapshots_info(out);
+    aof_info(out);
+    loading_info(out);
+}
+
+size_t persist_buffer_bytes(void) { return aof_log.pending.cap; }
