@@ -188,15 +188,12 @@ static uint64_t total_size(const char *const *paths, size_t count) {
 static bool replay_all(replay *r, const char *const *paths, size_t count) {
     keyspace before = keyspace_new();
     for (int i = 0; i < before.count; i++) keyspace_swap(live_db(i), &before.dbs[i]);
-    unsigned open_targets = journal.open_targets;
-    journal.open_targets = 0;
     loading_begin(total_size(paths, count));
 
     bool loaded = true;
     for (size_t i = 0; loaded && i < count; i++) loaded = replay_part(r, paths[i], i == 0, i == count - 1);
 
     double seconds = loading_end();
-    journal.open_targets = open_targets;
     if (loaded) {
         keyspace_discard(&before);
         log_notice("DB loaded from append only file: %.3f seconds", seconds);

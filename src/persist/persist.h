@@ -10,8 +10,9 @@ void persist_setup(void);
  * server must not start. */
 bool persist_load(void);
 
-/* Writes the AOF buffer, and syncs it as the policy demands. False while replies must be held back. */
-bool persist_flush(void);
+/* Writes the AOF buffer, and syncs it as the policy demands. Call it before any output leaves: if `appendfsync always`
+ * cannot be honoured, it closes the connections whose replies would confirm a write. */
+void persist_flush(void);
 
 /* Save points, automatic rewrites, finished children, recovery from faults. Call it `hz` times a second. */
 void persist_tick(void);
