@@ -136,6 +136,24 @@ ALWAYS_INLINE bool block_fields_at(const stream_block *b, uint32_t index, stream
     return true;
 }
 
+/* A slot before it is packed. */
+typedef struct {
+    stream_id id;
+    uint64_t place;
+} block_slot;
+
+/* A block of `count` (at least 1) live entries, whose items are laid out in `data` as described above. */
+stream_block *block_from_parts(slice data, uint32_t name_count, const block_slot *slots, uint32_t count);
+
+/* An empty block for an entry of these `pairs` names and values, of at least `wish` bytes. */
+stream_block *block_new(stream_id id, const slice *words, size_t pairs, size_t wish);
+/* Appends if the block has room, and returns 0. Else returns the memory that it would need, for block_resize. */
+size_t block_append(stream_block *b, stream_id id, const slice *words, size_t pairs);
+/* A copy that takes at least `memory` bytes and whose slots can hold `next_id`; the original is freed. */
+stream_block *block_resize(stream_block *b, size_t memory, stream_id next_id);
+/* Gives back spare room, which may move the block. */
+stream_block *block_shrink(stream_block *b);
+
 /* The first slot from `head` on whose ID is at least `id`, deleted or not; `count` if there is none. */
 uint32_t block_search(const stream_block *b, stream_id id);
 /* Live entries in the slots before `index`. */
@@ -147,5 +165,5 @@ void block_delete(stream_block *b, uint32_t index);
 void block_drop_front(stream_block *b, uint32_t count);
 
 static inline size_t block_memory(const stream_block *b) { return offsetof(stream_block, data) + b->size; }
-tree_summary block_summarize(tree_page *page);
+tree_summary block_summarize(tree_page *part);
 void block_free(tree_page *page);

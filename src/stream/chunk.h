@@ -66,3 +66,27 @@ ALWAYS_INLINE chunk_slot chunk_slot_at(const pending_chunk *c, uint32_t index) {
     return (chunk_slot){chunk_id_at(c, index), chunk_time_at(c, index), slot->deliveries >> 1, slot->owner,
                         slot->deliveries & 1};
 }
+
+/* A chunk that holds these `count` (at least 1) slots and has room for `capacity`, and the same for an existing one. */
+pending_chunk *chunk_new(const chunk_slot *slots, uint32_t count, uint32_t capacity);
+void chunk_fill(pending_chunk *c, const chunk_slot *slots, uint32_t count, uint32_t capacity);
+/* Writes all its slots to `out`, and returns their number. */
+uint32_t chunk_unpack(const pending_chunk *c, chunk_slot *out);
+void chunk_free(tree_page *page);
+size_t chunk_memory(const pending_chunk *c);
+
+/* The first slot whose ID is at least `id`; `count` if there is none. */
+uint32_t chunk_search(const pending_chunk *c, stream_id id);
+/* Looks around slot `near` first. */
+bool chunk_has_owner(const pending_chunk *c, uint32_t owner, uint32_t near);
+
+/* These keep the chunk's own counts and mark its path. Inserting needs `count` below CHUNK_SLOTS. */
+void chunk_insert(pending_chunk *c, uint32_t index, const chunk_slot *slot);
+void chunk_erase(pending_chunk *c, uint32_t index);
+void chunk_redeliver(pending_chunk *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries);
+void chunk_set_payload_gone(pending_chunk *c, uint32_t index, bool gone);
+
+static inline bool chunk_is_stale(const pending_chunk *c) { return !c->oldest.ties || !c->most_deliveries.ties; }
+/* Makes the extremes exact again. */
+void chunk_settle(pending_chunk *c);
+tree_summary chunk_summarize(tree_page *part);

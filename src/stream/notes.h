@@ -7,6 +7,8 @@
 #include "stream/group.h"
 #include "stream/tokens.h"
 
+enum { STREAM_NOTES_VERSION = 1 };
+
 /* Start notes in an empty buffer: bare, or as ECHO's argument. Then add records, which describe the present state. */
 void stream_notes_begin(buf *out);
 void stream_notes_begin_echo(buf *out, slice key);

@@ -17,11 +17,24 @@ typedef struct {
 bool pending_find(stream_group *g, stream_id id, pending_entry *entry);
 
 /* Adds the entry or replaces it. `time` and `deliveries` are not negative. A NULL `owner` releases it, behind all that
- * were released before, and `time` is ignored. */
+ * were released before, and `time` is ignored. A new entry's payload must exist. */
 void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t time, int64_t deliveries);
+
+/* For loading and copying: adds an entry above all others exactly as it is, payload or no payload. */
+void pending_restore(stream_group *g, const pending_entry *entry, bool has_payload);
+
+/* A released entry's place in the order of release, as a number that files keep in place of its time; and back. */
+static inline int64_t pending_ticket_of(int64_t time) { return time - INT64_MIN; }
+static inline int64_t pending_time_of_ticket(int64_t ticket) {
+    return INT64_MIN + min_i64(max_i64(ticket, 0), INT64_C(1) << 39);
+}
 
 /* False if it was not pending. */
 bool pending_remove(stream_group *g, stream_id id);
+void pending_remove_all_of(stream_group *g, stream_consumer *owner);
+
+/* How many pending IDs are at most `id`. */
+uint64_t pending_count_through(stream_group *g, stream_id id);
 
 /* The lowest and highest pending IDs. The list must not be empty. */
 stream_id pending_first_id(const stream_group *g);
@@ -39,7 +52,9 @@ typedef struct {
     uint64_t layout;
 } pending_cursor;
 
+/* As `due_by`. */
 #define PENDING_ANY_TIME INT64_MAX
+#define PENDING_RELEASED_ONLY INT64_C(-1)
 
 /* From `start` on: the entries of `owner` (NULL for all) whose time is at most `due_by`. Neither filter scans the
  * chunks that it excludes. */
@@ -49,7 +64,8 @@ static inline pending_cursor pending_seek(stream_group *g, stream_id start, cons
 }
 
 static inline pending_entry pending_entry_of(const stream_group *g, chunk_slot slot) {
-    return (pending_entry){slot.id, (stream_consumer *)g->consumers.by_number[slot.owner], slot.time, slot.deliveries};
+    roster_member *owner = slot.owner == CHUNK_NO_OWNER ? NULL : g->consumers.by_number[slot.owner];
+    return (pending_entry){slot.id, (stream_consumer *)owner, slot.time, slot.deliveries};
 }
 
 ALWAYS_INLINE bool pending_cursor_wants(const pending_cursor *c, uint32_t index) {

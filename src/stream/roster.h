@@ -13,7 +13,7 @@ typedef struct {
     roster_member **by_number; /* with holes; entry 0 is one */
     roster_member **by_name;   /* NULL until it is asked for */
     table *index;              /* NULL while the members are few */
-    uint32_t count, capacity, lowest_free;
+    uint32_t count, capacity, likely_free;
 } roster;
 
 roster_member *roster_find(const roster *r, slice name);

@@ -26,6 +26,7 @@ typedef struct stream {
     struct stream_groups *groups; /* NULL until the first */
     struct stream_tokens *tokens; /* likewise */
     stream_policy_memo policy;
+    bool tail_closed; /* the next entry starts a block */
 } stream;
 
 /* stream-node-max-bytes and stream-node-max-entries. 0 is no limit. */
@@ -53,6 +54,9 @@ static inline bool stream_next_id(const stream *s, int64_t now, stream_id *id) {
  * most in all. Invalidates entry cursors, as every change to the entries does. */
 void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, stream_block_limits limits);
 
+/* Takes over a block whose IDs are all above `last_id`. */
+void stream_append_block(stream *s, stream_block *b);
+
 /* XDEL: raises `max_deleted`, and leaves pending records alone. False if there is no such entry. */
 bool stream_delete(stream *s, stream_id id);
 
@@ -70,3 +74,8 @@ bool stream_contains(const stream *s, stream_id id);
 /* Live entries below, and above, `id`. Exact, O(log n). */
 uint64_t stream_count_below(const stream *s, stream_id id);
 uint64_t stream_count_above(const stream *s, stream_id id);
+
+/* For trim.c: the ID that has `rank` entries before it and the rank at which its block starts; and the removal of the
+ * first `count` entries, of which the groups are not told. */
+stream_id stream_id_at_rank(const stream *s, uint64_t rank, uint64_t *block_rank);
+void stream_drop_front(stream *s, uint64_t count);

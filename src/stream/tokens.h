@@ -21,7 +21,7 @@ bool stream_tokens_get_limits(const stream *s, stream_token_limits *limits);
 /* Forgets every token if the limits differ from those that it had. Both are from 1 to their maximum. */
 void stream_tokens_set_limits(stream *s, stream_token_limits limits);
 
-bool stream_tokens_find(const stream *s, slice producer, slice token, int64_t now, stream_id *id);
+bool stream_tokens_find(const stream *s, slice producer_id, slice token, int64_t now, stream_id *id);
 /* The stream must have limits. Replaces an equal token, and forgets the producer's oldest if it has too many. */
 void stream_tokens_add(stream *s, const stream_token *token);
 

@@ -14,12 +14,16 @@ typedef struct tree_page {
 } tree_page;
 
 typedef struct {
-    uint64_t count, bytes;               /* sums */
-    int64_t oldest, oldest_with_payload; /* minima */
-    int64_t most_deliveries;             /* maximum */
+    uint64_t count;
+    union {
+        struct { /* of blocks */
+            uint64_t bytes, pages;
+        };
+        struct { /* of pending entries */
+            int64_t oldest, oldest_with_payload, oldest_owned, most_deliveries;
+        };
+    };
 } tree_summary;
-
-#define TREE_SUMMARY_EMPTY ((tree_summary){0, 0, INT64_MAX, INT64_MAX, -1})
 
 typedef struct {
     stream_id base;
@@ -37,18 +41,22 @@ typedef struct {
     tree_page *root, *first, *last;
 } tree;
 
-typedef tree_summary tree_summarize(tree_page *page);
+/* Of a page, or of a node from its rows. */
+typedef tree_summary tree_summarize(tree_page *part);
 
 static inline tree_node *tree_node_of(tree_page *head) { return container_of(head, tree_node, head); }
 
 /* The last page whose base is at most `id`, or else the first page. NULL if the tree is empty. */
 tree_page *tree_find(const tree *t, stream_id id);
+/* The row of its parent that leads to `part`. */
+uint32_t tree_row_of(const tree_page *part);
 /* NULL at the ends. */
 tree_page *tree_next(const tree_page *page);
 tree_page *tree_previous(const tree_page *page);
 
-/* `page` has its base set. `before` is NULL only for the first page of an empty tree. */
-void tree_insert_after(tree *t, tree_page *before, tree_page *page);
+/* `page` has its base set. `before` is NULL only for the first page of an empty tree. Returns true if it made a
+ * node, which is a good moment to refresh: that keeps the marked rows few. */
+bool tree_insert_after(tree *t, tree_page *before, tree_page *page);
 /* Unlinks a page, or a node with all beneath it, and frees neither. */
 void tree_remove(tree *t, tree_page *part);
 /* The new base must keep the pages in order. */
@@ -60,7 +68,7 @@ void tree_page_moved(tree *t, tree_page *page);
 static inline void tree_mark(tree_page *page) {
     for (; page && !page->marked; page = page->parent ? &page->parent->head : NULL) page->marked = true;
 }
-/* Updates the marked rows and returns the summary of the whole. */
+/* Updates the marked rows and returns the summary of the whole, which must not be empty. */
 tree_summary tree_refresh(const tree *t, tree_summarize *summarize);
 /* The sum of the counts of the pages before this one. The tree must be refreshed. */
 uint64_t tree_count_before(const tree_page *page);

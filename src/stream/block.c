@@ -1,0 +1,197 @@
+#include "stream/block.h"
+
+#include "base/mem.h"
+
+enum {
+    HEADER_SIZE = offsetof(stream_block, data),
+    SLACK = 8 /* numbers are stored 8 bytes at a time, so this much stays free between entries and slots */
+};
+
+ALWAYS_INLINE uint8_t at_least(uint8_t width, uint64_t value) {
+    return (uint8_t)max_size(width, block_width_of(value));
+}
+
+static slot_widths widen(slot_widths w, uint64_t place, uint64_t ms, uint64_t seq) {
+    w = (slot_widths){at_least(w.offset, place), at_least(w.ms, ms), at_least(w.seq, seq), 0};
+    w.total = w.offset + w.ms + w.seq;
+    return w;
+}
+
+static uint64_t next_place(const stream_block *b) { return (uint64_t)b->used << SLOT_FLAG_BITS; }
+
+static slot_widths widths_with(const stream_block *b, stream_id id) {
+    return widen(b->widths, next_place(b), id.ms - b->page.base.ms, id.seq);
+}
+
+ALWAYS_INLINE uint8_t *put_number_before(uint8_t *end, unsigned width, uint64_t value) {
+    store_le64(end - 8, value << (-8 * width & 63));
+    return end - width;
+}
+
+/* It scribbles below the slot, so slots are written in order. */
+ALWAYS_INLINE void put_slot(stream_block *b, uint32_t index, stream_id id, uint64_t place) {
+    slot_widths w = b->widths;
+    uint64_t ms = id.ms - b->page.base.ms;
+    uint8_t *end = put_number_before((uint8_t *)block_slot_end(b, index), w.seq, id.seq);
+    put_number_before(put_number_before(end, w.ms, ms), w.offset, place);
+}
+
+static size_t memory_for(size_t used, size_t slot_count, slot_widths widths) {
+    return HEADER_SIZE + used + SLACK + slot_count * widths.total;
+}
+
+static stream_block *allocate(const stream_block *header, size_t memory) {
+    memory = mem_good_size(max_size(memory, sizeof(stream_block)));
+    stream_block *b = mem_alloc(memory);
+    memcpy(b, header, HEADER_SIZE);
+    b->size = (uint32_t)(memory - HEADER_SIZE);
+    return b;
+}
+
+stream_block *block_from_parts(slice data, uint32_t name_count, const block_slot *slots, uint32_t count) {
+    uint64_t seq_bits = 0;
+    for (uint32_t i = 0; i < count; i++) seq_bits |= slots[i].id.seq;
+    const block_slot *last = &slots[count - 1];
+    stream_block header = {.page.base = slots[0].id,
+                           .used = (uint32_t)data.len,
+                           .count = count,
+                           .live = count,
+                           .name_count = name_count,
+                           .widths = widen((slot_widths){0}, last->place, last->id.ms - slots[0].id.ms, seq_bits)};
+    stream_block *b = allocate(&header, memory_for(data.len, count, header.widths));
+    for (uint32_t i = 0; i < count; i++) put_slot(b, i, slots[i].id, slots[i].place);
+    memcpy(b->data, data.ptr, data.len);
+    return b;
+}
+
+/* No less than the items of every other word take. */
+ALWAYS_INLINE size_t items_bound(const slice *words, size_t pairs) {
+    size_t size = pairs;
+    for (size_t i = 0; i < pairs; i++) {
+        size += words[2 * i].len;
+        if (unlikely(words[2 * i].len >= ITEM_INTEGER)) size += ITEM_MAX_OVERHEAD - 1;
+    }
+    return size;
+}
+
+stream_block *block_new(stream_id id, const slice *words, size_t pairs, size_t wish) {
+    size_t names = items_bound(words, pairs);
+    stream_block header = {.page.base = id, .name_count = (uint32_t)pairs};
+    header.widths = widen((slot_widths){.offset = 2}, names << SLOT_FLAG_BITS, 0, id.seq);
+    stream_block *b =
+        allocate(&header, max_size(wish, memory_for(names + items_bound(words + 1, pairs), 1, header.widths)));
+    uint8_t *out = b->data;
+    for (size_t i = 0; i < pairs; i++) out = stream_item_write(out, stream_item_of(words[2 * i]));
+    b->used = (uint32_t)(out - b->data);
+    return b;
+}
+
+ALWAYS_INLINE bool has_shared_names(const stream_block *b, const slice *words, size_t pairs) {
+    if (pairs != b->name_count) return false;
+    const uint8_t *at = b->data;
+    for (size_t i = 0; i < pairs; i++) {
+        char digits[NUM_INT_SIZE];
+        if (!slice_equal(stream_item_text(stream_item_read(&at), digits), words[2 * i])) return false;
+    }
+    return true;
+}
+
+ALWAYS_INLINE bool fits_in(uint64_t value, unsigned width) { return value >> (8 * width - 1) <= 1; }
+
+size_t block_append(stream_block *b, stream_id id, const slice *words, size_t pairs) {
+    bool shared = has_shared_names(b, words, pairs);
+    size_t used = b->used + items_bound(words + 1, pairs);
+    if (!shared) used += ITEM_MAX_OVERHEAD + items_bound(words, pairs);
+    slot_widths w = b->widths;
+    if (unlikely(memory_for(used, b->count + 1, w) > block_memory(b) || !fits_in(next_place(b), w.offset) ||
+                 !fits_in(id.ms - b->page.base.ms, w.ms) || !fits_in(id.seq, w.seq))) {
+        return memory_for(used, b->count + 1, widths_with(b, id));
+    }
+
+    put_slot(b, b->count, id, next_place(b) | (shared ? 0 : SLOT_OWN_NAMES));
+    b->count++;
+    b->live++;
+    uint8_t *out = b->data + b->used;
+    if (!shared) out = stream_item_write(out, (stream_item){.integer = (int64_t)pairs});
+    for (size_t i = shared; i < 2 * pairs; i += 1 + shared) out = stream_item_write(out, stream_item_of(words[i]));
+    b->used = (uint32_t)(out - b->data);
+    return 0;
+}
+
+static stream_block *reshape(stream_block *old, size_t memory, slot_widths widths) {
+    stream_block *b = allocate(old, memory);
+    b->widths = widths;
+    if (widths.total == old->widths.total) {
+        memcpy((uint8_t *)block_slot_end(b, b->count), block_slot_end(old, b->count), (size_t)b->count * widths.total);
+    } else {
+        for (uint32_t i = 0; i < b->count; i++) put_slot(b, i, block_id_at(old, i), block_place_at(old, i));
+    }
+    memcpy(b->data, old->data, old->used);
+    mem_free(old);
+    return b;
+}
+
+stream_block *block_resize(stream_block *b, size_t memory, stream_id next_id) {
+    return reshape(b, memory, widths_with(b, next_id));
+}
+
+stream_block *block_shrink(stream_block *b) {
+    size_t memory = memory_for(b->used, b->count, b->widths);
+    return mem_good_size(memory) < block_memory(b) - block_memory(b) / 16 ? reshape(b, memory, b->widths) : b;
+}
+
+uint32_t block_search(const stream_block *b, stream_id id) {
+    uint32_t low = b->head, high = b->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (stream_id_less(block_id_at(b, middle), id)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static bool is_deleted(const stream_block *b, uint32_t index) { return *block_slot_end(b, index + 1) & SLOT_DELETED; }
+static bool has_holes(const stream_block *b) { return b->live != b->count - b->head; }
+
+uint32_t block_live_before(const stream_block *b, uint32_t index) {
+    if (!has_holes(b)) return index - b->head;
+    uint32_t live = 0;
+    for (uint32_t i = b->head; i < index; i++) live += !is_deleted(b, i);
+    return live;
+}
+
+uint32_t block_slot_of_rank(const stream_block *b, uint32_t rank) {
+    if (!has_holes(b)) return b->head + rank;
+    for (uint32_t i = b->head;; i++) {
+        if (!is_deleted(b, i) && rank-- == 0) return i;
+    }
+}
+
+void block_delete(stream_block *b, uint32_t index) {
+    *(uint8_t *)block_slot_end(b, index + 1) |= SLOT_DELETED;
+    b->live--;
+    while (b->head < b->count && is_deleted(b, b->head)) b->head++;
+}
+
+void block_drop_front(stream_block *b, uint32_t count) {
+    b->head = block_slot_of_rank(b, count);
+    b->live -= count;
+}
+
+tree_summary block_summarize(tree_page *part) {
+    if (!part->height)
+        return (tree_summary){.count = block_of(part)->live, .bytes = block_memory(block_of(part)), .pages = 1};
+    tree_summary sum = {0};
+    const tree_node *node = tree_node_of(part);
+    for (const tree_row *row = node->rows; row < node->rows + node->count; row++) {
+        sum.count += row->summary.count;
+        sum.bytes += row->summary.bytes;
+        sum.pages += row->summary.pages;
+    }
+    return sum;
+}
+
+void block_free(tree_page *page) { mem_free(page); }

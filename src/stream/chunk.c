@@ -1,0 +1,250 @@
+#include "stream/chunk.h"
+
+#include "base/mem.h"
+
+enum { NARROW_KEY_BITS = 32, NARROW_MAX_DELIVERIES = UINT16_MAX >> 1 };
+
+static size_t slot_size(const pending_chunk *c) { return c->is_wide ? sizeof(chunk_slot) : sizeof(narrow_slot); }
+static char *slot_address(const pending_chunk *c, ptrdiff_t index) {
+    return (char *)c->slots.narrow + index * (ptrdiff_t)slot_size(c);
+}
+static unsigned bit_count(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
+
+ALWAYS_INLINE uint64_t relative_time(const pending_chunk *c, uint32_t owner, int64_t time) {
+    return (uint64_t)time - (uint64_t)(owner == CHUNK_NO_OWNER ? INT64_MIN : c->time_base);
+}
+
+ALWAYS_INLINE bool delivery_is_narrow(const pending_chunk *c, uint32_t owner, int64_t time, int64_t deliveries) {
+    return relative_time(c, owner, time) <= UINT32_MAX && owner <= UINT16_MAX && deliveries <= NARROW_MAX_DELIVERIES;
+}
+
+ALWAYS_INLINE bool is_narrow(const pending_chunk *c, const chunk_slot *slot) {
+    return (slot->id.ms - c->page.base.ms) >> (NARROW_KEY_BITS - c->seq_bits) == 0 &&
+           slot->id.seq >> c->seq_bits == 0 && delivery_is_narrow(c, slot->owner, slot->time, slot->deliveries);
+}
+
+ALWAYS_INLINE void store(pending_chunk *c, uint32_t index, const chunk_slot *slot) {
+    if (unlikely(c->is_wide)) {
+        c->slots.wide[index] = *slot;
+        return;
+    }
+    c->slots.narrow[index] = (narrow_slot){(uint32_t)((slot->id.ms - c->page.base.ms) << c->seq_bits | slot->id.seq),
+                                           (uint32_t)relative_time(c, slot->owner, slot->time), (uint16_t)slot->owner,
+                                           (uint16_t)(slot->deliveries << 1 | slot->payload_gone)};
+}
+
+ALWAYS_INLINE void count_in(pending_chunk *c, uint32_t owner, int64_t time, int64_t deliveries) {
+    if (unlikely(owner == CHUNK_NO_OWNER)) c->released_count++;
+    if (unlikely(time < c->oldest.value)) c->oldest = (chunk_extreme){time, 0};
+    c->oldest.ties += time == c->oldest.value;
+    if (unlikely(deliveries > c->most_deliveries.value)) c->most_deliveries = (chunk_extreme){deliveries, 0};
+    c->most_deliveries.ties += deliveries == c->most_deliveries.value;
+}
+
+ALWAYS_INLINE void count_out(pending_chunk *c, const chunk_slot *slot) {
+    if (unlikely(slot->owner == CHUNK_NO_OWNER)) c->released_count--;
+    c->oldest.ties -= slot->time == c->oldest.value;
+    c->most_deliveries.ties -= slot->deliveries == c->most_deliveries.value;
+}
+
+void chunk_settle(pending_chunk *c) {
+    pending_chunk sums = {.oldest.value = INT64_MAX, .most_deliveries.value = -1};
+    for (uint32_t i = 0; i < c->count; i++) {
+        chunk_slot slot = chunk_slot_at(c, i);
+        count_in(&sums, slot.owner, slot.time, slot.deliveries);
+        sums.gone_count += slot.payload_gone;
+    }
+    c->oldest = sums.oldest;
+    c->most_deliveries = sums.most_deliveries;
+    c->released_count = sums.released_count;
+    c->gone_count = sums.gone_count;
+}
+
+/* Chooses the bases so that these slots are narrow if they can be, with room to spare for later ones. */
+static void choose_layout(pending_chunk *c, const chunk_slot *slots, uint32_t count) {
+    uint64_t seqs = 0;
+    int64_t earliest = INT64_MAX, latest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        seqs |= slots[i].id.seq;
+        if (slots[i].owner == CHUNK_NO_OWNER) continue;
+        earliest = min_i64(earliest, slots[i].time);
+        latest = max_i64(latest, slots[i].time);
+    }
+    tree_set_base(&c->page, slots[0].id);
+    if (earliest <= latest) c->time_base = earliest - max_i64((int64_t)UINT32_MAX - (latest - earliest), 0) / 2;
+    unsigned needed = bit_count(seqs) + bit_count(slots[count - 1].id.ms - slots[0].id.ms);
+    c->is_wide = needed > NARROW_KEY_BITS;
+    c->seq_bits = c->is_wide ? 0 : (uint8_t)(bit_count(seqs) + (NARROW_KEY_BITS - needed) / 3);
+    for (uint32_t i = 0; i < count && !c->is_wide; i++) c->is_wide = !is_narrow(c, &slots[i]);
+}
+
+static void free_slots(pending_chunk *c) {
+    if (c->slots.narrow) mem_free(slot_address(c, -c->head));
+}
+
+void chunk_fill(pending_chunk *c, const chunk_slot *slots, uint32_t count, uint32_t capacity) {
+    free_slots(c);
+    choose_layout(c, slots, count);
+    c->slots.narrow = mem_alloc(capacity * slot_size(c));
+    c->head = 0;
+    c->count = (uint16_t)count;
+    c->capacity = (uint16_t)capacity;
+    for (uint32_t i = 0; i < count; i++) store(c, i, &slots[i]);
+    chunk_settle(c);
+    tree_mark(&c->page);
+}
+
+pending_chunk *chunk_new(const chunk_slot *slots, uint32_t count, uint32_t capacity) {
+    pending_chunk *c = mem_alloc(sizeof *c);
+    *c = (pending_chunk){0};
+    chunk_fill(c, slots, count, capacity);
+    return c;
+}
+
+uint32_t chunk_unpack(const pending_chunk *c, chunk_slot *out) {
+    for (uint32_t i = 0; i < c->count; i++) out[i] = chunk_slot_at(c, i);
+    return c->count;
+}
+
+void chunk_free(tree_page *page) {
+    free_slots(chunk_of(page));
+    mem_free(page);
+}
+
+size_t chunk_memory(const pending_chunk *c) { return mem_size_of(c) + c->capacity * slot_size(c) + sizeof(tree_row); }
+
+uint32_t chunk_search(const pending_chunk *c, stream_id id) {
+    if (!stream_id_less(chunk_id_at(c, 0), id)) return 0;
+    uint32_t below = 0;
+    if (unlikely(c->is_wide)) {
+        for (uint32_t left = c->count; left > 1; left -= left / 2) {
+            if (stream_id_less(c->slots.wide[below + left / 2].id, id)) below += left / 2;
+        }
+        return below + 1;
+    }
+    uint64_t ms = id.ms - c->page.base.ms, seq_limit = UINT64_C(1) << c->seq_bits;
+    if (ms >> (NARROW_KEY_BITS - c->seq_bits)) return c->count;
+    uint64_t key = (ms << c->seq_bits) + (id.seq < seq_limit ? id.seq : seq_limit);
+    for (uint32_t left = c->count; left > 1; left -= left / 2) {
+        below += c->slots.narrow[below + left / 2].key < key ? left / 2 : 0;
+    }
+    return below + 1;
+}
+
+bool chunk_has_owner(const pending_chunk *c, uint32_t owner, uint32_t near) {
+    for (uint32_t i = near; i < c->count; i++) {
+        if (chunk_owner_at(c, i) == owner) return true;
+    }
+    for (uint32_t i = near; i-- > 0;) {
+        if (chunk_owner_at(c, i) == owner) return true;
+    }
+    return false;
+}
+
+static NOINLINE void refill_with(pending_chunk *c, uint32_t index, const chunk_slot *slot, bool inserted) {
+    chunk_slot slots[CHUNK_SLOTS];
+    uint32_t count = chunk_unpack(c, slots);
+    if (inserted) memmove(slots + index + 1, slots + index, (count++ - index) * sizeof *slots);
+    slots[index] = *slot;
+    chunk_fill(c, slots, count, (uint32_t)max_size(count, c->capacity));
+}
+
+static NOINLINE void make_room_at_end(pending_chunk *c) {
+    char *start = slot_address(c, -c->head);
+    memmove(start, c->slots.narrow, c->count * slot_size(c));
+    c->head = 0;
+    if (c->capacity < CHUNK_SLOTS && 2 * c->count > c->capacity) {
+        c->capacity = (uint16_t)min_size(2 * (size_t)c->capacity, CHUNK_SLOTS);
+        start = mem_realloc(start, c->capacity * slot_size(c));
+    }
+    c->slots.narrow = (narrow_slot *)(void *)start;
+}
+
+void chunk_insert(pending_chunk *c, uint32_t index, const chunk_slot *slot) {
+    if (unlikely(c->head + c->count == c->capacity)) make_room_at_end(c);
+    if (unlikely(stream_id_less(slot->id, c->page.base) || (!c->is_wide && !is_narrow(c, slot)))) {
+        refill_with(c, index, slot, true);
+        return;
+    }
+    if (unlikely(index < c->count))
+        memmove(slot_address(c, index + 1), slot_address(c, index), (c->count - index) * slot_size(c));
+    store(c, index, slot);
+    c->count++;
+    count_in(c, slot->owner, slot->time, slot->deliveries);
+    tree_mark(&c->page);
+}
+
+void chunk_erase(pending_chunk *c, uint32_t index) {
+    chunk_slot slot = chunk_slot_at(c, index);
+    count_out(c, &slot);
+    c->gone_count -= slot.payload_gone;
+    c->count--;
+    if (index <= c->count / 2U) {
+        if (index) memmove(slot_address(c, 1), slot_address(c, 0), index * slot_size(c));
+        c->slots.narrow = (narrow_slot *)(void *)slot_address(c, 1);
+        c->head++;
+    } else {
+        memmove(slot_address(c, index), slot_address(c, index + 1), (c->count - index) * slot_size(c));
+    }
+    tree_mark(&c->page);
+}
+
+void chunk_redeliver(pending_chunk *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries) {
+    if (unlikely(c->is_wide || !delivery_is_narrow(c, owner, time, deliveries))) {
+        chunk_slot old = chunk_slot_at(c, index), slot = {old.id, time, deliveries, owner, old.payload_gone};
+        if (!c->is_wide) {
+            refill_with(c, index, &slot, false);
+            return;
+        }
+        count_out(c, &old);
+        c->slots.wide[index] = slot;
+    } else {
+        narrow_slot *slot = &c->slots.narrow[index];
+        count_out(c, &(chunk_slot){
+                         .time = chunk_time_at(c, index), .deliveries = slot->deliveries >> 1, .owner = slot->owner});
+        *slot = (narrow_slot){slot->key, (uint32_t)relative_time(c, owner, time), (uint16_t)owner,
+                              (uint16_t)(deliveries << 1 | (slot->deliveries & 1))};
+    }
+    count_in(c, owner, time, deliveries);
+    tree_mark(&c->page);
+}
+
+void chunk_set_payload_gone(pending_chunk *c, uint32_t index, bool gone) {
+    chunk_slot slot = chunk_slot_at(c, index);
+    c->gone_count = (uint16_t)(c->gone_count + gone - slot.payload_gone);
+    slot.payload_gone = gone;
+    store(c, index, &slot);
+    tree_mark(&c->page);
+}
+
+static tree_summary summarize_slots(pending_chunk *c) {
+    if (chunk_is_stale(c)) chunk_settle(c);
+    int64_t oldest = c->oldest.value;
+    tree_summary sum = {.count = c->count,
+                        .oldest = oldest,
+                        .oldest_with_payload = oldest,
+                        .oldest_owned = oldest,
+                        .most_deliveries = c->most_deliveries.value};
+    if (!c->gone_count && !c->released_count) return sum;
+    sum.oldest_with_payload = sum.oldest_owned = INT64_MAX;
+    for (uint32_t i = 0; i < c->count; i++) {
+        chunk_slot slot = chunk_slot_at(c, i);
+        if (!slot.payload_gone) sum.oldest_with_payload = min_i64(sum.oldest_with_payload, slot.time);
+        if (slot.owner != CHUNK_NO_OWNER) sum.oldest_owned = min_i64(sum.oldest_owned, slot.time);
+    }
+    return sum;
+}
+
+tree_summary chunk_summarize(tree_page *part) {
+    if (!part->height) return summarize_slots(chunk_of(part));
+    const tree_node *node = tree_node_of(part);
+    tree_summary sum = node->rows[0].summary;
+    for (const tree_row *row = node->rows + 1; row < node->rows + node->count; row++) {
+        sum.count += row->summary.count;
+        sum.oldest = min_i64(sum.oldest, row->summary.oldest);
+        sum.oldest_with_payload = min_i64(sum.oldest_with_payload, row->summary.oldest_with_payload);
+        sum.oldest_owned = min_i64(sum.oldest_owned, row->summary.oldest_owned);
+        sum.most_deliveries = max_i64(sum.most_deliveries, row->summary.most_deliveries);
+    }
+    return sum;
+}

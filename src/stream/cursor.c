@@ -1,0 +1,47 @@
+#include "stream/cursor.h"
+
+stream_cursor stream_seek(const stream *s, stream_id id) {
+    const stream_block *b = block_of(tree_find(&s->blocks, id));
+    return (stream_cursor){s, b, b ? block_search(b, id) : 0};
+}
+
+stream_cursor stream_seek_after(const stream *s, stream_id id) {
+    stream_cursor c = stream_seek(s, id);
+    if (c.block && c.index < c.block->count && stream_id_equal(block_id_at(c.block, c.index), id)) c.index++;
+    return c;
+}
+
+bool stream_cursor_enter_next_block(stream_cursor *c) {
+    if (&c->block->page == c->stream->blocks.last) return false;
+    c->block = block_of(tree_next(&c->block->page));
+    c->index = c->block->head;
+    return true;
+}
+
+bool stream_previous(stream_cursor *c, stream_entry *entry) {
+    if (!c->block) return false;
+    do {
+        if (c->index == c->block->head) {
+            const stream_block *before = block_of(tree_previous(&c->block->page));
+            if (!before) return false;
+            c->block = before;
+            c->index = before->count;
+        }
+    } while (!block_fields_at(c->block, --c->index, &entry->fields));
+    entry->id = block_id_at(c->block, c->index);
+    return true;
+}
+
+/* Puts the cursor before the slot of `id`, and says whether there is one. */
+bool stream_cursor_move_to(stream_cursor *c, stream_id id) {
+    const stream_block *b = c->block;
+    if (stream_id_less(id, b->page.base)) {
+        if (&b->page == c->stream->blocks.first) return false;
+        b = block_of(tree_find(&c->stream->blocks, id));
+    } else if (stream_id_less(block_id_at(b, b->count - 1), id)) {
+        b = block_of(tree_find(&c->stream->blocks, id));
+    }
+    c->block = b;
+    c->index = stream_id_less(block_id_at(b, b->head), id) ? block_search(b, id) : b->head;
+    return c->index < b->count && stream_id_equal(block_id_at(b, c->index), id);
+}

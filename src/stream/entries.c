@@ -1,0 +1,169 @@
+/* The part of stream.h that adds, removes and counts entries. */
+#include "stream/cursor.h"
+#include "stream/needs.h"
+
+/* Beyond this a block gains nothing, and growing it would stall. */
+enum { BLOCK_MAX_BYTES = 1 << 20, EXACT_GROWTH_ENTRIES = 4 };
+
+static void link_block(stream *s, stream_block *b) {
+    s->block_count++;
+    s->block_bytes += block_memory(b);
+    s->tail_closed = false;
+    if (tree_insert_after(&s->blocks, s->blocks.last, &b->page)) tree_refresh(&s->blocks, block_summarize);
+}
+
+static void block_moved(stream *s, stream_block *b, size_t old_memory) {
+    s->block_bytes += block_memory(b) - old_memory;
+    tree_page_moved(&s->blocks, &b->page);
+    tree_mark(&b->page);
+}
+
+/* The setting bounds a listpack, and the same entries take about an eighth less here. */
+static size_t memory_limit(stream_block_limits limits) {
+    size_t bytes = limits.bytes && limits.bytes < BLOCK_MAX_BYTES ? (size_t)limits.bytes : BLOCK_MAX_BYTES;
+    return bytes - bytes / 8;
+}
+
+/* `needed` is the memory that the last block would need for the entry, or 0 if it must not take it. */
+static NOINLINE stream_block *make_room(stream *s, stream_id id, const slice *words, size_t pairs, size_t needed,
+                                        size_t limit) {
+    stream_block *b = block_of(s->blocks.last);
+    size_t memory = b ? block_memory(b) : 0;
+    if (needed && needed <= limit) {
+        size_t roomy = b->count < EXACT_GROWTH_ENTRIES ? needed : min_size(needed + needed / 2, limit);
+        b = block_resize(b, needed <= memory ? memory : roomy, id);
+        block_moved(s, b, memory);
+        return b;
+    }
+    if (b) {
+        b = block_shrink(b);
+        if (block_memory(b) != memory) block_moved(s, b, memory);
+        memory = block_memory(b);
+    }
+    b = block_new(id, words, pairs, min_size(memory, limit));
+    link_block(s, b);
+    return b;
+}
+
+void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, stream_block_limits limits) {
+    stream_block *b = block_of(s->blocks.last);
+    bool is_open = b && !s->tail_closed && b->live <= limits.entries - 1;
+    size_t needed = is_open ? block_append(b, id, words, pairs) : 0;
+    if (unlikely(needed || !is_open)) {
+        b = make_room(s, id, words, pairs, needed, memory_limit(limits));
+        block_append(b, id, words, pairs);
+    }
+    tree_mark(&b->page);
+    s->length++;
+    s->entries_added += s->entries_added < INT64_MAX;
+    s->last_id = id;
+}
+
+void stream_append_block(stream *s, stream_block *b) {
+    link_block(s, b);
+    s->length += b->live;
+    s->entries_added += b->live;
+    s->last_id = block_id_at(b, b->count - 1);
+}
+
+static void drop_part(stream *s, tree_page *part, tree_summary summary) {
+    s->length -= summary.count;
+    s->block_bytes -= summary.bytes;
+    s->block_count -= (size_t)summary.pages;
+    tree_remove(&s->blocks, part);
+    tree_discard(part, block_free);
+}
+
+bool stream_delete(stream *s, stream_id id) {
+    stream_cursor at = stream_start(s);
+    stream_entry entry;
+    if (!stream_lookup(&at, id, &entry)) return false;
+    stream_block *b = (stream_block *)at.block;
+    if (b->live == 1) {
+        drop_part(s, &b->page, block_summarize(&b->page));
+    } else {
+        block_delete(b, at.index - 1);
+        tree_mark(&b->page);
+        s->length--;
+    }
+    if (stream_id_less(s->max_deleted, id)) s->max_deleted = id;
+    if (s->groups) needs_payload_gone(s->groups, id);
+    return true;
+}
+
+/* The largest part at the front that has at most `count` entries; the first block is one. */
+static void drop_largest_front_part(stream *s, uint64_t count) {
+    tree_page *part = s->blocks.root;
+    tree_summary summary = tree_refresh(&s->blocks, block_summarize);
+    while (summary.count > count) {
+        summary = tree_node_of(part)->rows[0].summary;
+        part = tree_node_of(part)->rows[0].child;
+    }
+    drop_part(s, part, summary);
+}
+
+void stream_drop_front(stream *s, uint64_t count) {
+    enum { FEW_BLOCKS = 8 };
+    for (uint64_t goal = s->length - count; s->length > goal; count = s->length - goal) {
+        stream_block *b = block_of(s->blocks.first);
+        if (count < b->live) {
+            block_drop_front(b, (uint32_t)count);
+            tree_mark(&b->page);
+            s->length = goal;
+        } else if (count < (uint64_t)FEW_BLOCKS * b->live) {
+            drop_part(s, &b->page, block_summarize(&b->page));
+        } else {
+            drop_largest_front_part(s, count);
+        }
+    }
+}
+
+void stream_set_last_id(stream *s, stream_id id) {
+    if (stream_id_less(id, s->last_id)) {
+        /* The last block may end in deleted slots that new IDs would not follow. */
+        stream_block *b = block_of(s->blocks.last);
+        while (b && stream_id_less(id, block_id_at(b, b->count - 1))) b->count--;
+        if (s->groups) needs_ids_reopened(s, id);
+    }
+    s->last_id = id;
+}
+
+stream_id stream_top_id(const stream *s) {
+    const stream_block *b = block_of(s->blocks.last);
+    return b ? block_id_at(b, block_slot_of_rank(b, b->live - 1)) : STREAM_ID_MIN;
+}
+
+bool stream_contains(const stream *s, stream_id id) {
+    stream_cursor at = stream_start(s);
+    stream_entry entry;
+    return stream_lookup(&at, id, &entry);
+}
+
+uint64_t stream_count_below(const stream *s, stream_id id) {
+    if (!stream_id_less(stream_first_id(s), id) || !s->length) return 0;
+    stream_cursor at = stream_seek(s, id);
+    uint64_t count = block_live_before(at.block, at.index);
+    if (&at.block->page == s->blocks.first) return count;
+    if (&at.block->page == s->blocks.last) return s->length - at.block->live + count;
+    tree_refresh(&s->blocks, block_summarize);
+    return tree_count_before(&at.block->page) + count;
+}
+
+uint64_t stream_count_above(const stream *s, stream_id id) {
+    return stream_id_increment(&id) ? s->length - stream_count_below(s, id) : 0;
+}
+
+stream_id stream_id_at_rank(const stream *s, uint64_t rank, uint64_t *block_rank) {
+    tree_page *part = s->blocks.first;
+    uint64_t left = rank;
+    if (rank >= block_of(part)->live) {
+        tree_refresh(&s->blocks, block_summarize);
+        for (part = s->blocks.root; part->height;) {
+            const tree_row *row = tree_node_of(part)->rows;
+            for (; left >= row->summary.count; row++) left -= row->summary.count;
+            part = row->child;
+        }
+    }
+    *block_rank = rank - left;
+    return block_id_at(block_of(part), block_slot_of_rank(block_of(part), (uint32_t)left));
+}

@@ -1,0 +1,62 @@
+/* What a stream's groups still need of it, remembered so that trimming costs the same however many groups and however
+ * much backlog there are. The engine's own. */
+#pragma once
+
+#include "stream/group.h"
+#include "stream/queue.h"
+
+typedef struct stream_groups {
+    roster members;
+
+    /* A group is *overtaken* once a trim has passed all that it has read or holds. It then loses every entry that is
+     * trimmed, so its loss is the growth of `trimmed`. No other group needs an entry below `needed_from`. */
+    uint64_t trimmed, overtaken_count;
+    stream_id needed_from;
+
+    /* Pending IDs above this, and not below the first entry, all have their payload. */
+    stream_id gone_through;
+
+    /* No group has read less than `slowest`, as long as that still stands at `slowest_at`. May be NULL. */
+    const stream_group *slowest;
+    stream_id slowest_at;
+
+    /* Every entry up to `swept_through` is pending in some group, or is listed in `acknowledged`. */
+    stream_id swept_through;
+    id_queue acknowledged;
+} stream_groups;
+
+/* In group.c, for stream.c. */
+void stream_groups_free(stream *s);
+size_t stream_groups_memory(const stream *s);
+
+void needs_end_overtaking(stream_group *g);
+
+/* Call before `g` moves, and before it gains a pending entry: from now on it may need `id` and what follows. */
+static inline void needs_note(stream_group *g, stream_id id) {
+    stream_groups *groups = g->stream->groups;
+    if (unlikely(g->overtaken)) needs_end_overtaking(g);
+    if (unlikely(stream_id_less(id, groups->needed_from))) groups->needed_from = id;
+}
+
+static inline void needs_payload_gone(stream_groups *groups, stream_id id) {
+    if (stream_id_less(groups->gone_through, id)) groups->gone_through = id;
+}
+
+/* A group no longer holds `id`; or it has let go of more than can be listed. */
+void needs_list_acknowledged(stream *s, stream_id id);
+static inline void needs_acknowledged(stream *s, stream_id id) {
+    if (unlikely(!stream_id_less(s->groups->swept_through, id))) needs_list_acknowledged(s, id);
+}
+void needs_sweep_again(stream_groups *groups);
+
+/* Call before the last ID is lowered to `id`: the IDs above it may get new payloads. */
+void needs_ids_reopened(stream *s, stream_id id);
+
+/* The highest ID that every group has read. */
+stream_id needs_read_by_all(stream *s);
+
+/* The next entry, up to `through`, that no group holds; `through` is at most needs_read_by_all. It is forgotten, so the
+ * caller deletes it or lists it again. */
+bool needs_take_unheld(stream *s, stream_id through, stream_id *id);
+/* False if that would certainly find nothing. O(1). */
+bool needs_may_have_unheld(const stream_groups *groups, stream_id through);

@@ -1,0 +1,58 @@
+#include "stream/stream.h"
+
+#include "base/mem.h"
+#include "stream/cursor.h"
+#include "stream/needs.h"
+#include "stream/pending.h"
+#include "stream/tokens.h"
+
+stream *stream_new(void) { return mem_zalloc(sizeof(stream)); }
+
+void stream_free(void *value) {
+    stream *s = value;
+    tree_discard(s->blocks.root, block_free);
+    stream_groups_free(s);
+    stream_tokens_free(s);
+    mem_free(s);
+}
+
+static void copy_group(stream *to, stream_group *from) {
+    stream_group *g = stream_group_create(to, from->member.name, from->last_delivered, from->entries_read);
+    stream_group_set_losses(g, stream_group_get_losses(from));
+    for (size_t i = 0; i < from->consumers.count; i++) {
+        const stream_consumer *consumer = stream_consumer_at(from, i);
+        stream_consumer_create(g, consumer->member.name, consumer->seen_time)->active_time = consumer->active_time;
+    }
+    stream_cursor entries = stream_start(to);
+    pending_cursor at = pending_seek(from, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
+    for (pending_entry pending; pending_next(&at, &pending);) {
+        stream_entry entry;
+        if (pending.owner) pending.owner = stream_consumer_find(g, pending.owner->member.name);
+        pending_restore(g, &pending, stream_lookup(&entries, pending.id, &entry));
+    }
+}
+
+static void copy_token(void *to, const stream_token *token) { stream_tokens_add(to, token); }
+
+void *stream_copy(const void *value) {
+    const stream *from = value;
+    stream *s = stream_new();
+    for (const tree_page *page = from->blocks.first; page; page = tree_next(page)) {
+        stream_append_block(s, mem_dup(page, block_memory(block_of(page))));
+    }
+    s->last_id = from->last_id;
+    s->entries_added = from->entries_added;
+    s->max_deleted = from->max_deleted;
+    for (size_t i = 0; i < stream_group_count(from); i++) copy_group(s, stream_group_at(from, i));
+    stream_token_limits limits;
+    if (stream_tokens_get_limits(from, &limits)) stream_tokens_set_limits(s, limits);
+    stream_tokens_each(from, copy_token, s);
+    return s;
+}
+
+size_t stream_memory(const void *value, size_t samples) {
+    (void)samples;
+    const stream *s = value;
+    size_t index = s->block_count > 1 ? s->block_count * sizeof(tree_row) : 0;
+    return mem_size_of(s) + (size_t)s->block_bytes + index + stream_groups_memory(s) + stream_tokens_memory(s);
+}

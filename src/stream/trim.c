@@ -1,0 +1,242 @@
+#include "stream/trim.h"
+
+#include "stream/cursor.h"
+#include "stream/needs.h"
+#include "stream/pending.h"
+
+static uint64_t min_u64(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static stream_id id_at_rank(const stream *s, uint64_t rank) {
+    uint64_t block_rank;
+    return stream_id_at_rank(s, rank, &block_rank);
+}
+
+static uint64_t in_whole_blocks(const stream *s, uint64_t count) {
+    if (count == s->length) return count;
+    if (count < block_of(s->blocks.first)->live) return 0;
+    if (count == block_of(s->blocks.first)->live) return count;
+    stream_id_at_rank(s, count, &count);
+    return count;
+}
+
+/* The entries of the oldest blocks that can go while at least `most` bytes stay. */
+static uint64_t count_over_bytes(const stream *s, uint64_t most) {
+    uint64_t kept = most ? most : 1;
+    if (s->block_bytes < kept + block_memory(block_of(s->blocks.first))) return 0;
+    uint64_t spare = s->block_bytes - kept, count = 0;
+    tree_refresh(&s->blocks, block_summarize);
+    for (tree_page *part = s->blocks.root; part->height;) {
+        const tree_row *row = tree_node_of(part)->rows;
+        for (; row->summary.bytes <= spare; row++) {
+            spare -= row->summary.bytes;
+            count += row->summary.count;
+        }
+        part = row->child;
+    }
+    return count;
+}
+
+/* How many of the entries the request asks to remove, references aside, if `coming` more are appended first. */
+ALWAYS_INLINE uint64_t count_asked(const stream *s, const trim_request *request, uint64_t coming) {
+    uint64_t count;
+    if (request->goal == TRIM_MAXLEN) {
+        count = s->length + coming > request->most ? min_u64(s->length + coming - request->most, s->length) : 0;
+    } else {
+        count =
+            request->goal == TRIM_MINID ? stream_count_below(s, request->min_id) : count_over_bytes(s, request->most);
+    }
+    if (request->limit) count = min_u64(count, request->limit);
+    return request->approximate || request->goal == TRIM_MAXBYTES ? in_whole_blocks(s, count) : count;
+}
+
+/* The lowest pending ID from `from` on, or the highest possible ID. */
+static stream_id first_held(stream_group *g, stream_id from) {
+    pending_cursor at = pending_seek(g, from, NULL, PENDING_ANY_TIME);
+    pending_entry entry;
+    return pending_next(&at, &entry) ? entry.id : STREAM_ID_MAX;
+}
+
+/* The entries above `after` and up to `through` that `g` holds. Only where payloads were deleted is each looked up. */
+static uint64_t count_held(stream_group *g, stream_id after, stream_id through) {
+    if (!g->pending_count || !stream_id_less(after, through)) return 0;
+    enum { FEW = 8 };
+    stream_id gone_through = g->stream->groups->gone_through;
+    stream_cursor entries = stream_start(g->stream);
+    stream_id_increment(&after);
+    pending_cursor at = pending_seek(g, after, NULL, PENDING_ANY_TIME);
+    uint64_t count = 0;
+    for (pending_entry held; pending_next(&at, &held) && !stream_id_less(through, held.id);) {
+        stream_entry entry;
+        count += stream_lookup(&entries, held.id, &entry);
+        if (count >= FEW && stream_id_less(gone_through, held.id)) {
+            return count + pending_count_through(g, through) - pending_count_through(g, held.id);
+        }
+    }
+    return count;
+}
+
+static void drop_references(stream_group *g, stream_id through, const trim_observer *observer) {
+    stream_cursor entries = stream_start(g->stream);
+    pending_cursor at = pending_seek(g, stream_first_id(g->stream), NULL, PENDING_ANY_TIME);
+    for (pending_entry held; pending_next(&at, &held) && !stream_id_less(through, held.id);) {
+        stream_entry entry;
+        if (!stream_lookup(&entries, held.id, &entry)) continue;
+        pending_remove(g, held.id);
+        if (observer->unreferenced) observer->unreferenced(observer->context, g, held.id);
+    }
+}
+
+typedef struct {
+    uint64_t count;
+    stream_id through; /* the last of the `count` entries at the front that are about to go */
+    bool drops_references;
+    const trim_observer *observer;
+    trim_result *result;
+} front_cut;
+
+static bool has_lost(const stream_group *g) { return g->losses.lost_undelivered || g->losses.lost_pending; }
+
+static void charge_group(stream_group *g, const front_cut *cut) {
+    stream_id before_first = stream_first_id(g->stream);
+    stream_id_decrement(&before_first);
+    uint64_t pending = count_held(g, before_first, cut->through), undelivered = 0;
+    if (stream_id_less(g->last_delivered, cut->through)) {
+        undelivered = cut->count - (g->stream->length - stream_count_above(g->stream, g->last_delivered));
+        /* A group that was set back may hold entries that it has yet to read again. Each is lost only once. */
+        bool has_read_some = stream_id_less(before_first, g->last_delivered);
+        if (pending) undelivered -= has_read_some ? count_held(g, g->last_delivered, cut->through) : pending;
+    }
+    bool had_lost = has_lost(g);
+    g->losses.lost_pending += pending;
+    g->losses.lost_undelivered += undelivered;
+    cut->result->lost_pending += pending;
+    cut->result->lost_undelivered += undelivered;
+    if (!had_lost && has_lost(g) && cut->observer->first_loss) cut->observer->first_loss(cut->observer->context, g);
+    if (pending && cut->drops_references) drop_references(g, cut->through, cut->observer);
+}
+
+static NOINLINE void charge_groups(stream *s, front_cut *cut) {
+    stream_groups *groups = s->groups;
+    groups->trimmed += cut->count;
+    cut->result->lost_undelivered += groups->overtaken_count * cut->count;
+    cut->through = id_at_rank(s, cut->count - 1);
+    if (stream_id_less(cut->through, groups->needed_from)) return;
+
+    stream_id remaining = cut->through, needed_from = STREAM_ID_MAX;
+    stream_id_increment(&remaining);
+    for (size_t i = 0; i < stream_group_count(s); i++) {
+        stream_group *g = stream_group_at(s, i);
+        if (g->overtaken) continue;
+        charge_group(g, cut);
+        bool holds_more = g->pending_count && stream_id_less(cut->through, pending_last_id(g));
+        if (has_lost(g) && !holds_more && !stream_id_less(cut->through, g->last_delivered)) {
+            g->overtaken = true;
+            g->overtaken_at = groups->trimmed;
+            groups->overtaken_count++;
+        } else {
+            needed_from = stream_id_lower(needed_from, stream_id_lower(g->last_delivered, first_held(g, remaining)));
+        }
+    }
+    groups->needed_from = needed_from;
+}
+
+/* The entries at the front, up to `through`, that no group holds. */
+static uint64_t count_unheld_front(stream *s, stream_id through) {
+    stream_id first = stream_first_id(s), held = STREAM_ID_MAX;
+    for (size_t i = 0; i < stream_group_count(s); i++) {
+        held = stream_id_lower(held, first_held(stream_group_at(s, i), first));
+        if (stream_id_equal(held, first)) return 0;
+    }
+    return stream_id_less(through, held) ? s->length - stream_count_above(s, through) : stream_count_below(s, held);
+}
+
+static trim_request without_limit(const trim_request *request) {
+    trim_request unlimited = *request;
+    unlimited.limit = 0;
+    return unlimited;
+}
+
+/* What TRIM_ACKED may remove: up to `count` entries, none above `through`. False if that is nothing. */
+static bool plan_acked(stream *s, const trim_request *request, uint64_t coming, uint64_t *count, stream_id *through) {
+    *through = stream_id_lower(needs_read_by_all(s), s->last_id);
+    if (request->goal == TRIM_MINID) {
+        stream_id below = request->min_id;
+        if (!stream_id_decrement(&below)) return false;
+        *through = stream_id_lower(*through, below);
+    }
+    if (!needs_may_have_unheld(s->groups, *through)) return false;
+
+    /* The limit is on what is removed, not on how far the trim may look. */
+    trim_request unlimited = without_limit(request);
+    *count = count_asked(s, &unlimited, coming);
+    if (*count && request->goal != TRIM_MAXLEN) *through = stream_id_lower(*through, id_at_rank(s, *count - 1));
+    if (request->limit) *count = min_u64(*count, request->limit);
+    return *count > 0;
+}
+
+static NOINLINE trim_result trim_acked(stream *s, const trim_request *request, const trim_observer *observer) {
+    uint64_t count;
+    stream_id through;
+    if (!plan_acked(s, request, 0, &count, &through)) return (trim_result){0};
+    trim_result result = {.from_front = min_u64(count, count_unheld_front(s, through))};
+    stream_drop_front(s, result.from_front);
+    result.removed = result.from_front;
+    for (stream_id id; result.removed < count && needs_take_unheld(s, through, &id); result.removed++) {
+        stream_delete(s, id);
+        if (observer->deleted) observer->deleted(observer->context, id);
+    }
+    return result;
+}
+
+static bool spares_needed(const stream *s, const trim_request *request) {
+    return request->references == TRIM_ACKED && stream_group_count(s);
+}
+
+trim_result stream_trim(stream *s, const trim_request *request, const trim_observer *observer) {
+    static const trim_observer nobody;
+    trim_result result = {0};
+    if (!s->length) return result;
+    if (!observer) observer = &nobody;
+    if (spares_needed(s, request)) return trim_acked(s, request, observer);
+    uint64_t count = count_asked(s, request, 0);
+    if (!count) return result;
+    result.removed = result.from_front = count;
+    if (s->groups) {
+        charge_groups(s, &(front_cut){count, STREAM_ID_MIN, request->references == TRIM_DELREF, observer, &result});
+    }
+    stream_drop_front(s, count);
+    return result;
+}
+
+static bool has_unheld(stream *s, stream_id through, uint64_t count) {
+    if (count_unheld_front(s, through) >= count) return true;
+    id_queue taken = {0};
+    for (stream_id id; taken.count < count && needs_take_unheld(s, through, &id);)
+        queue_push(&taken, (queue_item){.id = id});
+    bool enough = taken.count == count;
+    for (size_t i = 0; i < taken.count; i++) queue_push(&s->groups->acknowledged, taken.items[i]);
+    queue_free(&taken);
+    return enough;
+}
+
+bool stream_would_fit(stream *s, stream_id id, const trim_request *request, uint64_t most) {
+    if (s->length < most) return true;
+    if (!request) return false;
+    uint64_t excess = s->length + 1 - most, count;
+    bool takes_new_entry = request->goal == TRIM_MINID ? stream_id_less(id, request->min_id)
+                                                       : request->goal == TRIM_MAXLEN && request->most == 0;
+    if (request->limit && request->limit <= s->length) takes_new_entry = false;
+    if (spares_needed(s, request)) {
+        if (takes_new_entry && !stream_is_needed(s, id) && --excess == 0) return true;
+        stream_id through;
+        if (!s->length || !plan_acked(s, request, 1, &count, &through) || count < excess) return false;
+        if (!has_unheld(s, through, excess)) return false;
+    } else {
+        if (takes_new_entry) return true;
+        if (!s->length || count_asked(s, request, 1) < excess) return false;
+    }
+    /* The answer may count on dropping the last block, so the new entry must not join it. */
+    trim_request unlimited = without_limit(request);
+    if (request->approximate && count_asked(s, &unlimited, 1) == s->length) s->tail_closed = true;
+    return true;
+}
