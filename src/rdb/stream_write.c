@@ -1,0 +1,122 @@
+#include "base/mem.h"
+#include "rdb/listpack.h"
+#include "rdb/stream_codec.h"
+#include "stream/notes.h"
+#include "stream/pending.h"
+
+static void write_id(rdb_out *out, stream_id id) {
+    rdb_write_len(out, id.ms);
+    rdb_write_len(out, id.seq);
+}
+
+static void write_raw_id(rdb_out *out, stream_id id) {
+    rdb_write_be64(out, id.ms);
+    rdb_write_be64(out, id.seq);
+}
+
+ALWAYS_INLINE char *put_items(char *out, const uint8_t *items, size_t count) {
+    for (; count; count--) {
+        stream_item item = stream_item_read(&items);
+        out = item.text.ptr ? listpack_put_string(out, item.text) : listpack_put_int(out, item.integer);
+    }
+    return out;
+}
+
+/* Deleted entries are left out. */
+static slice pack_block(const stream_block *b, stream_id base, buf *scratch) {
+    enum { ENTRY_ROOM = 5 * LISTPACK_OVERHEAD };
+    /* No item more than doubles. */
+    char *start = buf_room(scratch, 2 * (size_t)b->used + ((size_t)b->live + 1) * ENTRY_ROOM);
+    char *out = listpack_put_int(listpack_put_int(start + LISTPACK_HEADER_SIZE, b->live), 0);
+    out = listpack_put_int(put_items(listpack_put_int(out, b->name_count), b->data, b->name_count), 0);
+    size_t elements = 4 + (size_t)b->name_count;
+    for (uint32_t index = b->head; index < b->count; index++) {
+        stream_fields fields;
+        if (!block_fields_at(b, index, &fields)) continue;
+        stream_id id = block_id_at(b, index);
+        out = listpack_put_int(out, fields.names ? RDB_ENTRY_SHARED_NAMES : 0);
+        out = listpack_put_int(out, (int64_t)(id.ms - base.ms));
+        out = listpack_put_int(out, (int64_t)(id.seq - base.seq));
+        if (!fields.names) out = listpack_put_int(out, (int64_t)fields.count);
+        size_t items = fields.names ? fields.count : 2 * fields.count, before = items + (fields.names ? 3 : 4);
+        out = listpack_put_int(put_items(out, fields.values, items), (int64_t)before);
+        elements += before + 1;
+    }
+    return listpack_seal(start, out, elements);
+}
+
+static void prefetch_block(const stream_block *b, size_t size) {
+    enum { LINE = 64, MOST = 4096 };
+    for (size_t at = 0; at < min_size(size, MOST); at += LINE) __builtin_prefetch((const char *)b + at);
+}
+
+static void write_blocks(rdb_out *out, const stream *s) {
+    buf scratch = {0};
+    rdb_write_len(out, s->block_count);
+    for (const stream_block *b = block_of(s->blocks.first), *next; b && !out->error; b = next) {
+        next = block_of(tree_next(&b->page));
+        stream_id base = block_id_at(b, b->head);
+        rdb_write_len(out, RDB_RAW_ID_SIZE);
+        write_raw_id(out, base);
+        if (next) prefetch_block(next, block_memory(b));
+        rdb_write_string(out, pack_block(b, base, &scratch));
+    }
+    buf_free(&scratch);
+}
+
+static void write_consumer(rdb_out *out, slice name, int64_t seen_time, const stream_id *ids, uint64_t count) {
+    rdb_write_string(out, name);
+    rdb_write_le64(out, (uint64_t)seen_time);
+    rdb_write_len(out, count);
+    for (uint64_t i = 0; i < count; i++) write_raw_id(out, ids[i]);
+}
+
+/* The file lists the pending IDs again under their owners, so one pass also sorts them by owner: the released first,
+ * then each consumer's. `ends` says, by consumer number, how far each share is filled. */
+static void write_group(rdb_out *out, stream_group *g) {
+    stream_id *by_owner = mem_realloc_array(NULL, (size_t)g->pending_count, sizeof *by_owner);
+    uint64_t *ends = mem_zalloc((g->consumers.capacity + (size_t)1) * sizeof *ends), start = g->released_count;
+    for (size_t i = 0; i < g->consumers.count; i++) {
+        const stream_consumer *consumer = stream_consumer_at(g, i);
+        ends[consumer->member.number] = start;
+        start += consumer->pending_count;
+    }
+
+    rdb_write_string(out, g->member.name);
+    write_id(out, g->last_delivered);
+    rdb_write_len(out, g->pending_count);
+    pending_cursor at = pending_seek(g, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
+    for (pending_entry entry; pending_next(&at, &entry);) {
+        write_raw_id(out, entry.id);
+        rdb_write_le64(out, (uint64_t)(entry.owner ? entry.time : pending_ticket_of(entry.time)));
+        rdb_write_len(out, (uint64_t)entry.deliveries);
+        by_owner[ends[entry.owner ? entry.owner->member.number : CHUNK_NO_OWNER]++] = entry.id;
+    }
+
+    rdb_write_len(out, g->consumers.count + (g->released_count > 0));
+    for (size_t i = 0; i < g->consumers.count; i++) {
+        const stream_consumer *c = stream_consumer_at(g, i);
+        write_consumer(out, c->member.name, c->seen_time, by_owner + (ends[c->member.number] - c->pending_count),
+                       c->pending_count);
+    }
+    if (g->released_count) write_consumer(out, STREAM_RELEASED_OWNER, 0, by_owner, g->released_count);
+    mem_free(ends);
+    mem_free(by_owner);
+}
+
+void rdb_write_stream(rdb_out *out, const stream *s) {
+    write_blocks(out, s);
+    rdb_write_len(out, s->length);
+    write_id(out, s->last_id);
+    rdb_write_len(out, stream_group_count(s));
+    for (size_t i = 0; i < stream_group_count(s); i++) write_group(out, stream_group_at(s, i));
+}
+
+bool rdb_stream_extras(const stream *s, buf *out) {
+    size_t before = out->len;
+    stream_notes_begin(out);
+    size_t empty = out->len;
+    stream_note_all(out, s, false, NULL, NULL);
+    if (out->len == empty) out->len = before;
+    return out->len > before;
+}
