@@ -19,7 +19,7 @@ void db_hint_hash(slice key, uint64_t hash) {
     hint.hash = hash;
 }
 
-ALWAYS_INLINE uint64_t hash_of(slice key) {
+uint64_t db_hash(slice key) {
     bool hinted = key.len == hint.key.len && (key.ptr == hint.key.ptr || same_bytes(key.ptr, hint.key.ptr, key.len));
     return hinted ? hint.hash : hash_bytes(key);
 }
@@ -75,7 +75,7 @@ bool db_expire_one(database *db) {
     return true;
 }
 
-object *db_find_raw(const database *db, slice key) { return table_find_hashed(&db->keys, key, hash_of(key)); }
+object *db_find_raw(const database *db, slice key) { return table_find_hashed(&db->keys, key, db_hash(key)); }
 
 /* A write on a replica sees a key that only the master may delete, or it would store a second one. */
 static NOINLINE object *unless_expired(database *db, object *o, bool for_write) {
@@ -121,7 +121,7 @@ static void succeed(database *db, object *old, object *o, uint64_t hash) {
 
 object *db_store(database *db, object *o) {
     slice key = object_key(o);
-    uint64_t hash = hash_of(key);
+    uint64_t hash = db_hash(key);
     object *old = table_find_hashed(&db->keys, key, hash);
     touch(db, key);
     if (old) {
@@ -141,9 +141,9 @@ object *db_store_string(database *db, slice key, object *old, slice value, strin
     if (old && object_try_overwrite(old, value, tag)) return old;
     object *o = object_new_string(key, value, tag);
     if (old) {
-        succeed(db, old, o, hash_of(key));
+        succeed(db, old, o, db_hash(key));
     } else {
-        table_add_hashed(&db->keys, o, hash_of(key));
+        table_add_hashed(&db->keys, o, db_hash(key));
     }
     return o;
 }
@@ -151,7 +151,7 @@ object *db_store_string(database *db, slice key, object *old, slice value, strin
 char *db_edit_string(database *db, object **o, size_t len) {
     if ((*o)->embedded) {
         object *editable = object_new_editable(object_key(*o), object_string(*o));
-        succeed(db, *o, editable, hash_of(object_key(editable)));
+        succeed(db, *o, editable, db_hash(object_key(editable)));
         *o = editable;
     }
     return object_resize_string(*o, len);
@@ -161,7 +161,7 @@ void db_take(database *db, object *o) {
     slice key = object_key(o);
     touch(db, key);
     clear_expiry(db, o);
-    table_remove_hashed(&db->keys, key, hash_of(key));
+    table_remove_hashed(&db->keys, key, db_hash(key));
 }
 
 void db_delete(database *db, object *o) {

@@ -74,6 +74,8 @@ int64_t db_average_ttl(const database *db);
 /* Saves hashing the key again if a lookup is given this very slice. It holds until the next call; pass a NULL slice
  * before the bytes go away. */
 void db_hint_hash(slice key, uint64_t hash);
+/* hash_bytes, helped by the hint. */
+uint64_t db_hash(slice key);
 
 /* `arrived` is called when an object of `type` is stored in a live database, and with NULL when the database's whole
  * content was exchanged. It must not change the database. One observer a type. */

@@ -45,6 +45,10 @@ typedef struct {
 
 extern journal_state journal;
 
+static inline void journal_listen_for(unsigned signal, bool wanted) {
+    journal.wanted_signals = wanted ? journal.wanted_signals | signal : journal.wanted_signals & ~signal;
+}
+
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event);
 
 /* The general form: `count` changes to `key`, raising only `signals`. `event` must be static text. */

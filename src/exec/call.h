@@ -21,6 +21,7 @@ struct call {
     const slice *woken; /* the key that woke this blocked command, or NULL */
 };
 
+#define ERR_ARITY_FORMAT "ERR wrong number of arguments for '%s' command"
 #define ERR_SYNTAX "ERR syntax error"
 #define ERR_WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"
 #define ERR_NOT_INTEGER "ERR value is not an integer or out of range"
@@ -58,3 +59,10 @@ void call_delete_emptied(call *c, object *o);
 
 /* Makes the request an effect now, for a handler that adds others before or after it. */
 void call_keep_request(call *c);
+/* The same for TO_AOF or TO_REPLICAS alone. */
+void call_keep_request_for(call *c, unsigned targets);
+
+/* A word of the request as the slow log and MONITOR may show it. */
+static inline slice call_shown_word(const call *c, size_t at) {
+    return at > 0 && (c->command->spec.flags & CMD_SECRET) ? SLICE("(redacted)") : c->argv[at];
+}

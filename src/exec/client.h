@@ -27,6 +27,7 @@ enum {
     CLIENT_AOF = 1 << 14,
     CLIENT_SCRIPT = 1 << 15,
     CLIENT_SPEAKS_7 = 1 << 16, /* replays what Redis 7.0 or later wrote */
+    CLIENT_RUNNING = 1 << 17,  /* its command is running, so its reply is unfinished */
 
     /* Applies effects that were decided elsewhere: no gates, no expiry, no blocking, no stream policies. */
     CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF
@@ -40,7 +41,8 @@ typedef struct {
     void (*sent)(client *c, size_t size);
     /* The bytes waiting there, for the output limit and CLIENT LIST. */
     size_t (*backlog)(const client *c);
-    /* After each request, blank ones too: its bytes as received, and the reply that is about to be dropped. */
+    /* After each request of a master or replica, blank ones too: its bytes as received, and the reply that was
+     * dropped. Writing to the client's reply overwrites `answer`. */
     void (*handled)(client *c, slice request, slice answer);
     /* From client_close, once. */
     void (*closed)(client *c);
@@ -81,6 +83,7 @@ struct client {
     struct waiting *waiting;
     struct subscriptions *subscriptions;
     chain in_monitors;
+    buf held_pushes; /* they follow the reply that is being written */
 };
 
 /* With a transport, the client is listed among the connections. */
@@ -99,11 +102,16 @@ static inline void client_attend(client *c) {
 /* Sends a whole frame that is not a reply: a message or a MONITOR line. It never lands inside another frame. */
 void client_push(client *c, slice frame);
 
+static inline bool client_must_authenticate(const client *c) {
+    return !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT)) && settings.requirepass[0];
+}
+
 client_class client_class_of(const client *c);
 /* "ip:port", "[ip]:port" or "path:0". */
 void client_format_address(const client *c, buf *out);
 
-/* The open connections, oldest first, through client.in_all. */
+/* The connections, oldest first, through client.in_all. Those that are CLIENT_CLOSING stay listed until they are freed,
+ * but are neither counted nor found by ID. */
 chain *client_list(void);
 size_t client_count(void);
 static inline client *client_in_list(chain *link) { return container_of(link, client, in_all); }

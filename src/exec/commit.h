@@ -17,7 +17,8 @@ void commit_set_sink(unsigned target, effect_sink *sink);
 /* Replication keeps this at its offset; each client remembers it after its commands, for WAIT. */
 extern uint64_t commit_replication_offset;
 
-/* Wraps the pending effects in MULTI even if there is only one, as 5.0 does for EXEC and scripts. */
+/* Wraps the pending effects in MULTI even if there is only one, as 5.0 does for EXEC and scripts. Call it after the
+ * last of them. */
 void commit_as_transaction(void);
 
 /* Hands over the effects so far. Call it before a snapshot from inside a command (BGREWRITEAOF in a transaction), or

@@ -20,6 +20,14 @@ static inline bool gate_is_closed(gate which) { return (gates_closed & which) !=
 /* Closes GATE_AOF_FAILED with the errno that the refusal names, or opens it with 0. */
 void gate_set_aof_error(int error);
 
+/* A quick test: if true, gate_refusal would refuse this client nothing. */
+static inline bool gates_are_all_open(const client *c) {
+    return !gates_closed && !settings.maxmemory && !c->subscriptions && !client_must_authenticate(c);
+}
+
+/* How keys expire for ordinary clients, given this server's role. */
+static inline expiry_mode gate_expiry_mode(void) { return gate_is_closed(GATE_REPLICA) ? EXPIRY_HIDE : EXPIRY_DELETE; }
+
 /* The error for a request that may not run now, or NULL. Under maxmemory it evicts first. */
 const char *gate_refusal(client *c, const command *cmd, const slice *argv, size_t argc);
 /* The part of that which concerns a write: read-only replica, failing disk, too few replicas. For scripts. */

@@ -12,5 +12,3 @@ void multi_discard(client *c);
 
 size_t multi_queued_count(const client *c);
 size_t multi_queued_bytes(const client *c);
-/* The CMD_* flags of all queued commands together; CMD_DENYOOM only if one of them needs memory. */
-unsigned multi_queued_flags(const client *c);

@@ -18,9 +18,8 @@ void net_close_listeners(bool remove_socket_file);
  * it is handled after the caller has returned to the loop. */
 client *net_adopt(int fd, uint32_t flags, slice unread);
 
-/* `make_durable` is called before any output leaves, and writes the AOF. While it returns false, output is held back.
- */
-void net_set_barrier(bool (*make_durable)(void));
+/* `make_durable` writes the AOF. It is called at the end of every turn, before any output leaves. */
+void net_set_barrier(void (*make_durable)(void));
 
 /* The end of a turn of the loop: resumes clients that were waiting, passes the barrier, sends output and frees closed
  * connections. Returns true if there is more to do at once. */

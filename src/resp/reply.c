@@ -139,7 +139,7 @@ void reply_close(reply *r, reply_opening opening, size_t count) {
         memmove(start + size, start + opening.header_size, items);
         r->out.len = opening.at + size + items;
     }
-    copy_bytes(start, header, size);
+    memcpy(start, header, size);
 }
 
 void reply_cancel(reply *r, reply_opening opening) { reply_truncate(r, opening.at); }

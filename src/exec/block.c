@@ -1,0 +1,290 @@
+/* A waited key has queues; a queue has seats; a waiting client has a seat for each of its keys. */
+#include "exec/block.h"
+
+#include "base/checked.h"
+#include "base/clock.h"
+#include "base/mem.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "exec/key_index.h"
+
+typedef struct {
+    key_record record;
+    chain queues, in_ready;
+    bool being_served; /* it and its queues stay, even when empty */
+} waited_key;
+
+/* Readers share a queue only if they agree on all of this, and on its name. */
+typedef struct {
+    waited_key *key;
+    uint32_t type;
+    uint16_t on_any_change, in_turn;
+} queue_kind;
+
+typedef struct {
+    chain in_key, seats;
+    size_t name_len;
+    queue_kind kind;
+    char name[];
+} queue;
+
+typedef struct {
+    chain link;
+    queue *queue;
+    struct waiting *waiting;
+} seat;
+
+typedef struct waiting {
+    client *client;
+    heap_node timer;
+    int64_t deadline;
+    bool blocked_again; /* by the woken run */
+    request again;
+    slice label;
+    void (*ended)(client *c, void *context, bool must_reply);
+    void *context;
+    size_t seat_count;
+    seat seats[];
+} waiting;
+
+bool block_has_ready;
+
+static slice identity_of(const void *item) {
+    const queue *q = item;
+    return (slice){(const char *)q + offsetof(queue, kind), sizeof q->kind + q->name_len};
+}
+
+static key_index waited;
+static table queues = {.key_of = identity_of};
+static chain ready_keys;
+static heap timers;
+static size_t blocked_count;
+
+static queue *queue_at(chain *link) { return container_of(link, queue, in_key); }
+static waiting *waiting_at(chain *link) { return container_of(link, seat, link)->waiting; }
+
+bool call_may_block(const call *c) { return !c->nested && c->client->transport && !call_is_replay(c); }
+
+bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline) {
+    int64_t timeout;
+    if (!arg_int_or(c, at, &timeout, "ERR timeout is not an integer or out of range")) return false;
+    if (timeout < 0) return call_fail(c, "ERR timeout is negative");
+    *deadline = timeout ? saturating_add(c->now, saturating_mul(timeout, unit_ms)) : NO_DEADLINE;
+    return true;
+}
+
+static queue *obtain_queue(waited_key *key, const block_terms *terms) {
+    queue *wanted = mem_alloc(sizeof *wanted + terms->queue.len);
+    *wanted = (queue){.name_len = terms->queue.len, .kind = {key, terms->type, terms->on_any_change, terms->in_turn}};
+    copy_bytes(wanted->name, terms->queue.ptr, terms->queue.len);
+    uint64_t hash = hash_bytes(identity_of(wanted));
+    queue *known = table_find_hashed(&queues, identity_of(wanted), hash);
+    if (known) {
+        mem_free(wanted);
+        return known;
+    }
+    table_add_hashed(&queues, wanted, hash);
+    chain_append(&key->queues, &wanted->in_key);
+    return wanted;
+}
+
+static void drop_queue_if_empty(queue *q) {
+    if (!chain_is_empty(&q->seats)) return;
+    table_remove(&queues, identity_of(q));
+    chain_remove(&q->in_key);
+    mem_free(q);
+}
+
+static void drop_key_if_unwanted(waited_key *key) {
+    if (!chain_is_empty(&key->queues)) return;
+    chain_remove(&key->in_ready);
+    key_index_drop(&waited, &key->record);
+    journal_listen_for(SIGNAL_WAKE, waited.count > 0);
+}
+
+/* A time is due once it has wholly passed, so that no wait is short by a part of a millisecond. */
+static void set_timer(waiting *w, int64_t retry_at) {
+    int64_t due = retry_at ? min_i64(saturating_sub(retry_at, 1), w->deadline) : w->deadline;
+    if (due == NO_DEADLINE) {
+        heap_remove(&timers, &w->timer);
+    } else {
+        heap_set(&timers, &w->timer, due + 1);
+    }
+}
+
+static waiting *start_waiting(client *c, int64_t deadline, size_t seats) {
+    waiting *w = mem_alloc(sizeof *w + seats * sizeof(seat));
+    *w = (waiting){.client = c, .deadline = deadline};
+    c->waiting = w;
+    c->flags |= CLIENT_BLOCKED;
+    blocked_count++;
+    return w;
+}
+
+/* The label is copied with the request, as one more word. */
+static void keep_request(waiting *w, const call *c, const block_terms *terms) {
+    const slice *argv = terms->argv ? terms->argv : c->argv;
+    size_t size = (c->argc + 1) * sizeof(slice) + terms->label.len;
+    for (size_t i = 0; i < c->argc; i++) size += argv[i].len;
+    slice *words = mem_alloc(size);
+    char *bytes = (char *)(words + c->argc + 1);
+    for (size_t i = 0; i <= c->argc; i++) {
+        slice word = i < c->argc ? argv[i] : terms->label;
+        words[i] = (slice){bytes, word.len};
+        bytes = copy_bytes(bytes, word.ptr, word.len);
+    }
+    w->again = (request){.argv = words, .argc = c->argc, .command = c->command};
+    w->label = words[c->argc];
+}
+
+void block_on_keys(call *c, const block_terms *terms) {
+    waiting *w = c->client->waiting;
+    if (c->woken) {
+        w->blocked_again = true;
+        set_timer(w, terms->retry_at);
+        return;
+    }
+    w = start_waiting(c->client, terms->deadline, terms->key_count);
+    keep_request(w, c, terms);
+    for (size_t i = 0; i < terms->key_count; i++) {
+        queue *q = obtain_queue(key_index_obtain(&waited, c->db, terms->keys[i], sizeof(waited_key)), terms);
+        bool named_twice = !chain_is_empty(&q->seats) && waiting_at(q->seats.prev) == w;
+        if (named_twice) continue;
+        seat *s = &w->seats[w->seat_count++];
+        *s = (seat){.queue = q, .waiting = w};
+        chain_append(&q->seats, &s->link);
+    }
+    journal_listen_for(SIGNAL_WAKE, waited.count > 0);
+    set_timer(w, terms->retry_at);
+}
+
+void block_until(call *c, int64_t deadline, void (*ended)(client *c, void *context, bool must_reply), void *context) {
+    waiting *w = start_waiting(c->client, deadline, 0);
+    w->ended = ended;
+    w->context = context;
+    set_timer(w, 0);
+}
+
+static void leave_seat(seat *s) {
+    waited_key *key = s->queue->kind.key;
+    chain_remove(&s->link);
+    if (key->being_served) return;
+    drop_queue_if_empty(s->queue);
+    drop_key_if_unwanted(key);
+}
+
+static void end_wait(client *c, bool timed_out) {
+    waiting *w = c->waiting;
+    if (!w) return;
+    c->waiting = NULL;
+    c->flags &= ~(uint32_t)CLIENT_BLOCKED;
+    c->active_at = clock_now();
+    blocked_count--;
+    heap_remove(&timers, &w->timer);
+    for (size_t i = 0; i < w->seat_count; i++) leave_seat(&w->seats[i]);
+
+    bool must_reply = timed_out && !(c->flags & CLIENT_REPLY_OFF);
+    if (w->ended) {
+        w->ended(c, w->context, must_reply);
+    } else if (must_reply) {
+        reply_null_array(&c->reply);
+    }
+    mem_free((void *)w->again.argv);
+    mem_free(w);
+    client_attend(c);
+}
+
+void block_release(client *c) { end_wait(c, false); }
+void block_time_out(client *c) { end_wait(c, true); }
+
+void block_fail(client *c, const char *error) {
+    if (c->waiting && !(c->flags & CLIENT_REPLY_OFF)) reply_error(&c->reply, error);
+    block_release(c);
+}
+
+void block_fail_all(const char *error) {
+    chain_each(link, client_list()) {
+        client *c = client_in_list(link);
+        if (!c->waiting) continue;
+        c->flags |= CLIENT_CLOSE_AFTER_REPLY;
+        block_fail(c, error);
+    }
+}
+
+static void make_ready(void *record) {
+    waited_key *key = record;
+    if (!key || chain_is_linked(&key->in_ready)) return;
+    chain_append(&ready_keys, &key->in_ready);
+    block_has_ready = true;
+}
+
+void block_signal_key(database *db, slice key) { make_ready(key_index_find(&waited, db, key)); }
+void block_signal_db(database *db) { key_index_each(&waited, db, make_ready); }
+
+void block_each_reader(database *db, slice key, slice name, void (*visit)(void *context, slice label), void *context) {
+    waited_key *found = key_index_find(&waited, db, key);
+    if (!found) return;
+    chain_each(in_key, &found->queues) {
+        queue *q = queue_at(in_key);
+        if (!slice_equal((slice){q->name, q->name_len}, name)) continue;
+        chain_each(link, &q->seats) visit(context, waiting_at(link)->label);
+    }
+}
+
+size_t block_client_count(void) { return blocked_count; }
+
+/* Returns whether the wait is over. */
+static bool wake(waiting *w, const waited_key *key) {
+    client *c = w->client;
+    w->blocked_again = false;
+    if (!(c->flags & CLIENT_CLOSING)) exec_woken(c, &w->again, &key->record.key);
+    if (w->blocked_again) return false;
+    block_release(c);
+    return true;
+}
+
+static bool holds_type(const waited_key *key, uint32_t type) {
+    const object *o = db_find_raw(key->record.db, key->record.key);
+    return o && o->type == type;
+}
+
+static void serve_queue(const waited_key *key, queue *q) {
+    chain_each(link, &q->seats) {
+        if (!q->kind.on_any_change && !holds_type(key, q->kind.type)) return;
+        if (!wake(waiting_at(link), key) && q->kind.in_turn) return;
+    }
+}
+
+static void serve_key(waited_key *key) {
+    key->being_served = true;
+    chain_each(link, &key->queues) serve_queue(key, queue_at(link));
+    key->being_served = false;
+    chain_each(link, &key->queues) drop_queue_if_empty(queue_at(link));
+    drop_key_if_unwanted(key);
+}
+
+static bool may_wake(void) { return !exec_current() && !exec_is_yielding() && !gate_is_closed(GATE_LOADING); }
+
+void block_serve_ready(void) {
+    if (!may_wake()) return;
+    for (chain *link; (link = chain_pop(&ready_keys));) serve_key(container_of(link, waited_key, in_ready));
+    block_has_ready = false;
+}
+
+int64_t block_next_timer(void) { return heap_next_due(&timers); }
+
+void block_run_timers(void) {
+    if (!may_wake()) return;
+    int64_t now = clock_now();
+    while (heap_next_due(&timers) <= now) {
+        waiting *w = container_of(heap_at(&timers, 0)->node, waiting, timer);
+        if (w->deadline < now) {
+            block_time_out(w->client);
+        } else if (gate_is_paused()) {
+            set_timer(w, gate_paused_until());
+        } else if (!wake(w, w->seats[0].queue->kind.key) && heap_holds(&w->timer)) {
+            set_timer(w, max_i64(heap_due_of(&timers, &w->timer), now + 1));
+        }
+    }
+    if (block_has_ready) block_serve_ready();
+}

@@ -1,0 +1,70 @@
+#include "exec/commit.h"
+
+#include "exec/block.h"
+#include "exec/pubsub.h"
+#include "exec/watch.h"
+
+uint64_t commit_replication_offset;
+
+static effect_sink *aof_sink, *replica_sink;
+static bool as_transaction;
+
+void commit_set_sink(unsigned target, effect_sink *sink) {
+    *(target == TO_AOF ? &aof_sink : &replica_sink) = sink;
+    journal.open_targets = sink ? journal.open_targets | target : journal.open_targets & ~target;
+}
+
+void commit_as_transaction(void) { as_transaction = journal.effect_count > 0; }
+
+static NOINLINE void write_select(effect_sink *sink, int db) {
+    buf command = {0};
+    resp_add_array(&command, 2);
+    resp_add_bulk(&command, SLICE("SELECT"));
+    resp_add_bulk_int(&command, db);
+    sink->selected_db = db;
+    sink->write(buf_slice(&command));
+    buf_free(&command);
+}
+
+static void feed(effect_sink *sink, unsigned target) {
+    size_t count = 0;
+    for (size_t i = 0; i < journal.effect_count && count < 2; i++) count += (journal.effects[i].targets & target) != 0;
+    bool wrap = count > 1 || as_transaction, wrapped = false;
+    for (size_t i = 0; i < journal.effect_count; i++) {
+        if (!(journal.effects[i].targets & target)) continue;
+        if (unlikely(journal.effects[i].db != sink->selected_db)) write_select(sink, journal.effects[i].db);
+        if (wrap && !wrapped) sink->write(SLICE("*1\r\n$5\r\nMULTI\r\n"));
+        wrapped = wrap;
+        sink->write(journal_effect_bytes(i));
+    }
+    if (wrapped) sink->write(SLICE("*1\r\n$4\r\nEXEC\r\n"));
+}
+
+void commit_effects(void) {
+    if (aof_sink) feed(aof_sink, TO_AOF);
+    if (replica_sink) feed(replica_sink, TO_REPLICAS);
+    as_transaction = false;
+    journal_clear_effects();
+}
+
+void commit_changes(void) {
+    for (size_t i = 0; i < journal.change_count; i++) {
+        const journal_change *change = &journal.changes[i];
+        if (change->whole_db) {
+            watch_signal_db(change->db);
+            block_signal_db(change->db);
+            continue;
+        }
+        slice key = journal_change_key(change);
+        if (change->signals & SIGNAL_WATCH) watch_signal_key(change->db, key);
+        if (change->signals & SIGNAL_WAKE) block_signal_key(change->db, key);
+        if (change->signals & SIGNAL_EVENT) pubsub_notify(change->db, key, change->class, change->event);
+    }
+    journal_clear_changes();
+}
+
+void commit_all(void) {
+    if (journal.effect_count) commit_effects();
+    if (journal.change_count) commit_changes();
+    if (block_has_ready) block_serve_ready();
+}

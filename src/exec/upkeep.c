@@ -1,0 +1,117 @@
+#include "exec/upkeep.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "base/panic.h"
+#include "base/reclaim.h"
+#include "db/evict.h"
+#include "db/keyspace.h"
+#include "exec/commit.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "exec/latency.h"
+
+enum {
+    SHORTEST_SLICE_US = 100,
+    LONGEST_SLICE_US = 25000,
+    EVICTION_SLICE_US = 1000,
+    RECLAIM_STEP_US = 20,
+    EXPIRY_REVIEW_MS = 100 /* a promoted replica has expiries that were not its own to act on */
+};
+
+uint64_t upkeep_expiry_overruns;
+
+static size_t (*exemptions[4])(void);
+static size_t exemption_count;
+static bool active_expiry = true;
+static bool eviction_unfinished;
+
+void upkeep_exempt_memory(size_t (*bytes)(void)) {
+    require(exemption_count < countof(exemptions));
+    exemptions[exemption_count++] = bytes;
+}
+
+size_t upkeep_exempt_bytes(void) {
+    size_t total = 0;
+    for (size_t i = 0; i < exemption_count; i++) total += exemptions[i]();
+    return total;
+}
+
+bool upkeep_memory_is_full(void) {
+    size_t limit = (size_t)settings.maxmemory;
+    if (!limit || mem_used() <= limit) return false;
+    if (gate_is_closed(GATE_REPLICA) && settings.replica_ignore_maxmemory) return false;
+    return mem_used() - limit > upkeep_exempt_bytes();
+}
+
+static int64_t us_since(uint64_t tick) { return (int64_t)clock_ticks_to_us(clock_ticks() - tick); }
+
+static bool data_must_stay(void) {
+    return exec_current() || exec_is_yielding() || gate_is_closed(GATE_LOADING) || gate_is_paused();
+}
+
+bool upkeep_make_room(void) {
+    eviction_unfinished = false;
+    if (!upkeep_memory_is_full() || data_must_stay()) return true;
+    uint64_t began = clock_ticks();
+    bool stuck = false;
+    while (!stuck && !eviction_unfinished && upkeep_memory_is_full()) {
+        /* What is already deleted goes first, so that no key is evicted for its sake. */
+        if (reclaim_pending()) {
+            reclaim_run(RECLAIM_STEP_US);
+        } else {
+            stuck = !evict_one();
+            commit_all();
+        }
+        eviction_unfinished = us_since(began) > EVICTION_SLICE_US;
+    }
+    latency_consider("eviction-cycle", us_since(began));
+    return !stuck;
+}
+
+void upkeep_set_active_expiry(bool on) { active_expiry = on; }
+
+/* Returns true if the time ran out. It goes on from the next database then, so that none is starved. */
+static bool expire_for(int64_t budget_us) {
+    static int next_db;
+    static int64_t reviewed_at;
+    int64_t now = clock_now();
+    if (!active_expiry || (now <= db_earliest_expiry && (uint64_t)(now - reviewed_at) < EXPIRY_REVIEW_MS)) return false;
+    uint64_t began = clock_ticks();
+    db_earliest_expiry = INT64_MAX;
+    for (int visited = 0; visited < live_keyspace.count; visited++) {
+        database *db = live_db(next_db);
+        next_db = (next_db + 1) % live_keyspace.count;
+        while (db_expire_one(db)) {
+            commit_all();
+            if (us_since(began) < budget_us) continue;
+            latency_consider("expire-cycle", us_since(began));
+            upkeep_expiry_overruns++;
+            db_earliest_expiry = INT64_MIN;
+            return true;
+        }
+        db_earliest_expiry = min_i64(db_earliest_expiry, db_next_expiry(db));
+    }
+    reviewed_at = now;
+    return false;
+}
+
+bool upkeep_run(void) {
+    /* While there is a backlog, slices grow with the time that clients took since the last, so as to keep up. */
+    static uint64_t backlog_since;
+    int64_t budget_us = SHORTEST_SLICE_US;
+    if (backlog_since) budget_us = min_i64(max_i64(us_since(backlog_since) / 2, budget_us), LONGEST_SLICE_US);
+
+    bool more = false;
+    if (!data_must_stay()) {
+        more = expire_for(budget_us);
+        if (eviction_unfinished) upkeep_make_room();
+        more |= eviction_unfinished;
+    }
+    if (reclaim_pending()) {
+        reclaim_run(budget_us);
+        more |= reclaim_pending() > 0;
+    }
+    backlog_since = more ? clock_ticks() : 0;
+    return more;
+}

@@ -1,0 +1,51 @@
+/* A connection, shared by the files of this folder. */
+#pragma once
+
+#include "net/net.h"
+#include "os/loop.h"
+#include "resp/request.h"
+
+typedef struct {
+    client client;
+    loop_watch watch;
+
+    buf input; /* what has been read but not run, from `input_at` on */
+    size_t input_at;
+    request_progress progress;
+    bool input_ended, reading_now;
+
+    /* Output that the socket would not take. New replies collect in the client's own buffer meanwhile. */
+    buf unsent;
+    size_t unsent_at;
+    int64_t over_soft_limit_since;
+
+    chain in_attended, in_resumable, in_rounds;
+    socket_address peer;
+} connection;
+
+static inline connection *connection_of(const client *c) { return container_of(c, connection, client); }
+static inline size_t connection_input_size(const connection *conn) { return conn->input.len - conn->input_at; }
+
+static inline size_t connection_own_output(const connection *conn) {
+    return conn->unsent.len - conn->unsent_at + conn->client.reply.out.len;
+}
+
+/* net.c */
+/* Has its output sent, or its closing done, at the end of this turn. */
+void connection_flush_later(connection *conn);
+/* Has its input looked at again once the server is neither paused nor yielding. */
+void connection_resume_later(connection *conn);
+/* Logs `why` with the client's address and name, and closes it. */
+void connection_drop(connection *conn, const char *why);
+
+/* input.c */
+void input_read(connection *conn);
+void input_resume(connection *conn);
+/* Whether a client that has not authenticated is being made to take its replies before it gets more. */
+bool input_is_throttled(const connection *conn);
+
+/* output.c */
+/* Sends what the socket takes. Returns true if nothing is left. */
+bool output_send(connection *conn);
+/* Closes the connection if it has passed its output limit, and tells its reply sink the hard one. */
+void output_enforce_limit(connection *conn);

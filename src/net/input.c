@@ -1,0 +1,261 @@
+/* Reading requests and running them. Requests are parsed a batch ahead, so that their keys can be prefetched. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "exec/multi.h"
+#include "net/connection.h"
+
+enum {
+    READ_SIZE = 64 * 1024,
+    CARRY_MAX = 16 * 1024, /* an unfinished request up to this size is finished in the shared buffer */
+    BATCH_MAX = 32,
+    KEPT_ARGS = 16 * 1024,
+    GUEST_OUTPUT_MAX = 16 * 1024,
+    LEAST_TOTAL_INPUT = 1 << 30
+};
+
+typedef struct {
+    command *command;
+    size_t first_arg, argc, size;
+    uint64_t key_hash;
+    bool well_formed, hashed;
+} parsed_request;
+
+/* Memory that lasts for one read. A command that yields keeps its own, so there is one for each depth. */
+typedef struct workspace {
+    struct workspace *inner;
+    bool in_use;
+    request_args args;
+    parsed_request batch[BATCH_MAX];
+    char bytes[CARRY_MAX + READ_SIZE];
+} workspace;
+
+static workspace *take_workspace(void) {
+    static workspace outermost;
+    workspace *w = &outermost;
+    for (; w->in_use; w = w->inner) {
+        if (!w->inner) w->inner = mem_zalloc(sizeof *w);
+    }
+    w->in_use = true;
+    return w;
+}
+
+static void return_workspace(workspace *w) {
+    if (unlikely(w->args.capacity > KEPT_ARGS)) request_args_free(&w->args);
+    w->in_use = false;
+}
+
+bool input_is_throttled(const connection *conn) {
+    return unlikely(client_must_authenticate(&conn->client)) && connection_own_output(conn) > GUEST_OUTPUT_MAX;
+}
+
+ALWAYS_INLINE bool may_run(connection *conn) {
+    const client *c = &conn->client;
+    if (unlikely(c->flags & (CLIENT_BLOCKED | CLIENT_CLOSING | CLIENT_CLOSE_AFTER_REPLY))) return false;
+    if (unlikely(c->reply.overflowed)) return false;
+    bool paused = gate_is_paused() && !(c->flags & CLIENT_REPLICA);
+    if (likely(!paused && !((c->flags & CLIENT_MASTER) && exec_is_yielding()))) return true;
+    connection_resume_later(conn);
+    return false;
+}
+
+static COLD void refuse_malformed(connection *conn, const char *cause) {
+    client *c = &conn->client;
+    if (c->flags & (CLIENT_MASTER | CLIENT_REPLICA)) {
+        log_warning("Protocol error on a replication link: %s", cause);
+        client_close(c);
+        return;
+    }
+    log_verbose("Protocol error (%s) from client: id=%llu", cause, (unsigned long long)c->id);
+    reply_errorf(&c->reply, "ERR Protocol error: %s", cause);
+    c->flags |= CLIENT_CLOSE_AFTER_REPLY;
+}
+
+static request_limits limits_of(const client *c) {
+    if (unlikely(c->flags & CLIENT_MASTER)) return (request_limits){INT32_MAX, UINT32_MAX, false};
+    size_t max_bulk = min_size((size_t)settings.proto_max_bulk_len, UINT32_MAX);
+    return (request_limits){REQUEST_MAX_ARGS, max_bulk, client_must_authenticate(c)};
+}
+
+/* Returns how many requests it parsed. A malformed one is refused only once those before it have run. */
+static size_t parse_batch(connection *conn, workspace *w, slice input) {
+    const client *c = &conn->client;
+    request_limits limits = limits_of(c);
+    size_t count = 0, most = limits.unauthenticated ? 1 : BATCH_MAX;
+    w->args.count = 0;
+    while (count < most && input.len) {
+        parsed_request *p = &w->batch[count];
+        p->first_arg = w->args.count;
+        request_status status = request_parse(input, &limits, &conn->progress, &w->args, &p->size);
+        if (unlikely(status >= REQUEST_INCOMPLETE)) {
+            if (count > 0) conn->progress = (request_progress){0};
+            if (count == 0 && status == REQUEST_MALFORMED) refuse_malformed(conn, w->args.error);
+            break;
+        }
+        p->argc = w->args.count - p->first_arg;
+        p->command = likely(p->argc) ? exec_find_command(c, w->args.items[p->first_arg]) : NULL;
+        p->well_formed = status == REQUEST_ARRAY;
+        p->hashed = false;
+        input = slice_from(input, p->size);
+        count++;
+        if (unlikely(status == REQUEST_INLINE)) break;
+    }
+    return count;
+}
+
+static void prefetch_keys(const table *keys, workspace *w, size_t count) {
+    uint64_t fresh[BATCH_MAX];
+    size_t fresh_count = 0;
+    slice previous = {NULL, SIZE_MAX};
+    for (parsed_request *p = w->batch; p < w->batch + count; p++) {
+        if (p->argc < 2 || !p->command || p->command->spec.keys.first != 1) continue;
+        slice key = w->args.items[p->first_arg + 1];
+        if (fresh_count == 0 || !slice_equal(key, previous)) {
+            fresh[fresh_count] = hash_bytes(key);
+            table_prefetch_bucket(keys, fresh[fresh_count++]);
+            previous = key;
+        }
+        p->key_hash = fresh[fresh_count - 1];
+        p->hashed = true;
+    }
+    if (fresh_count < 2) return;
+    for (size_t i = 0; i < fresh_count; i++) table_prefetch_item(keys, fresh[i]);
+}
+
+/* On a replication link, replies would be taken for commands. */
+static NOINLINE void run_unanswered(client *c, const request *r, slice bytes) {
+    size_t reply_start = c->reply.out.len;
+    if (r->argc) exec_request(c, r);
+    slice answer = slice_from(buf_slice(&c->reply.out), min_size(reply_start, c->reply.out.len));
+    reply_truncate(&c->reply, reply_start);
+    if (c->attachment && c->attachment->handled) c->attachment->handled(c, bytes, answer);
+}
+
+ALWAYS_INLINE void run_parsed(client *c, const workspace *w, const parsed_request *p, const char *bytes) {
+    request r = {w->args.items + p->first_arg, p->argc, {bytes, p->well_formed ? p->size : 0}, p->command};
+    if (p->hashed) db_hint_hash(r.argv[1], p->key_hash);
+    if (unlikely(c->flags & (CLIENT_MASTER | CLIENT_REPLICA))) {
+        run_unanswered(c, &r, (slice){bytes, p->size});
+    } else if (likely(r.argc)) {
+        exec_request(c, &r);
+    }
+}
+
+/* Runs what it can of `input` and returns how many bytes that was. */
+static size_t run_requests(connection *conn, workspace *w, slice input) {
+    client *c = &conn->client;
+    size_t used = 0;
+    conn->reading_now = true;
+    while (used < input.len && may_run(conn) && !input_is_throttled(conn)) {
+        size_t count = parse_batch(conn, w, slice_from(input, used));
+        if (count == 0) break;
+        prefetch_keys(&c->db->keys, w, count);
+        exec_begin_batch();
+        size_t ran = 0;
+        do {
+            run_parsed(c, w, &w->batch[ran], input.ptr + used);
+            used += w->batch[ran].size;
+        } while (++ran < count && may_run(conn));
+        db_hint_hash((slice){0}, 0);
+    }
+    conn->reading_now = false;
+    c->active_at = clock_now();
+    output_enforce_limit(conn);
+    connection_flush_later(conn);
+    return used;
+}
+
+/* As in 5.0, arguments that have wholly arrived do not count against the limit. They have a wider one. */
+static bool input_fits(connection *conn, size_t size) {
+    const client *c = &conn->client;
+    size_t limit = (size_t)settings.client_query_buffer_limit;
+    if (likely(size - conn->progress.checked <= limit &&
+               size + multi_queued_bytes(c) <= max_size(limit, LEAST_TOTAL_INPUT))) {
+        return true;
+    }
+    if (c->flags & CLIENT_MASTER) return true;
+    connection_drop(conn, "reached max query buffer length");
+    return false;
+}
+
+static void run_buffered(connection *conn, workspace *w) {
+    conn->input_at += run_requests(conn, w, slice_from(buf_slice(&conn->input), conn->input_at));
+    if (conn->input_at == conn->input.len) {
+        buf_free(&conn->input);
+        conn->input_at = 0;
+    } else if (conn->input_at > conn->input.len / 2) {
+        buf_drop_front(&conn->input, conn->input_at);
+        conn->input_at = 0;
+    }
+}
+
+void input_resume(connection *conn) {
+    if (conn->reading_now) return;
+    workspace *w = take_workspace();
+    run_buffered(conn, w);
+    return_workspace(w);
+}
+
+/* Returns 0 if nothing came, for whatever reason. */
+static size_t receive(connection *conn, char *into, size_t room) {
+    client *c = &conn->client;
+    ssize_t got = recv(conn->watch.fd, into, room, 0);
+    if (likely(got > 0)) {
+        net_stats.input_bytes += (size_t)got;
+        return (size_t)got;
+    }
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
+    log_verbose("%s", got ? "Error reading from client" : "Client closed connection");
+    /* One that has only finished sending still gets the replies that it is owed. */
+    if (got == 0 && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
+        conn->input_ended = true;
+        c->flags |= CLIENT_CLOSE_AFTER_REPLY;
+        connection_flush_later(conn);
+    } else {
+        client_close(c);
+    }
+    return 0;
+}
+
+static void read_into_workspace(connection *conn, workspace *w) {
+    size_t carried = connection_input_size(conn);
+    size_t got = receive(conn, w->bytes + carried, READ_SIZE);
+    if (got == 0 || !input_fits(conn, carried + got)) return;
+    if (carried) memcpy(w->bytes, conn->input.data + conn->input_at, carried);
+    conn->input.len = conn->input_at = 0;
+    slice input = {w->bytes, carried + got};
+    slice rest = slice_from(input, run_requests(conn, w, input));
+    if (rest.len) {
+        buf_add_slice(&conn->input, rest);
+    } else if (conn->input.data) {
+        buf_free(&conn->input);
+    }
+}
+
+/* The buffer grows with what arrives, never with what a request claims. */
+static void read_into_own_buffer(connection *conn, workspace *w) {
+    buf *input = &conn->input;
+    if (!buf_try_grow(input, READ_SIZE)) {
+        connection_drop(conn, "sent a request that there is no memory for");
+        return;
+    }
+    size_t got = receive(conn, input->data + input->len, input->cap - input->len - 1);
+    input->len += got;
+    if (got && input_fits(conn, connection_input_size(conn))) run_buffered(conn, w);
+}
+
+void input_read(connection *conn) {
+    if (conn->reading_now || (conn->client.flags & CLIENT_CLOSING)) return;
+    workspace *w = take_workspace();
+    if (likely(connection_input_size(conn) <= CARRY_MAX)) {
+        read_into_workspace(conn, w);
+    } else {
+        read_into_own_buffer(conn, w);
+    }
+    return_workspace(w);
+}

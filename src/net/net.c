@@ -1,0 +1,160 @@
+/* The life of a connection, and the end of each turn of the loop. */
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "exec/exec.h"
+#include "exec/gates.h"
+#include "net/connection.h"
+
+enum { IDLE_BUFFER_MS = 2000, KEPT_WHILE_IDLE = 1024, LEAST_PER_TICK = 8 };
+
+net_counters net_stats;
+
+static chain attended, resumable, postponed, rounds;
+static void (*barrier)(void);
+
+void net_set_barrier(void (*make_durable)(void)) { barrier = make_durable; }
+
+void connection_flush_later(connection *conn) {
+    if (!chain_is_linked(&conn->in_attended)) chain_append(&attended, &conn->in_attended);
+}
+
+void connection_resume_later(connection *conn) {
+    chain_remove(&conn->in_resumable);
+    chain_append(&postponed, &conn->in_resumable);
+}
+
+static void resume_soon(connection *conn) {
+    if (connection_input_size(conn) && !chain_is_linked(&conn->in_resumable)) {
+        chain_append(&resumable, &conn->in_resumable);
+    }
+}
+
+void connection_drop(connection *conn, const char *why) {
+    client *c = &conn->client;
+    buf address = {0};
+    client_format_address(c, &address);
+    log_warning("Client id=%llu addr=%s name=%s %s", (unsigned long long)c->id, buf_text(&address),
+                c->name ? c->name : "", why);
+    buf_free(&address);
+    client_close(c);
+}
+
+static void attend(client *c) {
+    connection *conn = connection_of(c);
+    connection_flush_later(conn);
+    output_enforce_limit(conn);
+    if (!c->waiting) resume_soon(conn);
+}
+
+static client_link_state describe(const client *c) {
+    const connection *conn = connection_of(c);
+    return (client_link_state){.fd = conn->watch.fd,
+                               .peer = conn->peer,
+                               .input_size = connection_input_size(conn),
+                               .input_free = conn->input.cap - conn->input.len,
+                               .output_size = connection_own_output(conn),
+                               .output_memory = conn->unsent.cap + c->reply.out.cap,
+                               .reading = (conn->watch.interest & LOOP_READ) != 0,
+                               .writing = (conn->watch.interest & LOOP_WRITE) != 0};
+}
+
+static void socket_ready(loop_watch *watch, unsigned events) {
+    connection *conn = container_of(watch, connection, watch);
+    if (events & LOOP_WRITE) connection_flush_later(conn);
+    if (events & LOOP_READ) input_read(conn);
+}
+
+client *net_adopt(int fd, uint32_t flags, slice unread) {
+    static const client_transport transport = {attend, describe};
+    connection *conn = mem_zalloc(sizeof *conn);
+    client_init(&conn->client, &transport, flags);
+    conn->watch = (loop_watch){.fd = fd, .ready = socket_ready};
+    conn->peer = socket_peer(fd);
+    if (!(flags & CLIENT_UNIX_SOCKET)) {
+        socket_set_nodelay(fd, true);
+        socket_set_keepalive(fd, (int)settings.tcp_keepalive);
+    }
+    loop_set_interest(&conn->watch, LOOP_READ);
+    chain_append(&rounds, &conn->in_rounds);
+    output_enforce_limit(conn);
+    if (unread.len) buf_add_slice(&conn->input, unread);
+    resume_soon(conn);
+    return &conn->client;
+}
+
+static void free_connection(connection *conn) {
+    client_destroy(&conn->client);
+    /* A child that is saving may hold the descriptor too, and the peer must not wait for it. */
+    shutdown(conn->watch.fd, SHUT_RDWR);
+    loop_close(&conn->watch);
+    chain_remove(&conn->in_attended);
+    chain_remove(&conn->in_resumable);
+    chain_remove(&conn->in_rounds);
+    buf_free(&conn->input);
+    buf_free(&conn->unsent);
+    mem_free(conn);
+}
+
+static void flush(connection *conn) {
+    client *c = &conn->client;
+    bool was_throttled = input_is_throttled(conn);
+    bool all_sent = output_send(conn);
+    if (all_sent && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
+    if (c->flags & CLIENT_CLOSING) return;
+    bool wants_input = !conn->input_ended && !input_is_throttled(conn);
+    loop_set_interest(&conn->watch, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
+    if (was_throttled && wants_input) resume_soon(conn);
+}
+
+/* Returns whether there was any. */
+static bool resume_waiting_input(void) {
+    if (unlikely(!chain_is_empty(&postponed)) && !gate_is_paused() && !exec_is_yielding()) {
+        for (chain *link; (link = chain_pop(&postponed));) chain_append(&resumable, link);
+    }
+    if (likely(chain_is_empty(&resumable))) return false;
+    for (chain *link; (link = chain_pop(&resumable));) input_resume(container_of(link, connection, in_resumable));
+    return true;
+}
+
+bool net_finish_turn(void) {
+    bool resumed = resume_waiting_input();
+    if (barrier) barrier();
+    chain deferred = {0};
+    for (chain *link; (link = chain_pop(&attended));) {
+        connection *conn = container_of(link, connection, in_attended);
+        bool closing = (conn->client.flags & CLIENT_CLOSING) != 0;
+        if (unlikely(conn->reading_now || (closing && exec_is_yielding()))) {
+            chain_append(&deferred, link);
+        } else if (unlikely(closing)) {
+            free_connection(conn);
+        } else {
+            flush(conn);
+        }
+    }
+    for (chain *link; (link = chain_pop(&deferred));) chain_append(&attended, link);
+    return resumed || !chain_is_empty(&resumable);
+}
+
+static void inspect(connection *conn) {
+    client *c = &conn->client;
+    int64_t idle_ms = clock_now() - c->active_at;
+    bool may_idle = (c->flags & (CLIENT_REPLICA | CLIENT_MASTER | CLIENT_BLOCKED | CLIENT_MONITOR)) || c->subscriptions;
+    if (settings.timeout && idle_ms / 1000 >= settings.timeout && !may_idle && !gate_is_paused()) {
+        log_verbose("Closing idle client");
+        client_close(c);
+    }
+    output_enforce_limit(conn);
+    if (idle_ms > IDLE_BUFFER_MS && c->reply.out.len == 0) buf_reset(&c->reply.out, KEPT_WHILE_IDLE);
+}
+
+void net_tick(void) {
+    size_t share = max_size(client_count() / (size_t)max_i64(settings.hz, 1) + 1, LEAST_PER_TICK);
+    for (share = min_size(share, client_count()); share > 0; share--) {
+        chain *link = chain_pop(&rounds);
+        chain_append(&rounds, link);
+        inspect(container_of(link, connection, in_rounds));
+    }
+}

@@ -1,0 +1,95 @@
+/* Sending replies and feeds, and the limits on what may wait to be sent. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "net/connection.h"
+
+enum { KEPT_OUTPUT = 4 << 20, FEED_PER_TURN = 1 << 20 };
+
+/* Returns how much the socket took. */
+static size_t transmit(connection *conn, slice bytes) {
+    ssize_t sent = send(conn->watch.fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
+    if (likely(sent > 0)) {
+        net_stats.output_bytes += (size_t)sent;
+        /* A silent master must time out, whatever we send it. */
+        if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
+        return (size_t)sent;
+    }
+    if (errno != EAGAIN && errno != EINTR) {
+        log_verbose("Error writing to client: %s", strerror(errno));
+        client_close(&conn->client);
+    }
+    return 0;
+}
+
+static bool send_unsent(connection *conn) {
+    conn->unsent_at += transmit(conn, slice_from(buf_slice(&conn->unsent), conn->unsent_at));
+    if (conn->unsent_at < conn->unsent.len) return false;
+    buf *out = &conn->client.reply.out;
+    if (!out->data) {
+        *out = conn->unsent;
+        conn->unsent = (buf){0};
+        buf_reset(out, KEPT_OUTPUT);
+    }
+    buf_free(&conn->unsent);
+    conn->unsent_at = 0;
+    return true;
+}
+
+static bool send_replies(connection *conn) {
+    buf *out = &conn->client.reply.out;
+    size_t sent = transmit(conn, buf_slice(out));
+    if (likely(sent == out->len)) {
+        buf_reset(out, KEPT_OUTPUT);
+        return true;
+    }
+    conn->unsent = *out;
+    conn->unsent_at = sent;
+    *out = (buf){0};
+    return false;
+}
+
+static bool send_feed(connection *conn) {
+    client *c = &conn->client;
+    for (size_t total = 0; total < FEED_PER_TURN;) {
+        slice next = c->attachment->peek(c);
+        if (next.len == 0) return true;
+        size_t sent = transmit(conn, next);
+        if (sent) c->attachment->sent(c, sent);
+        if (sent < next.len || (c->flags & CLIENT_CLOSING)) return false;
+        total += sent;
+    }
+    return false;
+}
+
+bool output_send(connection *conn) {
+    const client *c = &conn->client;
+    if (unlikely(conn->unsent.len) && !send_unsent(conn)) return false;
+    if (c->reply.out.len && !send_replies(conn)) return false;
+    return likely(!c->attachment) || !c->attachment->peek || send_feed(conn);
+}
+
+static bool is_over_limit(connection *conn, const output_limit *limit) {
+    const client *c = &conn->client;
+    size_t waiting = connection_own_output(conn);
+    if (c->attachment && c->attachment->backlog) waiting += c->attachment->backlog(c);
+    if (limit->hard_bytes && waiting >= (size_t)limit->hard_bytes) return true;
+    if (!limit->soft_bytes || waiting < (size_t)limit->soft_bytes) {
+        conn->over_soft_limit_since = 0;
+        return false;
+    }
+    if (!conn->over_soft_limit_since) conn->over_soft_limit_since = clock_now();
+    return clock_now() / 1000 - conn->over_soft_limit_since / 1000 > limit->soft_seconds;
+}
+
+void output_enforce_limit(connection *conn) {
+    client *c = &conn->client;
+    if (c->flags & (CLIENT_CLOSING | CLIENT_MASTER)) return;
+    const output_limit *limit = &settings.client_output_buffer_limit[client_class_of(c)];
+    c->reply.limit = (size_t)limit->hard_bytes;
+    if (unlikely(c->reply.overflowed) || ((limit->hard_bytes || limit->soft_bytes) && is_over_limit(conn, limit))) {
+        connection_drop(conn, "is scheduled to be closed ASAP for overcoming of output buffer limits.");
+    }
+}
