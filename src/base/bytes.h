@@ -37,6 +37,10 @@ ALWAYS_INLINE uint64_t load_le_partial(const void *from, size_t size) {
 ALWAYS_INLINE char *copy_bytes(void *to, const void *from, size_t size) {
     char *out = to;
     const char *in = from;
+#if !defined(__clang__)
+    /* Hides the buffers' sizes from gcc, which would warn about the branches that a small one never takes. */
+    if (!__builtin_constant_p(size)) __asm__("" : "+r"(out), "+r"(in));
+#endif
     if (size > 32) {
         memcpy(out, in, size);
     } else if (size >= 16) {

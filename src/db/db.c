@@ -92,14 +92,15 @@ ALWAYS_INLINE object *find(database *db, slice key, bool for_write) {
 
 object *db_peek(database *db, slice key) { return find(db, key, false); }
 
-object *db_read(database *db, slice key) {
+object *db_inspect(database *db, slice key) {
     object *o = find(db, key, false);
-    if (!o) {
-        db_stats.misses++;
-        return NULL;
-    }
-    db_stats.hits++;
-    usage_touch(o);
+    ++*(o ? &db_stats.hits : &db_stats.misses);
+    return o;
+}
+
+object *db_read(database *db, slice key) {
+    object *o = db_inspect(db, key);
+    if (o) usage_touch(o);
     return o;
 }
 

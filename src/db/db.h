@@ -34,6 +34,7 @@ extern db_counters db_stats;
 /* Lookups. An object stays valid until its key is deleted or stored again. */
 object *db_read(database *db, slice key);           /* counts a use, and a hit or a miss */
 object *db_write(database *db, slice key);          /* counts a use */
+object *db_inspect(database *db, slice key);        /* counts a hit or a miss */
 object *db_peek(database *db, slice key);           /* counts nothing */
 object *db_find_raw(const database *db, slice key); /* expired or not; changes nothing */
 

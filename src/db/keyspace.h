@@ -13,6 +13,7 @@ extern keyspace live_keyspace;
 
 void keyspace_setup(void);
 static inline database *live_db(int index) { return &live_keyspace.dbs[index]; }
+static inline bool keyspace_has_db(int64_t index) { return index >= 0 && index < live_keyspace.count; }
 
 /* As many empty databases as the live keyspace has. Changes to them reach no journal. */
 keyspace keyspace_new(void);

@@ -28,6 +28,8 @@ struct call {
 #define ERR_NOT_FLOAT "ERR value is not a valid float"
 #define ERR_NO_SUCH_KEY "ERR no such key"
 #define ERR_OUT_OF_RANGE "ERR index out of range"
+#define ERR_SAME_KEY "ERR source and destination objects are the same"
+#define ERR_DB_RANGE "ERR DB index is out of range"
 
 /* Replies with the error and returns false, so that a check can end in `return call_fail(c, ...)`. */
 bool call_fail(call *c, const char *error);

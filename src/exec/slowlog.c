@@ -18,7 +18,7 @@ static void drop_oldest(void) {
 
 static slice *shortened_words(const call *c, size_t count) {
     buf texts[MAX_WORDS] = {0};
-    slice words[MAX_WORDS];
+    slice words[MAX_WORDS] = {0};
     for (size_t i = 0; i < count; i++) {
         slice word = call_shown_word(c, i);
         if (i == count - 1 && count < c->argc) {

@@ -77,8 +77,8 @@ static COLD void refuse_malformed(connection *conn, const char *cause) {
 }
 
 static request_limits limits_of(const client *c) {
-    if (unlikely(c->flags & CLIENT_MASTER)) return (request_limits){INT32_MAX, UINT32_MAX, false};
-    size_t max_bulk = min_size((size_t)settings.proto_max_bulk_len, UINT32_MAX);
+    if (unlikely(c->flags & CLIENT_MASTER)) return (request_limits){INT32_MAX, REQUEST_MAX_BULK, false};
+    size_t max_bulk = min_size((size_t)settings.proto_max_bulk_len, REQUEST_MAX_BULK);
     return (request_limits){REQUEST_MAX_ARGS, max_bulk, client_must_authenticate(c)};
 }
 

@@ -5,6 +5,9 @@
 
 enum { REQUEST_MAX_ARGS = 1024 * 1024, REQUEST_MAX_LINE = 64 * 1024 };
 
+/* Whatever the settings say: keys and elements have 32-bit lengths. */
+#define REQUEST_MAX_BULK ((size_t)UINT32_MAX - 4096)
+
 typedef struct {
     size_t max_args, max_bulk;
     bool unauthenticated; /* at most 10 arguments of 16 kB */

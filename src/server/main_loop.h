@@ -1,0 +1,6 @@
+/* The main loop and its timer. */
+#pragma once
+
+/* One turn that neither waits nor runs timers, for exec_yield. */
+void main_loop_serve_once(void);
+_Noreturn void main_loop_run(void);
