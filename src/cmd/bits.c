@@ -96,7 +96,8 @@ static bool arg_bit_operation(call *c, bitmap_operation *operation) {
     for (size_t i = 0; i < countof(names); i++) {
         if (!arg_is(c, 1, names[i])) continue;
         *operation = (bitmap_operation)i;
-        return i != BITMAP_NOT || c->argc == 4 || call_fail(c, "ERR BITOP NOT must be called with a single source key.");
+        return i != BITMAP_NOT || c->argc == 4 ||
+               call_fail(c, "ERR BITOP NOT must be called with a single source key.");
     }
     return call_fail(c, ERR_SYNTAX);
 }
@@ -147,7 +148,8 @@ static bool arg_field_type(call *c, size_t at, field_step *step) {
 }
 
 static bool arg_overflow_rule(call *c, size_t at, overflow_rule *rule) {
-    static const char *const names[] = {[OVERFLOW_WRAP] = "wrap", [OVERFLOW_SATURATE] = "sat", [OVERFLOW_FAIL] = "fail"};
+    static const char *const names[] = {
+        [OVERFLOW_WRAP] = "wrap", [OVERFLOW_SATURATE] = "sat", [OVERFLOW_FAIL] = "fail"};
     for (size_t i = 0; i < countof(names); i++) {
         *rule = (overflow_rule)i;
         if (arg_is(c, at, names[i])) return true;
@@ -189,7 +191,8 @@ static void run_field_step(call *c, const field_step *step, slice string, char *
         reply_int(c->reply, old);
         return;
     }
-    wide_int highest = ((wide_int)1 << (step->width - step->is_signed)) - 1, lowest = step->is_signed ? -highest - 1 : 0;
+    wide_int highest = ((wide_int)1 << (step->width - step->is_signed)) - 1,
+             lowest = step->is_signed ? -highest - 1 : 0;
     wide_int wanted = step->verb == FIELD_INCRBY ? (wide_int)old + step->operand : step->operand;
     if (step->verb == FIELD_SET && !step->is_signed) wanted = (uint64_t)step->operand;
     if (wanted < lowest || wanted > highest) {

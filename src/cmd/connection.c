@@ -168,8 +168,8 @@ static void hello_command(call *c) {
 }
 
 enum {
-    GREETING = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY |
-               CMD_SECRET
+    GREETING =
+        CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY | CMD_SECRET
 };
 
 static const command_spec commands[] = {

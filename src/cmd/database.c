@@ -56,7 +56,8 @@ static void scan_command(call *c) { scan_database(c, scan_keys); }
 
 /* Keys are freed in slices, so ASYNC changes nothing. SYNC is what newer servers may log. */
 static bool check_flush_option(call *c) {
-    return c->argc == 1 || (c->argc == 2 && (arg_is(c, 1, "async") || arg_is(c, 1, "sync"))) || call_fail(c, ERR_SYNTAX);
+    return c->argc == 1 || (c->argc == 2 && (arg_is(c, 1, "async") || arg_is(c, 1, "sync"))) ||
+           call_fail(c, ERR_SYNTAX);
 }
 
 static void describe_flush(call *c) {

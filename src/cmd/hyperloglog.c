@@ -202,7 +202,8 @@ static const char *find_selftest_fault(buf *hll) {
         if (added < checkpoint) continue;
         checkpoint *= 10;
         hll_registers stored = {0};
-        if (!hll_merge(&stored, buf_slice(hll)) || memcmp(&stored, &expected, sizeof stored) != 0) return "wrong registers";
+        if (!hll_merge(&stored, buf_slice(hll)) || memcmp(&stored, &expected, sizeof stored) != 0)
+            return "wrong registers";
         double tolerance = 3 + 8 * 1.04 / sqrt(HLL_REGISTERS) * (double)added;
         if (fabs((double)hll_estimate(&stored) - (double)added) > tolerance) return "too big an error";
     }

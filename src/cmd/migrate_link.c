@@ -10,7 +10,13 @@
 #include "cmd/migrate.h"
 #include "os/socket.h"
 
-enum { MOST_LINKS = 64, IDLE_LIMIT_US = 10000000, READ_SIZE = 16 << 10, LONGEST_LINE = 64 << 10, MOST_INPUT = 64 << 20 };
+enum {
+    MOST_LINKS = 64,
+    IDLE_LIMIT_US = 10000000,
+    READ_SIZE = 16 << 10,
+    LONGEST_LINE = 64 << 10,
+    MOST_INPUT = 64 << 20
+};
 
 static migrate_link links[MOST_LINKS];
 static size_t link_count;

@@ -38,7 +38,8 @@ static slice end_element(const list_value *l, list_end end, element_scratch *scr
 static void drop(call *c, object *o, list_end end, size_t count) {
     list_value *l = object_value(o);
     list_drop(&l, end, count);
-    collection_shrunk(c, o, l, list_count(l), (collection_event){EVENT_LIST, end == LIST_HEAD ? "lpop" : "rpop"}, count);
+    collection_shrunk(c, o, l, list_count(l), (collection_event){EVENT_LIST, end == LIST_HEAD ? "lpop" : "rpop"},
+                      count);
 }
 
 static void pop_one(call *c, object *o, list_end end) {

@@ -118,8 +118,8 @@ static void reply_with_repeats(call *c, const set_value *s, size_t count) {
         element_scratch scratch;
         reply_bulk(r, set_random(s, &scratch));
         size_t bytes = r->out.len - opening.at;
-        bool too_large = bytes > MAX_REPEATS_REPLY ||
-                         (picked % REPEATS_SAMPLE == 0 && bytes / picked > MAX_REPEATS_REPLY / count);
+        bool too_large =
+            bytes > MAX_REPEATS_REPLY || (picked % REPEATS_SAMPLE == 0 && bytes / picked > MAX_REPEATS_REPLY / count);
         if (too_large && !r->overflowed) {
             reply_cancel(r, opening);
             call_fail(c, "ERR value is out of range: the reply would be larger than 512MB");

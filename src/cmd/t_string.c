@@ -125,7 +125,9 @@ static void set_command(call *c) {
     if (parse_options(c, 3, false, &options)) set_with_options(c, c->argv[2], &options);
 }
 
-static void setex_command(call *c) { set_with_options(c, c->argv[3], &(set_options){.expiry_at = 2, .form = IN_SECONDS}); }
+static void setex_command(call *c) {
+    set_with_options(c, c->argv[3], &(set_options){.expiry_at = 2, .form = IN_SECONDS});
+}
 
 static void psetex_command(call *c) {
     set_with_options(c, c->argv[3], &(set_options){.expiry_at = 2, .form = IN_MILLISECONDS});
@@ -180,7 +182,8 @@ static void mget_command(call *c) {
 static bool check_pairs(call *c) { return c->argc % 2 == 1 || call_fail(c, "ERR wrong number of arguments for MSET"); }
 
 static void store_pairs(call *c) {
-    for (size_t at = 1; at < c->argc; at += 2) store(c, c->argv[at], db_write(c->db, c->argv[at]), c->argv[at + 1], false);
+    for (size_t at = 1; at < c->argc; at += 2)
+        store(c, c->argv[at], db_write(c->db, c->argv[at]), c->argv[at + 1], false);
 }
 
 static void mset_command(call *c) {

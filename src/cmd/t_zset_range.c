@@ -22,7 +22,9 @@ typedef struct {
     int64_t offset, limit; /* a negative limit means none */
 } range;
 
-static range range_of(range_kind kind, bool backward) { return (range){.kind = kind, .backward = backward, .limit = -1}; }
+static range range_of(range_kind kind, bool backward) {
+    return (range){.kind = kind, .backward = backward, .limit = -1};
+}
 
 /* A bound is whatever strtod takes, which is more than a score may be: "", " 1" and "1e999" too. */
 static bool parse_score_bound(slice text, bound *b) {

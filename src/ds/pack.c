@@ -85,7 +85,8 @@ char *pack_splice(pack **p, const char *at, size_t removed, size_t added) {
     pack *old = *p;
     size_t offset = (size_t)(at - pack_start(old)), rest = old->size - offset - removed;
     size_t size = offset + added + rest;
-    if (capacity_of(size) != capacity_of(old->size)) *p = memcpy(mem_alloc(capacity_of(size)), old, sizeof *old + offset);
+    if (capacity_of(size) != capacity_of(old->size))
+        *p = memcpy(mem_alloc(capacity_of(size)), old, sizeof *old + offset);
     char *room = (char *)(*p + 1) + offset;
     if (rest && room + added != at + removed) memmove(room + added, at + removed, rest);
     (*p)->size = (uint32_t)size;

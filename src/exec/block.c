@@ -203,7 +203,7 @@ void block_fail(client *c, const char *error) {
 }
 
 void block_fail_all(const char *error) {
-    chain_each(link, client_list()) {
+    chain_each (link, client_list()) {
         client *c = client_in_list(link);
         if (!c->waiting) continue;
         c->flags |= CLIENT_CLOSE_AFTER_REPLY;
@@ -224,10 +224,10 @@ void block_signal_db(database *db) { key_index_each(&waited, db, make_ready); }
 void block_each_reader(database *db, slice key, slice name, void (*visit)(void *context, slice label), void *context) {
     waited_key *found = key_index_find(&waited, db, key);
     if (!found) return;
-    chain_each(in_key, &found->queues) {
+    chain_each (in_key, &found->queues) {
         queue *q = queue_at(in_key);
         if (!slice_equal((slice){q->name, q->name_len}, name)) continue;
-        chain_each(link, &q->seats) visit(context, waiting_at(link)->label);
+        chain_each (link, &q->seats) visit(context, waiting_at(link)->label);
     }
 }
 
@@ -249,7 +249,7 @@ static bool holds_type(const waited_key *key, uint32_t type) {
 }
 
 static void serve_queue(const waited_key *key, queue *q) {
-    chain_each(link, &q->seats) {
+    chain_each (link, &q->seats) {
         if (!q->kind.on_any_change && !holds_type(key, q->kind.type)) return;
         if (!wake(waiting_at(link), key) && q->kind.in_turn) return;
     }
@@ -257,9 +257,9 @@ static void serve_queue(const waited_key *key, queue *q) {
 
 static void serve_key(waited_key *key) {
     key->being_served = true;
-    chain_each(link, &key->queues) serve_queue(key, queue_at(link));
+    chain_each (link, &key->queues) serve_queue(key, queue_at(link));
     key->being_served = false;
-    chain_each(link, &key->queues) drop_queue_if_empty(queue_at(link));
+    chain_each (link, &key->queues) drop_queue_if_empty(queue_at(link));
     drop_key_if_unwanted(key);
 }
 

@@ -69,7 +69,7 @@ chain *client_list(void) { return &connections; }
 size_t client_count(void) { return open_count; }
 
 client *client_by_id(uint64_t id) {
-    chain_each(link, &connections) {
+    chain_each (link, &connections) {
         client *c = client_in_list(link);
         if (c->id == id) return c->flags & CLIENT_CLOSING ? NULL : c;
     }

@@ -27,7 +27,8 @@ ALWAYS_INLINE uint64_t lower_eight(uint64_t bytes) {
 
 ALWAYS_INLINE index_slot summarize(slice name) {
     if (name.len <= 8) return (index_slot){.head = lower_eight(load_le_partial(name.ptr, name.len)), .len = name.len};
-    return (index_slot){lower_eight(load_le64(name.ptr)), lower_eight(load_le64(name.ptr + name.len - 8)), name.len, NULL};
+    return (index_slot){lower_eight(load_le64(name.ptr)), lower_eight(load_le64(name.ptr + name.len - 8)), name.len,
+                        NULL};
 }
 
 ALWAYS_INLINE size_t home_of(const index_slot *name) {

@@ -29,8 +29,8 @@ enum {
     CMD_SCRIPT_MAY_CALL = 1 << 17,  /* shown as noscript, as in 5.0, but allowed there */
     CMD_NEEDS_DISK = 1 << 18,       /* refused like a write while persistence is failing */
     CMD_UNLISTED = 1 << 19,         /* absent from COMMAND and the statistics, and passes every gate */
-    CMD_SECRET = 1 << 20, /* its arguments stay out of the slow log and MONITOR */
- CMD_OPTIONAL = 1 << 21 /* unknown unless hello-enabled is set */
+    CMD_SECRET = 1 << 20,           /* its arguments stay out of the slow log and MONITOR */
+    CMD_OPTIONAL = 1 << 21          /* unknown unless hello-enabled is set */
 };
 
 /* A list of these ends with {0}. HELP is made from the rows. */

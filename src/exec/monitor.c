@@ -39,6 +39,6 @@ void monitor_feed(const call *c) {
         words_quote(&line, call_shown_word(c, i));
     }
     buf_add_text(&line, "\r\n");
-    chain_each(link, &monitors) client_push(container_of(link, client, in_monitors), buf_slice(&line));
+    chain_each (link, &monitors) client_push(container_of(link, client, in_monitors), buf_slice(&line));
     buf_free(&line);
 }

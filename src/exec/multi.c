@@ -62,7 +62,8 @@ static bool may_run(call *c) {
     /* Writes may have become impossible since they were queued. */
     if (call_is_replay(c) || !(owner->transaction->flags & CMD_WRITE) || !gate_write_refusal()) return true;
     if (!gate_is_closed(GATE_REPLICA)) return call_fail(c, gate_write_refusal());
-    return call_fail(c, "ERR Transaction contains a write command but instance is now a read-only slave. EXEC aborted.");
+    return call_fail(c,
+                     "ERR Transaction contains a write command but instance is now a read-only slave. EXEC aborted.");
 }
 
 static void run_queue(client *c, const transaction *t) {

@@ -69,7 +69,8 @@ static topic *obtain_topic(subscription_kind kind, slice name) {
 void pubsub_subscribe(client *c, subscription_kind kind, slice name) {
     if (!c->subscriptions) {
         c->subscriptions = mem_alloc(sizeof *c->subscriptions);
-        c->subscriptions->of[BY_CHANNEL] = c->subscriptions->of[BY_PATTERN] = (roster){TABLE_OF(subscription_name), {0}};
+        c->subscriptions->of[BY_CHANNEL] = c->subscriptions->of[BY_PATTERN] =
+            (roster){TABLE_OF(subscription_name), {0}};
     }
     roster *own = &c->subscriptions->of[kind];
     if (!table_find(&own->by_name, name)) {
@@ -130,7 +131,7 @@ static size_t deliver(const topic *t, const slice *words, size_t count) {
     static buf frame;
     size_t receivers = 0;
     resp_add_command(&frame, words, count);
-    chain_each(link, &t->subscribers) {
+    chain_each (link, &t->subscribers) {
         client *c = container_of(link, subscription, in_topic)->client;
         receivers += !(c->flags & CLIENT_CLOSING);
         frame.data[0] = c->reply.resp3 ? '>' : '*';
@@ -143,7 +144,7 @@ static size_t deliver(const topic *t, const slice *words, size_t count) {
 size_t pubsub_publish(slice channel, slice message) {
     const topic *exact = table_find(&topics[BY_CHANNEL].by_name, channel);
     size_t receivers = exact ? deliver(exact, WORDS(SLICE("message"), channel, message)) : 0;
-    chain_each(link, &topics[BY_PATTERN].in_order) {
+    chain_each (link, &topics[BY_PATTERN].in_order) {
         const topic *pattern = container_of(link, topic, in_all);
         if (!glob_match(topic_name(pattern), channel)) continue;
         receivers += deliver(pattern, WORDS(SLICE("pmessage"), topic_name(pattern), channel, message));
@@ -177,5 +178,5 @@ size_t pubsub_subscriber_count(slice channel) {
 }
 
 void pubsub_each_channel(void (*visit)(void *context, slice channel), void *context) {
-    chain_each(link, &topics[BY_CHANNEL].in_order) visit(context, topic_name(container_of(link, topic, in_all)));
+    chain_each (link, &topics[BY_CHANNEL].in_order) visit(context, topic_name(container_of(link, topic, in_all)));
 }

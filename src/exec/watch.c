@@ -68,13 +68,13 @@ bool watch_is_tripped(client *c) {
 void watch_signal_key(database *db, slice key) {
     watched_key *target = key_index_find(&watched, db, key);
     if (!target) return;
-    chain_each(link, &target->watchers) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
+    chain_each (link, &target->watchers) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
 }
 
 static void trip_if_ever_present(void *record) {
     watched_key *target = record;
     bool exists = db_find_raw(target->record.db, target->record.key) != NULL;
-    chain_each(link, &target->watchers) {
+    chain_each (link, &target->watchers) {
         if (exists || watcher_at(link)->existed) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
     }
 }

@@ -76,7 +76,8 @@ bool aof_command_is_newer(const slice *argv, size_t argc) {
     slice name = argv[0];
     if (slice_is(name, "xadd")) return has_later_xadd_option(argv, argc);
     if (slice_is(name, "zadd")) return has_later_zadd_option(argv, argc);
-    if (slice_is(name, "restore") || slice_is(name, "restore-asking")) return argc > 3 && payload_version(argv[3]) > RDB_VERSION;
+    if (slice_is(name, "restore") || slice_is(name, "restore-asking"))
+        return argc > 3 && payload_version(argv[3]) > RDB_VERSION;
     for (const newer_form *form = forms; form < forms + countof(forms); form++) {
         if (form->name.len == name.len && slice_is(name, form->name.ptr)) return fits(form, argv, argc);
     }

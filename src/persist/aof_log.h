@@ -8,11 +8,11 @@
 #include "base/buf.h"
 
 typedef struct {
-    int fd;         /* -1 while closed */
-    bool interim;   /* the file is scratch space for the first rewrite, and nothing depends on its being synced */
+    int fd;       /* -1 while closed */
+    bool interim; /* the file is scratch space for the first rewrite, and nothing depends on its being synced */
     bool suspect;
-    int error;      /* the errno that writes are refused with, or 0 */
-    buf pending;    /* what follows the file's `size` bytes */
+    int error;   /* the errno that writes are refused with, or 0 */
+    buf pending; /* what follows the file's `size` bytes */
     uint64_t size, synced_size;
     bool syncing;
     uint64_t delayed_syncs;

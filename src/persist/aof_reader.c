@@ -13,7 +13,9 @@ static aof_step damaged(rdb_in *in, size_t ahead, const char *cause) {
 }
 
 /* What is in hand from `ahead` bytes on. */
-static slice in_hand(const rdb_in *in, size_t ahead) { return (slice){in->at + ahead, (size_t)(in->end - in->at) - ahead}; }
+static slice in_hand(const rdb_in *in, size_t ahead) {
+    return (slice){in->at + ahead, (size_t)(in->end - in->at) - ahead};
+}
 
 static aof_step peek_annotation(aof_reader *r, size_t ahead, size_t *size) {
     size_t longest = min_size(rdb_in_left(r->in) - ahead, LONGEST_ANNOTATION);
@@ -45,7 +47,9 @@ static aof_step peek(aof_reader *r, size_t ahead, size_t *size) {
     }
 }
 
-static bool is_only(const aof_reader *r, const char *word) { return r->args.count == 1 && slice_is(r->args.items[0], word); }
+static bool is_only(const aof_reader *r, const char *word) {
+    return r->args.count == 1 && slice_is(r->args.items[0], word);
+}
 
 static aof_step find_exec(aof_reader *r, size_t ahead) {
     for (size_t size = 0;; ahead += size) {

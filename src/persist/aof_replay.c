@@ -59,9 +59,10 @@ static bool load_preamble(replay *r) {
 /* These errors mean that we do not understand a write which the file's author applied, or have nowhere to put it.
  * Any other means that the command failed for its author too. */
 static bool stops_load(slice error) {
-    static const char *const signs[] = {ERR_SYNTAX,          "ERR wrong number of arguments", "ERR Unknown ",
-                                        "ERR Unrecognized ", "ERR Unsupported ",              "ERR Invalid stream ID",
-                                        "ERR DB index",      "ERR DUMP payload",              "ERR Bad data format"};
+    static const char *const signs[] = {
+        ERR_SYNTAX,           "ERR wrong number of arguments", "ERR Unknown ", "ERR Unrecognized ",
+        "ERR Unsupported ",   "ERR Invalid stream ID",         "ERR DB index", "ERR DUMP payload",
+        "ERR Bad data format"};
     for (size_t i = 0; i < countof(signs); i++) {
         if (slice_starts_with(error, slice_of(signs[i]))) return true;
     }
@@ -132,10 +133,11 @@ static bool handle_cut(replay *r, bool last) {
     if (!last || !settings.aof_load_truncated) {
         log_warning("Unexpected end of file reading the append only file %s, at offset %" PRIu64 ". %s", r->path,
                     r->reader.offset,
-                    last ? "You can: 1) Make a backup of your AOF file, then use ./redis-check-aof --fix <filename>. 2) "
-                           "Alternatively you can set the 'aof-load-truncated' configuration option to yes and restart "
-                           "the server."
-                         : "Later parts depend on what is missing.");
+                    last
+                        ? "You can: 1) Make a backup of your AOF file, then use ./redis-check-aof --fix <filename>. 2) "
+                          "Alternatively you can set the 'aof-load-truncated' configuration option to yes and restart "
+                          "the server."
+                        : "Later parts depend on what is missing.");
         return false;
     }
     log_warning("!!! Warning: short read while loading the AOF file !!!");

@@ -22,13 +22,14 @@ static bool check_snapshot(rdb_in *in, const char *path) {
     bool sound = rdb_load(in, NULL, &(rdb_load_options){.keep_expired = true}, &summary);
     if (sound) {
         printf("[offset %" PRIu64 "] %s\n", rdb_in_offset(in),
-               summary.checksum_verified ? "Checksum OK" : "RDB file was saved with checksum disabled: no check performed.");
+               summary.checksum_verified ? "Checksum OK"
+                                         : "RDB file was saved with checksum disabled: no check performed.");
         printf("[offset %" PRIu64 "] \\o/ RDB looks OK! \\o/\n", rdb_in_offset(in));
     } else {
         printf("--- RDB ERROR DETECTED ---\n[offset %" PRIu64 "] %s\n", in->failed_at, in->problem);
     }
-    printf("[info] %" PRIu64 " keys read\n[info] %" PRIu64 " expires\n[info] %" PRIu64 " already expired\n", summary.keys,
-           summary.expiring_keys, summary.expired_keys);
+    printf("[info] %" PRIu64 " keys read\n[info] %" PRIu64 " expires\n[info] %" PRIu64 " already expired\n",
+           summary.keys, summary.expiring_keys, summary.expired_keys);
     return sound;
 }
 
@@ -70,7 +71,8 @@ static bool check_commands(rdb_in *in, const char *path, bool fix) {
     if (step == AOF_DAMAGED) printf("0x%16" PRIx64 ": %s\n", in->failed_at, in->problem);
     if (step == AOF_CUT) {
         printf("0x%16" PRIx64 ": %s\n", commands.offset,
-               commands.cut_at > commands.offset ? "Reached EOF before reading EXEC for MULTI" : "Reached EOF inside a command");
+               commands.cut_at > commands.offset ? "Reached EOF before reading EXEC for MULTI"
+                                                 : "Reached EOF inside a command");
     }
     printf("AOF analyzed: size=%" PRIu64 ", ok_up_to=%" PRIu64 ", diff=%" PRIu64 "\n", in->size, commands.offset,
            in->size - commands.offset);
@@ -91,7 +93,8 @@ static bool check_aof_file(const char *path, bool fix) {
     if (rdb_has_signature(&in)) {
         puts("The AOF appears to start with an RDB preamble.\nChecking the RDB preamble to start:");
         sound = check_snapshot(&in, path);
-        puts(sound ? "RDB preamble is OK, proceeding with AOF tail..." : "RDB preamble of AOF file is not sane, aborting.");
+        puts(sound ? "RDB preamble is OK, proceeding with AOF tail..."
+                   : "RDB preamble of AOF file is not sane, aborting.");
     }
     sound = sound && check_commands(&in, path, fix);
     rdb_in_close(&in);

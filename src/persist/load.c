@@ -107,7 +107,8 @@ static void keep_as_snapshot(file_draft *draft, int version) {
         snapshots_mark_clean();
         return;
     }
-    if (error != ENOTSUP) log_warning("Can't keep the master's snapshot as %s: %s", settings.dbfilename, strerror(error));
+    if (error != ENOTSUP)
+        log_warning("Can't keep the master's snapshot as %s: %s", settings.dbfilename, strerror(error));
     snapshots_schedule();
 }
 

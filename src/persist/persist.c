@@ -56,7 +56,8 @@ static void bgrewriteaof_command(call *c) {
     } else if (aof_rewrite_start()) {
         reply_status(c->reply, SLICE("Background append only file rewriting started"));
     } else {
-        call_fail(c, "ERR Can't execute an AOF background rewriting. Please check the server logs for more information.");
+        call_fail(c,
+                  "ERR Can't execute an AOF background rewriting. Please check the server logs for more information.");
     }
 }
 
@@ -95,7 +96,7 @@ void persist_setup(void) {
 /* The effects are applied but not on disk, so neither success nor an error would be true. Like a crash, a closed
  * connection leaves the outcome open. Once writes are being refused, only a writer can be waiting on a new effect. */
 static void drop_unconfirmed_replies(bool writes_were_refused) {
-    chain_each(link, client_list()) {
+    chain_each (link, client_list()) {
         client *c = client_in_list(link);
         if (!c->reply.out.len || c->flags & (CLIENT_MASTER | CLIENT_REPLICA)) continue;
         if (!writes_were_refused || (c->last_command && c->last_command->spec.flags & CMD_WRITE)) client_close(c);

@@ -17,7 +17,8 @@ static void begin_command(collection_writer *w) {
     static const struct {
         const char *name;
         size_t words_each;
-    } adders[] = {[TYPE_LIST] = {"RPUSH", 1}, [TYPE_SET] = {"SADD", 1}, [TYPE_ZSET] = {"ZADD", 2}, [TYPE_HASH] = {"HMSET", 2}};
+    } adders[] = {
+        [TYPE_LIST] = {"RPUSH", 1}, [TYPE_SET] = {"SADD", 1}, [TYPE_ZSET] = {"ZADD", 2}, [TYPE_HASH] = {"HMSET", 2}};
     buf *commands = &w->out->pending;
     w->left_in_command = min_size(w->left, ELEMENTS_PER_COMMAND);
     w->left -= w->left_in_command;

@@ -170,13 +170,15 @@ bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summa
 
 bool snapshots_load_at_start(void) {
     rdb_summary summary;
-    if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = gate_is_closed(GATE_REPLICA)}, &summary)) {
+    if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = gate_is_closed(GATE_REPLICA)},
+                        &summary)) {
         log_warning("Fatal error loading the DB: %s. Exiting.",
                     strerror(access(settings.dbfilename, R_OK) == 0 ? EINVAL : errno));
         return false;
     }
     const rdb_position *position = &summary.position;
-    if (position->id[0] && position->stream_db >= 0 && replication.position_loaded) replication.position_loaded(position);
+    if (position->id[0] && position->stream_db >= 0 && replication.position_loaded)
+        replication.position_loaded(position);
     return true;
 }
 

@@ -90,7 +90,8 @@ static void read_aux(loader *l) {
     } else if (slice_is(name, AUX_STREAM_EXTRAS)) {
         apply_stream_extras(l, value);
     } else if (slice_is(name, AUX_SCRIPT)) {
-        if (l->side && rdb_scripts.add && !rdb_scripts.add(value)) log_warning("Skipping a script in the snapshot that can't be loaded");
+        if (l->side && rdb_scripts.add && !rdb_scripts.add(value))
+            log_warning("Skipping a script in the snapshot that can't be loaded");
     } else if (slice_is(name, AUX_REDIS_VERSION) || slice_is(name, "valkey-ver")) {
         l->summary->writer_major = major_version(value);
     } else {

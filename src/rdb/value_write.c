@@ -4,9 +4,9 @@
 #include "rdb/value.h"
 
 rdb_type rdb_type_of(const object *o) {
-    static const rdb_type types[TYPE_LIMIT] = {[TYPE_STRING] = RDB_STRING, [TYPE_LIST] = RDB_LIST,
-                                               [TYPE_SET] = RDB_SET,       [TYPE_ZSET] = RDB_ZSET,
-                                               [TYPE_HASH] = RDB_HASH,     [TYPE_STREAM] = RDB_STREAM};
+    static const rdb_type types[TYPE_LIMIT] = {
+        [TYPE_STRING] = RDB_STRING, [TYPE_LIST] = RDB_LIST, [TYPE_SET] = RDB_SET,
+        [TYPE_ZSET] = RDB_ZSET,     [TYPE_HASH] = RDB_HASH, [TYPE_STREAM] = RDB_STREAM};
     return types[o->type];
 }
 

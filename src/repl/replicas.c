@@ -114,11 +114,11 @@ static void add_preface(replica *r, const char *text) {
 void replicas_rouse(void) {
     if (replicas.roused) return;
     replicas.roused = true;
-    chain_each(link, &replicas.all) client_attend(replica_in(link)->client);
+    chain_each (link, &replicas.all) client_attend(replica_in(link)->client);
 }
 
 void replicas_flush(void) {
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         client *c = replica_in(link)->client;
         if (replica_in(link)->state != REPLICA_ONLINE) continue;
         int fd = c->transport->describe(c).fd;
@@ -215,7 +215,7 @@ bool replica_acknowledge(client *c, uint64_t offset) {
 }
 
 void replicas_drop_all(void) {
-    chain_each(link, &replicas.all) client_close(replica_in(link)->client);
+    chain_each (link, &replicas.all) client_close(replica_in(link)->client);
 }
 
 /* Synchronization */
@@ -260,7 +260,7 @@ static void begin_transfer(replica *r, transfer *t) {
 }
 
 static void transfer_moved(void) {
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_IN_TRANSFER) continue;
         (transfer_has_failed(r->transfer) ? client_close : client_attend)(r->client);
@@ -268,7 +268,7 @@ static void transfer_moved(void) {
 }
 
 static void file_saved(bool ok) {
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FILE) continue;
         if (!ok) log_warning("SYNC failed. BGSAVE child returned an error");
@@ -282,7 +282,7 @@ static void file_saved(bool ok) {
 }
 
 static bool join_running_save(replica *r) {
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *other = replica_in(link);
         if (other->state != REPLICA_AWAITS_FILE) continue;
         log_notice("Waiting for end of BGSAVE for SYNC");
@@ -313,7 +313,7 @@ static void fork_for_waiting(bool diskless) {
     log_notice("Starting BGSAVE for SYNC with target: %s", diskless ? "replicas sockets" : "disk");
     transfer *t = diskless ? transfer_from_child(transfer_moved) : NULL;
     bool started = diskless ? t != NULL : repl_store.save_in_background(file_saved);
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;
         if (!started) {
@@ -332,7 +332,7 @@ void replicas_finish_turn(void) {
     if (!replicas.some_await_fork || child_running() != CHILD_NONE) return;
     const replica *first = NULL;
     bool diskless = settings.repl_diskless_sync;
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;
         if (!first) first = r;
@@ -359,7 +359,7 @@ static bool has_timed_out(replica *r) {
 
 void replicas_tick(void) {
     bool keep_alive = timing_repeat(&replicas.kept_alive_at, 1);
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (has_timed_out(r)) {
             log_warning("Disconnecting timedout replica: " NAME_FORMAT, NAME_OF(r));
@@ -381,7 +381,7 @@ static bool wants_quorum(void) { return settings.min_replicas_to_write && settin
 
 static int64_t count_good(void) {
     int64_t good = 0;
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         good += r->state == REPLICA_ONLINE && lag_seconds(r) <= settings.min_replicas_max_lag;
     }
@@ -397,7 +397,7 @@ size_t replicas_count(void) { return replicas.count; }
 
 size_t replicas_count_at(uint64_t offset) {
     size_t count = 0;
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         count += r->has_acknowledged && r->acknowledged >= offset;
     }
@@ -409,7 +409,7 @@ size_t replicas_count_at(uint64_t offset) {
 void replicas_reply_role(reply *out) {
     reply_opening list = reply_open(out, SHAPE_ARRAY, replicas.count);
     size_t count = 0;
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         if (r->state < REPLICA_AWAITS_ACK) continue;
         reply_array(out, 3);
@@ -430,7 +430,7 @@ void replicas_info(buf *out) {
     buf_printf(out, "connected_slaves:%zu\r\n", replicas.count);
     if (wants_quorum()) buf_printf(out, "min_slaves_good_slaves:%" PRId64 "\r\n", count_good());
     size_t index = 0;
-    chain_each(link, &replicas.all) {
+    chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         buf_printf(out, "slave%zu:ip=%s,port=%d,state=%s,offset=%" PRIu64 ",lag=%" PRId64 "\r\n", index++, NAME_OF(r),
                    state_name(r), r->acknowledged, lag_seconds(r));

@@ -1,4 +1,5 @@
-/* A snapshot on its way to replicas, framed as they expect it. It is read from its source only as fast as they take it. */
+/* A snapshot on its way to replicas, framed as they expect it. It is read from its source only as fast as they take it.
+ */
 #pragma once
 
 #include "repl/shared_buffer.h"

@@ -126,7 +126,8 @@ static void report_failures(slice requests, slice replies) {
 }
 
 static COLD void report_failure(const client *c, slice request, slice answer) {
-    bool ran_transaction = upstream.transaction.len && !(c->flags & CLIENT_IN_MULTI) && answer.len && *answer.ptr == '*';
+    bool ran_transaction =
+        upstream.transaction.len && !(c->flags & CLIENT_IN_MULTI) && answer.len && *answer.ptr == '*';
     if (!ran_transaction) {
         report_failures(request, answer);
         return;

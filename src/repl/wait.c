@@ -45,7 +45,7 @@ void wait_command(call *c) {
 }
 
 void wait_review(void) {
-    chain_each(link, &waiters) {
+    chain_each (link, &waiters) {
         const waiter *w = container_of(link, waiter, link);
         int64_t confirmed = (int64_t)replicas_count_at(w->offset);
         if (confirmed < w->wanted) continue;

@@ -169,7 +169,8 @@ static void join_equal_runs(buf *hll, size_t at) {
         run left = run_at(buf_slice(hll), at), right = run_at(buf_slice(hll), at + left.size);
         if (left.value && left.value == right.value && left.length + right.length <= VALUE_RUN_MAX) {
             char joined[2];
-            splice(hll, at, 2, (slice){joined, (size_t)(put_run(joined, left.value, left.length + right.length) - joined)});
+            splice(hll, at, 2,
+                   (slice){joined, (size_t)(put_run(joined, left.value, left.length + right.length) - joined)});
         } else {
             at += left.size;
         }

@@ -51,7 +51,8 @@ static double rising_scores(size_t step) { return 1.7e12 + (double)step; }
 static double falling_scores(size_t step) { return -(double)step / 4; }
 
 static double mixed_scores(size_t step) {
-    static const double edges[] = {INFINITY, -INFINITY, 0x1p53, -0x1p63, 0x1p63, 1e300, 5e-324, 0x1p-149, -0.0, 127, 128};
+    static const double edges[] = {INFINITY, -INFINITY, 0x1p53, -0x1p63, 0x1p63, 1e300,
+                                   5e-324,   0x1p-149,  -0.0,   127,     128};
     if (step % 3 == 0) return edges[random_below(countof(edges))];
     return step % 3 == 1 ? random_fraction() * 200 - 100 : (double)random_below(20) / 2;
 }
@@ -182,7 +183,8 @@ static void a_tall_tree_keeps_its_ranks_and_is_cut_in_slices(void **state) {
     size_t before = mem_used(), rank;
     zset_value *z = zset_new();
     element_scratch name;
-    for (int64_t i = 0; i < SIZE; i++) zset_put(&z, element_spell(&name, i * STRIDE % SIZE), (double)(i * STRIDE % SIZE));
+    for (int64_t i = 0; i < SIZE; i++)
+        zset_put(&z, element_spell(&name, i * STRIDE % SIZE), (double)(i * STRIDE % SIZE));
     size_t used = mem_used() - before;
     assert_in_range(zset_memory(z, 0), used - used / 20, used);
     for (int64_t i = 0; i < SIZE; i++) {
