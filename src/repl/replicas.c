@@ -60,7 +60,6 @@ static void go_online(replica *r) {
     r->state = REPLICA_ONLINE;
     r->heard_at = timing_now();
     replicas_check_quorum();
-    client_attend(r->client);
 }
 
 static void announce_online(replica *r) {
@@ -106,10 +105,8 @@ static size_t output_waiting(const client *c) {
     return (size_t)(history_offset() - from);
 }
 
-static void add_preface(replica *r, const char *text) {
-    buf_add_text(&r->preface, text);
-    client_attend(r->client);
-}
+/* This may close and free any replica that is over its limit, so it comes last in whatever gives them output. */
+static void attend_all(void) { chain_each(link, &replicas.all) client_attend(replica_in(link)->client); }
 
 void replicas_rouse(void) {
     if (replicas.roused) return;
@@ -248,7 +245,6 @@ static bool try_partial_sync(replica *r, slice id, slice next_offset) {
 static void announce_snapshot(replica *r, replica_state state) {
     r->state = state;
     if (r->speaks_psync) buf_printf(&r->preface, "+FULLRESYNC %s %" PRIu64 "\r\n", history_id(), r->commands.offset);
-    client_attend(r->client);
 }
 
 static void begin_transfer(replica *r, transfer *t) {
@@ -256,7 +252,6 @@ static void begin_transfer(replica *r, transfer *t) {
     r->transfer = t;
     r->sent_at = timing_now();
     transfer_attach(t, &r->snapshot);
-    client_attend(r->client);
 }
 
 static void transfer_moved(void) {
