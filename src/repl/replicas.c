@@ -257,9 +257,9 @@ static void begin_transfer(replica *r, transfer *t) {
 static void transfer_moved(void) {
     chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
-        if (r->state != REPLICA_IN_TRANSFER) continue;
-        (transfer_has_failed(r->transfer) ? client_close : client_attend)(r->client);
+        if (r->transfer && transfer_has_failed(r->transfer)) client_close(r->client);
     }
+    attend_all();
 }
 
 static void file_saved(bool ok) {
@@ -274,6 +274,7 @@ static void file_saved(bool ok) {
             client_close(r->client);
         }
     }
+    attend_all();
 }
 
 static bool join_running_save(replica *r) {
@@ -320,6 +321,7 @@ static void fork_for_waiting(bool diskless) {
         announce_snapshot(r, REPLICA_AWAITS_FILE);
         if (diskless) begin_transfer(r, t);
     }
+    attend_all();
 }
 
 void replicas_finish_turn(void) {
@@ -362,7 +364,8 @@ void replicas_tick(void) {
         } else if (r->transfer && transfer_has_failed(r->transfer)) {
             client_close(r->client);
         } else if (keep_alive && r->state < REPLICA_IN_TRANSFER && !r->preface.len) {
-            add_preface(r, "\n");
+            buf_add_char(&r->preface, '\n');
+            client_attend(r->client);
         }
     }
     replicas_check_quorum();

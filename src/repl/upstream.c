@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "db/keyspace.h"
+#include "exec/command.h"
 #include "net/net.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
@@ -99,7 +100,7 @@ static slice take_reply(slice *replies) {
 
 /* Takes one request from the front of `requests`. */
 static void take_request(slice *requests, request_args *words) {
-    const request_limits limits = {.max_args = SIZE_MAX, .max_bulk = SIZE_MAX};
+    const request_limits limits = {.max_args = SIZE_MAX, .max_bulk = REQUEST_MAX_BULK};
     request_progress progress = {0};
     size_t size = requests->len;
     words->count = 0;
@@ -107,12 +108,17 @@ static void take_request(slice *requests, request_args *words) {
     *requests = slice_from(*requests, size);
 }
 
+static bool could_be_queued(const request_args *words) {
+    const command *cmd = command_find_for_replay(words->items[0]);
+    return cmd && command_arity_fits(cmd, words->count);
+}
+
 /* Pairs the requests with their replies, and reports those that are errors. */
-static void report_failures(slice requests, slice replies) {
+static void report_failures(slice requests, slice replies, bool from_exec) {
     request_args words = {0};
     while (requests.len && replies.len) {
         take_request(&requests, &words);
-        if (!words.count) continue;
+        if (!words.count || (from_exec && !could_be_queued(&words))) continue;
         slice answer = take_reply(&replies);
         if (!slice_starts_with(answer, SLICE("-"))) continue;
         upstream.failures++;
@@ -129,7 +135,7 @@ static COLD void report_failure(const client *c, slice request, slice answer) {
     bool ran_transaction =
         upstream.transaction.len && !(c->flags & CLIENT_IN_MULTI) && answer.len && *answer.ptr == '*';
     if (!ran_transaction) {
-        report_failures(request, answer);
+        report_failures(request, answer, false);
         return;
     }
     slice queued = buf_slice(&upstream.transaction);
@@ -137,7 +143,7 @@ static COLD void report_failure(const client *c, slice request, slice answer) {
     take_request(&queued, &multi);
     request_args_free(&multi);
     const char *header_end = memchr(answer.ptr, '\n', answer.len);
-    report_failures(queued, slice_from(answer, (size_t)(header_end + 1 - answer.ptr)));
+    report_failures(queued, slice_from(answer, (size_t)(header_end + 1 - answer.ptr)), true);
 }
 
 uint64_t upstream_failure_count(void) { return upstream.failures; }
@@ -158,6 +164,8 @@ static void advance(slice bytes) {
 static void request_handled(client *c, slice request, slice answer) {
     if (unlikely(c->reply.errors != upstream.errors_seen)) {
         upstream.errors_seen = c->reply.errors;
+        /* The master ran the whole transaction, so a command that is unknown here must not cost the others. */
+        c->flags &= ~(uint32_t)CLIENT_MULTI_REFUSED;
         report_failure(c, request, answer);
     }
     if (c->flags & CLIENT_IN_MULTI) {
