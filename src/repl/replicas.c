@@ -106,12 +106,14 @@ static size_t output_waiting(const client *c) {
 }
 
 /* This may close and free any replica that is over its limit, so it comes last in whatever gives them output. */
-static void attend_all(void) { chain_each(link, &replicas.all) client_attend(replica_in(link)->client); }
+static void attend_all(void) {
+    chain_each (link, &replicas.all) client_attend(replica_in(link)->client);
+}
 
 void replicas_rouse(void) {
     if (replicas.roused) return;
     replicas.roused = true;
-    chain_each (link, &replicas.all) client_attend(replica_in(link)->client);
+    attend_all();
 }
 
 void replicas_flush(void) {
