@@ -377,6 +377,7 @@ set resp3_scripts {
         ragged: COMMAND INFO get none
         COMMAND GETKEYS GET k
         ragged: COMMAND HELP
+        CONFIG SET latency-monitor-threshold 1
         DEBUG SLEEP 0.02
         DEBUG OBJECT k
         DEBUG DIGEST

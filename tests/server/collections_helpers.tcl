@@ -33,7 +33,7 @@ namespace eval collections {
         {ZRANGESTORE <x> <x> <lex> <lex> BYLEX <rev> <limit>}
     }
 
-    proc rarely {odd usual} {expr {rand() < 0.04 ? [random_choice $odd] : $usual}}
+    proc rarely {odd usual} {if {rand() < 0.04} {random_choice $odd} else {set usual}}
     proc maybe {args} {if {rand() < 0.5} {return $args}}
 
     # Returns a list of words.
