@@ -3,7 +3,8 @@
 namespace eval collections {
     variable keys {l0 l1 l2 h0 h1 s0 s1 s2 i0 i1 z0 z1 z2 x0 x1}
 
-    # A word in <> is made by `word`; one that ends in ... is repeated. The members of x0 and x1 all have one score.
+    # A word in <> is made by `word`; one that ends in ... is repeated. A key in capitals is never the string.
+    # The members of x0 and x1 all have one score.
     variable templates {
         {LPUSH <l> <e>...} {RPUSH <l> <e>...} {RPUSH <l> <e>...} {LPUSHX <l> <e>...} {RPUSHX <l> <e>}
         {LPOP <l>} {RPOP <l>} {LPOP <l> <count>} {RPOP <l> <count>} {LMPOP 2 <l> <l> <end> <many>}
@@ -16,21 +17,21 @@ namespace eval collections {
 
         {SADD <s> <e>...} {SADD <i> <n>...} {SREM <s> <e>...} {SREM <i> <n>} {SMOVE <s> <s> <e>} {SMOVE <i> <s> <n>}
         {SCARD <s>} {SISMEMBER <s> <e>} {SISMEMBER <i> <n>} {SMEMBERS <s>} {SMEMBERS <i>} {SINTER <s> <i>}
-        {SUNION <s> <s> <i>} {SDIFF <s> <s>...} {SINTERSTORE <s> <s> <s>} {SUNIONSTORE <s> <s> <i>}
-        {SDIFFSTORE <i> <i> <s>}
+        {SUNION <s> <s> <i>} {SDIFF <s> <s>...} {SINTERSTORE <S> <s> <s>} {SUNIONSTORE <S> <s> <i>}
+        {SDIFFSTORE <I> <i> <s>}
 
         {ZADD <z> <scored>...} {ZADD <z> <scored>...} {ZADD <z> <flag> <flag> <scored>} {ZADD <z> <flag> <scored>...}
         {ZINCRBY <z> <score> <e>} {ZREM <z> <e>...} {ZCARD <z>} {ZSCORE <z> <e>} {ZRANK <z> <e>} {ZREVRANK <z> <e>}
         {ZRANGE <z> <n> <n> <scores>} {ZREVRANGE <z> <n> <n> <scores>} {ZCOUNT <z> <bound> <bound>}
         {ZRANGEBYSCORE <z> <bound> <bound> <scores> <limit>} {ZREVRANGEBYSCORE <z> <bound> <bound> <limit> <scores>}
         {ZREMRANGEBYRANK <z> <n> <n>} {ZREMRANGEBYSCORE <z> <bound> <bound>} {ZPOPMIN <z>} {ZPOPMAX <z> <count>}
-        {ZMPOP 2 <z> <z> <extreme> <many>} {ZUNIONSTORE <z> 3 <z> <s> <z> <aggregate>} {ZDIFFSTORE <z> 2 <z> <s>}
-        {ZUNIONSTORE <z> 2 <z> <z> WEIGHTS <score> <score>} {ZINTERSTORE <z> 2 <z> <z> WEIGHTS 0 <score> <aggregate>}
-        {ZRANGESTORE <z> <z> <n> <n> <rev>} {ZRANGESTORE <z> <z> <bound> <bound> BYSCORE <rev> <limit>}
+        {ZMPOP 2 <z> <z> <extreme> <many>} {ZUNIONSTORE <Z> 3 <z> <s> <z> <aggregate>} {ZDIFFSTORE <Z> 2 <z> <s>}
+        {ZUNIONSTORE <Z> 2 <z> <z> WEIGHTS <score> <score>} {ZINTERSTORE <Z> 2 <z> <z> WEIGHTS 0 <score> <aggregate>}
+        {ZRANGESTORE <Z> <z> <n> <n> <rev>} {ZRANGESTORE <Z> <z> <bound> <bound> BYSCORE <rev> <limit>}
 
         {ZADD <x> <level>...} {ZLEXCOUNT <x> <lex> <lex>} {ZRANGEBYLEX <x> <lex> <lex> <limit>}
         {ZREVRANGEBYLEX <x> <lex> <lex> <limit>} {ZREMRANGEBYLEX <x> <lex> <lex>}
-        {ZRANGESTORE <x> <x> <lex> <lex> BYLEX <rev> <limit>}
+        {ZRANGESTORE <X> <x> <lex> <lex> BYLEX <rev> <limit>}
     }
 
     proc rarely {odd usual} {if {rand() < 0.04} {random_choice $odd} else {set usual}}
@@ -40,6 +41,7 @@ namespace eval collections {
     proc word {kind} {
         switch -- $kind {
             l - s - z {list [rarely {text} $kind[random_int 0 2]]}
+            S - Z - I - X {list [string tolower $kind][random_int 0 1]}
             h - i - x {list [rarely {text} $kind[random_int 0 1]]}
             e {
                 set odd [list "" 007 -0 4096 -9223372036854775808 9223372036854775808 [string repeat y 300]]
