@@ -70,7 +70,7 @@ static void row_tidy(chunk_row *row, size_t from, size_t to) {
     for (size_t i = from; i < to; i++) {
         if (chunks[i]->count == 0) {
             mem_free(chunks[i]);
-        } else if (kept == 0 || !chunk_absorb(&chunks[kept - 1], chunks[i])) {
+        } else if (kept == 0 || !list_chunk_absorb(&chunks[kept - 1], chunks[i])) {
             chunks[kept++] = chunks[i];
         }
     }
@@ -104,11 +104,11 @@ static list_value *settle(chunk_row *row) {
 
 /* Whole lists */
 
-list_value *list_new(void) { return (list_value *)chunk_new(1, LIST_TAIL); }
+list_value *list_new(void) { return (list_value *)list_chunk_new(1, LIST_TAIL); }
 
 list_value *list_copy(const list_value *l) {
-    chunk_row *row = as_row((list_value *)chunk_copy_from(chunk_at(l, 0), 0));
-    for (size_t i = 1; i < list_chunk_count(l); i++) row = row_insert(row, i, chunk_copy_from(chunk_at(l, i), 0));
+    chunk_row *row = as_row((list_value *)list_chunk_copy_from(chunk_at(l, 0), 0));
+    for (size_t i = 1; i < list_chunk_count(l); i++) row = row_insert(row, i, list_chunk_copy_from(chunk_at(l, i), 0));
     row->count = list_count(l);
     return settle(row);
 }
@@ -129,7 +129,7 @@ size_t list_memory(const list_value *l) {
 
 size_t list_packed_bytes(const list_value *l) {
     size_t bytes = 0;
-    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += chunk_used(chunk_at(l, i));
+    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += list_chunk_used(chunk_at(l, i));
     return bytes;
 }
 
@@ -141,8 +141,8 @@ static list_chunk **end_chunk(chunk_row *row, list_end end) {
 
 /* A longer list starts a roomier chunk, since it is likelier to fill it and the waste matters less. */
 static chunk_row *row_start_chunk(chunk_row *row, size_t index, list_end end, const pack_item *item) {
-    list_chunk *chunk = chunk_new(row->used * ROOM_PER_CHUNK, end);
-    chunk_push(&chunk, end, item);
+    list_chunk *chunk = list_chunk_new(row->used * ROOM_PER_CHUNK, end);
+    list_chunk_push(&chunk, end, item);
     return row_insert(row, index, chunk);
 }
 
@@ -150,12 +150,12 @@ void list_push(list_value **l, list_end end, slice element) {
     pack_item item = pack_item_of(element);
     if (!is_row(*l)) {
         list_chunk *only = (list_chunk *)*l;
-        bool pushed = chunk_push(&only, end, &item);
+        bool pushed = list_chunk_push(&only, end, &item);
         *l = (list_value *)only;
         if (likely(pushed)) return;
     }
     chunk_row *row = as_row(*l);
-    if (unlikely(!chunk_push(end_chunk(row, end), end, &item)))
+    if (unlikely(!list_chunk_push(end_chunk(row, end), end, &item)))
         row = row_start_chunk(row, end == LIST_HEAD ? 0 : row->used, end, &item);
     row->count++;
     *l = (list_value *)row;
@@ -164,7 +164,7 @@ void list_push(list_value **l, list_end end, slice element) {
 void list_drop(list_value **l, list_end end, size_t count) {
     if (!is_row(*l)) {
         list_chunk *only = (list_chunk *)*l;
-        chunk_drop(&only, end, count);
+        list_chunk_drop(&only, end, count);
         *l = (list_value *)only;
         return;
     }
@@ -181,7 +181,7 @@ void list_drop(list_value **l, list_end end, size_t count) {
         list_chunk **dropped = end == LIST_HEAD ? chunks_of(row) - whole : chunks_of(row) + row->used;
         reclaim(row_new(dropped, whole), row_free_some);
     }
-    if (count) chunk_drop(end_chunk(row, end), end, count);
+    if (count) list_chunk_drop(end_chunk(row, end), end, count);
     *l = settle(row);
 }
 
@@ -200,7 +200,7 @@ static position locate(const list_value *l, size_t index) {
 
 slice list_get(const list_value *l, size_t index, element_scratch *scratch) {
     position at = locate(l, index);
-    return pack_read(chunk_seek(chunk_at(l, at.chunk), at.index), scratch->digits);
+    return pack_read(list_chunk_seek(chunk_at(l, at.chunk), at.index), scratch->digits);
 }
 
 /* Puts an element at `index`, which exists. A chunk that cannot take it is cut there. */
@@ -209,12 +209,12 @@ static void put(list_value **l, size_t index, bool replace, slice element) {
     position at = locate(*l, index);
     chunk_row *row = as_row(*l);
     list_chunk **chunk = chunks_of(row) + at.chunk;
-    if (!chunk_put(chunk, at.index, replace, &item)) {
+    if (!list_chunk_put(chunk, at.index, replace, &item)) {
         if (at.index == 0 && !replace) {
             row = row_start_chunk(row, at.chunk, LIST_TAIL, &item);
         } else {
-            list_chunk *rest = chunk_copy_from(*chunk, at.index + replace);
-            chunk_drop(chunk, LIST_TAIL, (*chunk)->count - at.index);
+            list_chunk *rest = list_chunk_copy_from(*chunk, at.index + replace);
+            list_chunk_drop(chunk, LIST_TAIL, (*chunk)->count - at.index);
             row = row_start_chunk(row_insert(row, at.chunk + 1, rest), at.chunk + 1, LIST_TAIL, &item);
         }
         row_tidy(row, at.chunk, at.chunk + 4);
@@ -238,7 +238,7 @@ bool list_find(const list_value *l, slice element, size_t *index) {
     size_t passed = 0;
     for (size_t i = 0; i < list_chunk_count(l); i++) {
         const list_chunk *chunk = chunk_at(l, i);
-        for (const char *at = chunk_start(chunk); at < chunk_end(chunk); at = pack_after(at), passed++) {
+        for (const char *at = list_chunk_start(chunk); at < list_chunk_end(chunk); at = pack_after(at), passed++) {
             if (!pack_matches(at, &item)) continue;
             *index = passed;
             return true;
@@ -253,7 +253,7 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
     size_t removed = 0, visited = 0;
     for (; visited < row->used && removed < limit; visited++) {
         size_t chunk = from == LIST_HEAD ? visited : row->used - 1 - visited;
-        removed += chunk_remove_equal(chunks_of(row) + chunk, &item, from, limit - removed);
+        removed += list_chunk_remove_equal(chunks_of(row) + chunk, &item, from, limit - removed);
     }
     size_t first = from == LIST_HEAD ? 0 : row->used - visited;
     if (removed) row_tidy(row, first, first + visited + 1);
@@ -267,8 +267,8 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
 static void enter_chunk(list_iterator *it, size_t index) {
     const list_chunk *chunk = chunk_at(it->list, index);
     it->chunk = index;
-    it->at = it->backward ? chunk_end(chunk) : chunk_start(chunk);
-    it->stop = it->backward ? chunk_start(chunk) : chunk_end(chunk);
+    it->at = it->backward ? list_chunk_end(chunk) : list_chunk_start(chunk);
+    it->stop = it->backward ? list_chunk_start(chunk) : list_chunk_end(chunk);
 }
 
 list_iterator list_iterate(const list_value *l, size_t index, bool backward) {
@@ -276,7 +276,7 @@ list_iterator list_iterate(const list_value *l, size_t index, bool backward) {
     if (index >= list_count(l)) return it;
     position at = locate(l, index);
     enter_chunk(&it, at.chunk);
-    it.at = chunk_seek(chunk_at(l, at.chunk), at.index + backward);
+    it.at = list_chunk_seek(chunk_at(l, at.chunk), at.index + backward);
     return it;
 }
 

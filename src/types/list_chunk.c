@@ -30,7 +30,7 @@ static list_chunk *allocate(size_t room, list_end end) {
     return c;
 }
 
-list_chunk *chunk_new(size_t room, list_end end) { return allocate(min_size(room, byte_limit()), end); }
+list_chunk *list_chunk_new(size_t room, list_end end) { return allocate(min_size(room, byte_limit()), end); }
 
 /* Makes `count` entries the content of `c`, leaving its spare room at `end`. They may lie in `c`. */
 static list_chunk *fill(list_chunk *c, list_end end, const char *entries, size_t size, size_t count) {
@@ -41,45 +41,45 @@ static list_chunk *fill(list_chunk *c, list_end end, const char *entries, size_t
     return c;
 }
 
-list_chunk *chunk_copy_from(const list_chunk *c, size_t index) {
-    const char *first = chunk_seek(c, index);
-    size_t size = (size_t)(chunk_end(c) - first);
+list_chunk *list_chunk_copy_from(const list_chunk *c, size_t index) {
+    const char *first = list_chunk_seek(c, index);
+    size_t size = (size_t)(list_chunk_end(c) - first);
     return fill(allocate(size, LIST_TAIL), LIST_TAIL, first, size, c->count - index);
 }
 
 static void reallocate(list_chunk **c, size_t room, list_end end) {
     list_chunk *old = *c;
-    *c = fill(allocate(room, end), end, chunk_start(old), chunk_used(old), old->count);
+    *c = fill(allocate(room, end), end, list_chunk_start(old), list_chunk_used(old), old->count);
     mem_free(old);
 }
 
 static size_t room_at(const list_chunk *c, list_end end) { return end == LIST_HEAD ? c->start : c->capacity - c->end; }
 
 /* The room that a move should win, or a queue in a nearly full chunk would move it for every element. */
-static size_t worthwhile_room(const list_chunk *c, size_t size) { return size + chunk_used(c) / SLIDE_RATIO; }
+static size_t worthwhile_room(const list_chunk *c, size_t size) { return size + list_chunk_used(c) / SLIDE_RATIO; }
 
 static void make_room(list_chunk **c, list_end end, size_t size) {
     if (room_at(*c, end) >= size) return;
-    size_t used = chunk_used(*c);
+    size_t used = list_chunk_used(*c);
     size_t wanted = max_size(used + size, min_size(used + worthwhile_room(*c, size), byte_limit()));
     if (wanted <= (*c)->capacity) {
-        fill(*c, end, chunk_start(*c), used, (*c)->count);
+        fill(*c, end, list_chunk_start(*c), used, (*c)->count);
     } else {
         reallocate(c, wanted, end);
     }
 }
 
 static void shrink_if_sparse(list_chunk **c) {
-    if ((*c)->capacity > SHRINK_ABOVE && chunk_used(*c) < (*c)->capacity / 4)
-        reallocate(c, 2 * chunk_used(*c), LIST_TAIL);
+    if ((*c)->capacity > SHRINK_ABOVE && list_chunk_used(*c) < (*c)->capacity / 4)
+        reallocate(c, 2 * list_chunk_used(*c), LIST_TAIL);
 }
 
-bool chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
+bool list_chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
     list_chunk *c = *chunk;
     bool cramped = room_at(c, end) < item->width;
     if (unlikely(cramped || settings.list_max_ziplist_size >= 0)) {
         size_t growth = cramped ? worthwhile_room(c, item->width) : item->width;
-        if (!within_limits(c->count + 1U, chunk_used(c) + growth)) return false;
+        if (!within_limits(c->count + 1U, list_chunk_used(c) + growth)) return false;
         make_room(chunk, end, item->width);
         c = *chunk;
     }
@@ -94,11 +94,11 @@ bool chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
     return true;
 }
 
-bool chunk_put(list_chunk **chunk, size_t index, bool replace, const pack_item *item) {
+bool list_chunk_put(list_chunk **chunk, size_t index, bool replace, const pack_item *item) {
     list_chunk *c = *chunk;
-    const char *place = chunk_seek(c, index);
-    size_t offset = (size_t)(place - chunk_start(c)), removed = replace ? pack_width_from(place, 1) : 0;
-    size_t rest = chunk_used(c) - offset - removed;
+    const char *place = list_chunk_seek(c, index);
+    size_t offset = (size_t)(place - list_chunk_start(c)), removed = replace ? pack_width_from(place, 1) : 0;
+    size_t rest = list_chunk_used(c) - offset - removed;
     if (!within_limits(c->count + !replace, offset + item->width + rest)) return false;
     if (item->width > removed) make_room(chunk, LIST_TAIL, item->width - removed);
     c = *chunk;
@@ -110,22 +110,22 @@ bool chunk_put(list_chunk **chunk, size_t index, bool replace, const pack_item *
     return true;
 }
 
-bool chunk_absorb(list_chunk **c, list_chunk *next) {
-    if (!within_limits((size_t)(*c)->count + next->count, chunk_used(*c) + chunk_used(next))) return false;
-    make_room(c, LIST_TAIL, chunk_used(next));
-    memcpy((*c)->bytes + (*c)->end, chunk_start(next), chunk_used(next));
-    (*c)->end += (uint32_t)chunk_used(next);
+bool list_chunk_absorb(list_chunk **c, list_chunk *next) {
+    if (!within_limits((size_t)(*c)->count + next->count, list_chunk_used(*c) + list_chunk_used(next))) return false;
+    make_room(c, LIST_TAIL, list_chunk_used(next));
+    memcpy((*c)->bytes + (*c)->end, list_chunk_start(next), list_chunk_used(next));
+    (*c)->end += (uint32_t)list_chunk_used(next);
     (*c)->count += next->count;
     mem_free(next);
     return true;
 }
 
-void chunk_drop(list_chunk **chunk, list_end end, size_t count) {
+void list_chunk_drop(list_chunk **chunk, list_end end, size_t count) {
     list_chunk *c = *chunk;
     if (end == LIST_HEAD) {
-        c->start = (uint32_t)(chunk_seek(c, count) - c->bytes);
+        c->start = (uint32_t)(list_chunk_seek(c, count) - c->bytes);
     } else {
-        c->end = (uint32_t)(chunk_seek(c, c->count - count) - c->bytes);
+        c->end = (uint32_t)(list_chunk_seek(c, c->count - count) - c->bytes);
     }
     c->count -= (uint32_t)count;
     shrink_if_sparse(chunk);
@@ -133,8 +133,8 @@ void chunk_drop(list_chunk **chunk, list_end end, size_t count) {
 
 /* Where the last `limit` matches begin, or the end if there is none. */
 static const char *last_matches(const list_chunk *c, const pack_item *item, size_t limit) {
-    const char *earliest = chunk_end(c);
-    for (const char *at = earliest; limit && at > chunk_start(c);) {
+    const char *earliest = list_chunk_end(c);
+    for (const char *at = earliest; limit && at > list_chunk_start(c);) {
         at = pack_before(at);
         if (!pack_matches(at, item)) continue;
         earliest = at;
@@ -143,16 +143,16 @@ static const char *last_matches(const list_chunk *c, const pack_item *item, size
     return earliest;
 }
 
-size_t chunk_remove_equal(list_chunk **chunk, const pack_item *item, list_end from, size_t limit) {
+size_t list_chunk_remove_equal(list_chunk **chunk, const pack_item *item, list_end from, size_t limit) {
     list_chunk *c = *chunk;
-    const char *at = from == LIST_HEAD ? chunk_start(c) : last_matches(c, item, limit);
+    const char *at = from == LIST_HEAD ? list_chunk_start(c) : last_matches(c, item, limit);
     size_t removed = 0, gap = 0;
-    while (at < chunk_end(c)) {
+    while (at < list_chunk_end(c)) {
         const char *kept = at;
-        if (removed == limit) at = chunk_end(c);
-        while (at < chunk_end(c) && !pack_matches(at, item)) at = pack_after(at);
+        if (removed == limit) at = list_chunk_end(c);
+        while (at < list_chunk_end(c) && !pack_matches(at, item)) at = pack_after(at);
         if (gap) memmove(c->bytes + (kept - c->bytes) - gap, kept, (size_t)(at - kept));
-        if (at == chunk_end(c)) break;
+        if (at == list_chunk_end(c)) break;
         at += item->width;
         gap += item->width;
         removed++;

@@ -11,25 +11,25 @@ typedef struct {
     char bytes[];
 } list_chunk;
 
-static inline const char *chunk_start(const list_chunk *c) { return c->bytes + c->start; }
-static inline const char *chunk_end(const list_chunk *c) { return c->bytes + c->end; }
-static inline size_t chunk_used(const list_chunk *c) { return c->end - c->start; }
+static inline const char *list_chunk_start(const list_chunk *c) { return c->bytes + c->start; }
+static inline const char *list_chunk_end(const list_chunk *c) { return c->bytes + c->end; }
+static inline size_t list_chunk_used(const list_chunk *c) { return c->end - c->start; }
 /* `index` may be the count. */
-static inline const char *chunk_seek(const list_chunk *c, size_t index) {
-    return pack_seek(chunk_start(c), chunk_end(c), c->count, index);
+static inline const char *list_chunk_seek(const list_chunk *c, size_t index) {
+    return pack_seek(list_chunk_start(c), list_chunk_end(c), c->count, index);
 }
 
 /* Empty, with about `room` bytes for pushes at `end`. Free it with mem_free. */
-list_chunk *chunk_new(size_t room, list_end end);
+list_chunk *list_chunk_new(size_t room, list_end end);
 /* A copy of the entries from `index` on. */
-list_chunk *chunk_copy_from(const list_chunk *c, size_t index);
+list_chunk *list_chunk_copy_from(const list_chunk *c, size_t index);
 
 /* These return false, with nothing changed, if the chunk would be too large. */
-bool chunk_push(list_chunk **c, list_end end, const pack_item *item);
+bool list_chunk_push(list_chunk **c, list_end end, const pack_item *item);
 /* Puts `item` at `index`, before the entry there or in its place. */
-bool chunk_put(list_chunk **c, size_t index, bool replace, const pack_item *item);
+bool list_chunk_put(list_chunk **c, size_t index, bool replace, const pack_item *item);
 /* Appends the entries of `next`, and frees it. */
-bool chunk_absorb(list_chunk **c, list_chunk *next);
+bool list_chunk_absorb(list_chunk **c, list_chunk *next);
 
-void chunk_drop(list_chunk **c, list_end end, size_t count);
-size_t chunk_remove_equal(list_chunk **c, const pack_item *item, list_end from, size_t limit);
+void list_chunk_drop(list_chunk **c, list_end end, size_t count);
+size_t list_chunk_remove_equal(list_chunk **c, const pack_item *item, list_end from, size_t limit);
