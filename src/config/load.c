@@ -299,8 +299,10 @@ void config_load(int argc, char **argv) {
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);
 }
 
+void config_forget_remarks(void) { buf_free(&remarks); }
+
 void config_log_remarks(void) {
     for (size_t at = 0; at < remarks.len; at += strlen(remarks.data + at) + 1) log_warning("%s", remarks.data + at);
-    buf_free(&remarks);
+    config_forget_remarks();
     for (size_t i = 0; i < setting_count(); i++) setting_log_if_idle(setting_at(i));
 }

@@ -1,0 +1,188 @@
+/* DEBUG: its table, and the subcommands that act. */
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <time.h>
+
+#include "base/glob.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/num.h"
+#include "base/panic.h"
+#include "base/random.h"
+#include "config/config.h"
+#include "exec/upkeep.h"
+#include "os/child.h"
+#include "repl/repl.h"
+#include "server/commands.h"
+#include "server/crash.h"
+#include "server/debug_inspect.h"
+#include "server/identity.h"
+#include "server/shutdown.h"
+
+enum { LONGEST_SLEEP_SECONDS = INT32_MAX, PATTERN_TRIALS = 100000, LONGEST_TRIAL = 32 };
+
+static void sleep_for(double seconds) {
+    if (seconds <= 0) return;
+    if (seconds > LONGEST_SLEEP_SECONDS) seconds = LONGEST_SLEEP_SECONDS;
+    struct timespec left = {.tv_sec = (time_t)seconds};
+    left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
+    while (nanosleep(&left, &left) != 0 && errno == EINTR) continue;
+}
+
+/* Exported under this name because test suites look for "debugCommand" in the watchdog's stack trace. */
+void debugCommandSleep(call *c);
+void debugCommandSleep(call *c) {
+    double seconds;
+    if (num_parse_double(c->argv[2], &seconds)) sleep_for(seconds);
+    reply_ok(c->reply);
+}
+
+static void reply_outcome(call *c, const char *error) {
+    if (error) {
+        call_fail(c, error);
+    } else {
+        reply_ok(c->reply);
+    }
+}
+
+static void debug_reload(call *c) { reply_outcome(c, persist_reload_snapshot()); }
+static void debug_loadaof(call *c) { reply_outcome(c, persist_reload_aof()); }
+
+static bool arg_is_nonzero(const call *c, size_t at) {
+    int64_t value;
+    return num_parse_i64(c->argv[at], &value) && value != 0;
+}
+
+static void debug_set_active_expire(call *c) {
+    upkeep_set_active_expiry(arg_is_nonzero(c, 2));
+    reply_ok(c->reply);
+}
+
+static void debug_lua_always_replicate(call *c) {
+    config_override("lua-replicate-commands", arg_is_nonzero(c, 2) ? "yes" : "no");
+    reply_ok(c->reply);
+}
+
+static void debug_change_repl_id(call *c) {
+    log_warning("Changing replication IDs after receiving DEBUG change-repl-id");
+    repl_change_id();
+    reply_ok(c->reply);
+}
+
+static void debug_error(call *c) { reply_error_slice(c->reply, c->argv[2]); }
+
+static void debug_log(call *c) {
+    log_warning("DEBUG LOG: %.*s", (int)min_size(c->argv[2].len, INT16_MAX), c->argv[2].ptr);
+    reply_ok(c->reply);
+}
+
+static void resize_with_zeros(buf *value, size_t size) {
+    if (size > value->len) memset(buf_room(value, size - value->len), 0, size - value->len);
+    value->len = size;
+}
+
+static void debug_populate(call *c) {
+    int64_t count, size = 0;
+    if (!arg_int(c, 2, &count) || (c->argc == 5 && !arg_int(c, 4, &size))) return;
+    if (size < 0 || size > settings.proto_max_bulk_len) {
+        call_fail(c, ERR_NOT_INTEGER);
+        return;
+    }
+    bool changed_before = journal.changed;
+    buf key = {0}, value = {0};
+    for (int64_t i = 0; i < count; i++) {
+        key.len = value.len = 0;
+        buf_add_slice(&key, c->argc > 3 ? c->argv[3] : SLICE("key"));
+        buf_printf(&key, ":%" PRId64, i);
+        if (db_write(c->db, buf_slice(&key))) continue;
+        buf_printf(&value, "value:%" PRId64, i);
+        if (size > 0) resize_with_zeros(&value, (size_t)size);
+        db_store_string(c->db, buf_slice(&key), NULL, buf_slice(&value), STRING_AUTO, false);
+    }
+    journal.changed = changed_before; /* as in 5.0, the keys reach neither the AOF nor replicas */
+    buf_free(&key);
+    buf_free(&value);
+    reply_ok(c->reply);
+}
+
+static bool stop_in_order(void) {
+    buf problem = {0};
+    bool rewritten = !*config_file_path() || config_rewrite(&problem);
+    buf_free(&problem);
+    return rewritten && shutdown_prepare(SHUTDOWN_AS_CONFIGURED);
+}
+
+/* Also CRASH-AND-RECOVER, which saves nothing. */
+static void debug_restart(call *c) {
+    int64_t delay_ms = 0;
+    if (c->argc > 2 && !arg_int(c, 2, &delay_ms)) return;
+    if (arg_is(c, 1, "restart") && !stop_in_order()) {
+        call_fail(c, "ERR failed to restart the server. Check server logs.");
+        return;
+    }
+    child_cancel();
+    watchdog_stop();
+    sleep_for((double)delay_ms / 1000);
+    identity_execute_again();
+}
+
+static void debug_segfault(call *c) {
+    (void)c;
+    raise(SIGSEGV);
+}
+
+static void debug_panic(call *c) { panic("DEBUG PANIC called at Unix time %" PRId64, c->now / 1000); }
+static void debug_assert(call *c) { require(!arg_is(c, 1, "assert")); }
+
+static void debug_oom(call *c) {
+    mem_free(mem_alloc(SIZE_MAX / 2));
+    reply_ok(c->reply);
+}
+
+static slice random_pattern(char room[LONGEST_TRIAL]) {
+    static const char alphabet[] = "ab*?[]^-\\";
+    size_t length = random_below(LONGEST_TRIAL);
+    for (size_t i = 0; i < length; i++) room[i] = alphabet[random_below(sizeof alphabet - 1)];
+    return (slice){room, length};
+}
+
+static void debug_stringmatch_test(call *c) {
+    char pattern[LONGEST_TRIAL], text[LONGEST_TRIAL];
+    for (int i = 0; i < PATTERN_TRIALS; i++) glob_match(random_pattern(pattern), random_pattern(text));
+    reply_status(c->reply, SLICE("Apparently Redis did not crash: test passed"));
+}
+
+static const subcommand subcommands[] = {
+    {"assert", debug_assert, 2, 0, .help = "-- Crash with a failed assertion."},
+    {"change-repl-id", debug_change_repl_id, 2, 2, .help = "-- Take a new replication ID and forget the previous one."},
+    {"crash-and-recover", debug_restart, 2, 0, .help = "[milliseconds] -- Start again without saving, after a delay."},
+    {"digest", debug_digest, 2, 2, .help = "-- A checksum of all data, consumer groups aside."},
+    {"digest-value", debug_digest_value, 2, 0, .help = "[key ...] -- A checksum of each value."},
+    {"error", debug_error, 3, 3, .help = "<text> -- Reply with that error."},
+    {"htstats", debug_htstats, 3, 3, .help = "<db> -- The size of a database's indexes."},
+    {"htstats-key", debug_htstats_key, 3, 3, .help = "<key> -- The size of a value that is a hash table."},
+    {"loadaof", debug_loadaof, 2, 0, .help = "-- Replace the data with that of the append-only file."},
+    {"log", debug_log, 3, 3, .help = "<text> -- Write to the log."},
+    {"lua-always-replicate-commands", debug_lua_always_replicate, 3, 3, .help = "0|1 -- Set lua-replicate-commands."},
+    {"object", debug_object, 3, 3, .help = "<key> -- How a value is stored."},
+    {"oom", debug_oom, 2, 0, .help = "-- Crash for lack of memory."},
+    {"panic", debug_panic, 2, 0, .help = "-- Crash with a panic."},
+    {"populate", debug_populate, 3, 5, .help = "<count> [prefix [size]] -- Make strings, on this server alone."},
+    {"reload", debug_reload, 2, 0, .help = "-- Save a snapshot and load it again."},
+    {"restart", debug_restart, 2, 0, .help = "[milliseconds] -- Rewrite the configuration, shut down and start again."},
+    {"sdslen", debug_sdslen, 3, 3, .help = "<key> -- The room that a string and its key take."},
+    {"segfault", debug_segfault, 2, 0, .help = "-- Crash with SIGSEGV."},
+    {"set-active-expire", debug_set_active_expire, 3, 3, .help = "0|1 -- With 0, keys expire only when they are used."},
+    {"sleep", debugCommandSleep, 3, 3, .help = "<seconds> -- Stop the whole server for that long."},
+    {"stream-state", debug_stream_state, 3, 3, .help = "<key> -- All of a stream and its groups, for comparing servers."},
+    {"stringmatch-test", debug_stringmatch_test, 2, 2, .help = "-- Run the pattern matcher on random input."},
+    {"structsize", debug_structsize, 2, 2, .help = "-- The sizes of the main structures."},
+    {"ziplist", debug_ziplist, 3, 3, .help = "<key> -- The size of a packed value."},
+    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {0}};
+
+void debug_command_setup(void) {
+    static const command_spec commands[] = {{"debug", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};
+    commands_register(commands);
+}

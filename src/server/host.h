@@ -1,0 +1,11 @@
+/* What the server needs from the machine, and what it reads about it. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Raises the limit on open files to suit maxclients, or else lowers maxclients; and does the first for CONFIG SET.
+ * Warns of kernel settings that will hurt. Exits if there are too few files to serve anyone. */
+void host_prepare(void);
+
+size_t host_resident_bytes(void);
+size_t host_memory_bytes(void);

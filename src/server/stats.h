@@ -1,0 +1,29 @@
+/* Figures that have to be sampled as time passes. */
+#pragma once
+
+#include "base/compiler.h"
+
+typedef struct {
+    double commands, input_bytes, output_bytes;
+} stats_rates;
+
+/* The largest buffers of any one connection, and the memory of all. */
+typedef struct {
+    size_t largest_input, largest_output, normal_bytes, replica_bytes, replica_count;
+} stats_clients;
+
+/* Call it once before the data is loaded, and then each tick. */
+void stats_tick(void);
+void stats_note_memory(void);
+
+/* How many ticks a second there should be now. */
+int64_t stats_hz(void);
+/* Per second, over the last 16 samples, which are at least 0.1 s apart. */
+stats_rates stats_recent_rates(void);
+/* The largest buffers are those of the last eight seconds. O(connections). */
+stats_clients stats_of_clients(void);
+size_t stats_startup_memory(void);
+size_t stats_peak_memory(void);
+
+/* CONFIG RESETSTAT. */
+void stats_reset(void);
