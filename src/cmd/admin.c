@@ -37,7 +37,7 @@ static const subcommand module_subcommands[] = {
     {"list", module_list, 2, 2, .help = "-- List the loaded modules: there are none."},
     {"load", module_load, 3, 0, .help = "<path> [arg ...] -- Always fails: modules are not supported."},
     {"unload", module_unload, 3, 3, .help = "<name> -- Always fails: no module is loaded."},
-    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
     {0}};
 
 static const command_spec commands[] = {

@@ -1,8 +1,8 @@
 /* CLIENT. */
 #include <inttypes.h>
 
-#include "base/mem.h"
 #include "cmd/admin.h"
+#include "cmd/connection.h"
 #include "exec/block.h"
 #include "exec/gates.h"
 #include "exec/multi.h"
@@ -156,13 +156,9 @@ static void client_getname_command(call *c) {
     }
 }
 
-/* A label must be one word of CLIENT LIST. An empty one removes it. */
 static bool set_label(char **label, slice text) {
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] < '!' || text.ptr[i] > '~') return false;
-    }
-    mem_free(*label);
-    *label = text.len ? slice_dup(text) : NULL;
+    if (!connection_label_is_valid(text)) return false;
+    connection_set_label(label, text);
     return true;
 }
 
@@ -170,7 +166,7 @@ static void client_setname_command(call *c) {
     if (set_label(&c->client->name, c->argv[2])) {
         reply_ok(c->reply);
     } else {
-        call_fail(c, "ERR Client names cannot contain spaces, newlines or special characters.");
+        call_fail(c, ERR_CLIENT_NAME);
     }
 }
 
@@ -232,7 +228,7 @@ static const subcommand subcommands[] = {
     {"pause", client_pause_command, 3, 3, .help = "<milliseconds> -- Serve only replicas for that long."},
     {"reply", client_reply_command, 3, 3, .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
     {"unblock", client_unblock_command, 3, 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
-    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
     {0}};
 
 const command_spec client_commands[] = {

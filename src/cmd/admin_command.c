@@ -81,7 +81,7 @@ static const subcommand subcommands[] = {
     {"count", command_count_command, 2, 2, .help = "-- The number of commands. COMMAND alone describes them all."},
     {"info", command_info_command, 2, 0, .help = "[name ...] -- Arity, flags and key positions of these commands."},
     {"getkeys", command_getkeys_command, 3, 0, .help = "<command> [arg ...] -- The keys in that request."},
-    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
     {0}};
 
 const command_spec introspection_commands[] = {

@@ -148,7 +148,7 @@ static const subcommand slowlog_subcommands[] = {
     {"get", slowlog_get, 2, 3, .help = "[count] -- The newest entries: id, time, microseconds, command, address, name."},
     {"len", slowlog_len, 2, 2, .help = "-- The number of entries."},
     {"reset", slowlog_reset_command, 2, 2, .help = "-- Forget all entries."},
-    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
     {0}};
 
 static const subcommand latency_subcommands[] = {
@@ -157,7 +157,7 @@ static const subcommand latency_subcommands[] = {
     {"history", latency_history, 3, 3, .help = "<event> -- Time and milliseconds of the event's spikes."},
     {"latest", latency_latest, 2, 2, .help = "-- The latest and the worst spike of each event."},
     {"reset", latency_reset_command, 2, 0, .help = "[event ...] -- Forget these events, or all."},
-    {"help", call_reply_help, 2, 0, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 0, .help = NULL},
     {0}};
 
 const command_spec diagnostic_commands[] = {

@@ -16,7 +16,7 @@ void sort_commands_setup(void);
 void geo_commands_setup(void);
 void stream_commands_setup(void);
 void dump_commands_setup(void);  /* DUMP, RESTORE, MIGRATE */
-void admin_commands_setup(void); /* CLIENT, COMMAND, CONFIG, SLOWLOG, LATENCY, MONITOR */
+void admin_commands_setup(void); /* CLIENT, COMMAND, SLOWLOG, LATENCY, MONITOR */
 
 /* `flushed` is called from FLUSHALL, once every database is empty. */
 void database_on_flushall(void (*flushed)(void));

@@ -76,7 +76,7 @@ setting builtin_settings[] = {
     {"stream-node-max-entries", NUMBER(integer, &settings.stream_node_max_entries, "100", 0, INT64_MAX)},
     {"list-max-ziplist-size", NUMBER(integer, &settings.list_max_ziplist_size, "-2", INT32_MIN, INT32_MAX),
      .alias = "list-max-listpack-size"},
-    {"list-compress-depth", NUMBER(integer, &settings.list_compress_depth, "0", 0, INT32_MAX)},
+    {"list-compress-depth", NUMBER(integer, &settings.list_compress_depth, "0", 0, INT32_MAX), .traits = NO_EFFECT},
     {"set-max-intset-entries", NUMBER(count, &settings.set_max_intset_entries, "512", 0, INT64_MAX)},
     {"zset-max-ziplist-entries", NUMBER(count, &settings.zset_max_ziplist_entries, "128", 0, INT64_MAX),
      .alias = "zset-max-listpack-entries"},

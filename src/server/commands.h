@@ -5,3 +5,4 @@ void config_command_setup(void);
 void debug_command_setup(void);
 void info_command_setup(void);
 void memory_command_setup(void);
+void shutdown_command_setup(void);

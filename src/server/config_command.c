@@ -58,7 +58,7 @@ void config_command_setup(void) {
         {"set", config_set_command, 4, 4, .help = "<name> <value> -- Change a setting."},
         {"resetstat", config_resetstat_command, 2, 2, .help = "-- Start INFO's counters again from zero."},
         {"rewrite", config_rewrite_command, 2, 2, .help = "-- Store the current settings in the configuration file."},
-        {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+        {"help", call_reply_help, 2, 2, .help = NULL},
         {0}};
     static const command_spec commands[] = {
         {"config", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, .subcommands = subcommands}, {0}};

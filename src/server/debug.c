@@ -179,7 +179,7 @@ static const subcommand subcommands[] = {
     {"stringmatch-test", debug_stringmatch_test, 2, 2, .help = "-- Run the pattern matcher on random input."},
     {"structsize", debug_structsize, 2, 2, .help = "-- The sizes of the main structures."},
     {"ziplist", debug_ziplist, 3, 3, .help = "<key> -- The size of a packed value."},
-    {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
     {0}};
 
 void debug_command_setup(void) {

@@ -71,7 +71,7 @@ static void fit_maxclients(void) {
     log_warning("Current maximum open files is %" PRId64 ". maxclients has been reduced to %s to compensate for low ulimit. If you need higher maxclients increase 'ulimit -n'.", granted, fewer);
 }
 
-static void warn_of_kernel_settings(void) {
+void host_warn_of_kernel_settings(void) {
     char text[KERNEL_TEXT_SIZE];
     long longest_queue = strtol(read_kernel_text("/proc/sys/net/core/somaxconn", text), NULL, 10);
     if (longest_queue > 0 && longest_queue < settings.tcp_backlog) {
@@ -81,12 +81,12 @@ static void warn_of_kernel_settings(void) {
         log_warning("WARNING overcommit_memory is set to 0! A background save may be unable to fork when memory is short. 'sysctl vm.overcommit_memory=1' prevents that.");
     }
     if (!strstr(read_kernel_text("/sys/kernel/mm/transparent_hugepage/enabled", text), "[always]")) return;
-    if (settings.disable_thp && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0) return;
+    if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0) return;
     log_warning("WARNING you have Transparent Huge Pages (THP) support enabled in your kernel. Writes during a background save will be slower and take more memory. 'disable-thp yes' prevents that.");
 }
 
 void host_prepare(void) {
     fit_maxclients();
     config_on_change("maxclients", apply_maxclients);
-    warn_of_kernel_settings();
+    if (settings.disable_thp) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }

@@ -4,8 +4,9 @@
 #include "base/compiler.h"
 
 /* Raises the limit on open files to suit maxclients, or else lowers maxclients; and does the first for CONFIG SET.
- * Warns of kernel settings that will hurt. Exits if there are too few files to serve anyone. */
+ * Exits if there are too few files to serve anyone. */
 void host_prepare(void);
+void host_warn_of_kernel_settings(void);
 
 size_t host_resident_bytes(void);
 size_t host_memory_bytes(void);

@@ -134,7 +134,7 @@ void memory_command_setup(void) {
         {"purge", memory_purge, 2, 2, .help = "-- Give unused pages back to the system."},
         {"stats", memory_stats, 2, 2, .help = "-- Where the memory goes."},
         {"usage", memory_usage, 3, 0, .help = "<key> [SAMPLES count] -- The bytes of a key and its value. 0 samples means all."},
-        {"help", call_reply_help, 2, 2, .help = "-- Show this text."},
+        {"help", call_reply_help, 2, 2, .help = NULL},
         {0}};
     static const command_spec commands[] = {
         {"memory", admin_fail_subcommand, -2, CMD_READONLY | CMD_RANDOM, .subcommands = subcommands}, {0}};

@@ -10,6 +10,7 @@
 #include "exec/gates.h"
 #include "net/net.h"
 #include "repl/repl.h"
+#include "server/commands.h"
 #include "server/crash.h"
 #include "server/service.h"
 
@@ -66,11 +67,14 @@ void shutdown_if_signalled(void) {
 
 void shutdown_arm(void) { armed = true; }
 
-void shutdown_setup(void) {
+void shutdown_command_setup(void) {
     static const command_spec commands[] = {
         {"shutdown", shutdown_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY, NO_KEYS},
         {0}};
     commands_register(commands);
+}
+
+void shutdown_catch_signals(void) {
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);

@@ -3,8 +3,8 @@
 
 #include "persist/persist.h"
 
-/* Registers SHUTDOWN and takes over the signals. Until shutdown_arm they end the process at once, saving nothing. */
-void shutdown_setup(void);
+/* Until shutdown_arm, these signals end the process at once, saving nothing. */
+void shutdown_catch_signals(void);
 /* Call it when the data is loaded. */
 void shutdown_arm(void);
 

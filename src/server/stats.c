@@ -74,11 +74,12 @@ size_t stats_peak_memory(void) {
     return peak_memory;
 }
 
+void stats_setup(void) {
+    startup_memory = mem_used();
+    restart_history();
+}
+
 void stats_tick(void) {
-    if (startup_memory == 0) {
-        startup_memory = mem_used();
-        restart_history();
-    }
     totals now = current_totals();
     int64_t previous_us = newest_totals()->at_us;
     if (now.at_us - previous_us < RATE_PERIOD_US) return;

@@ -12,7 +12,8 @@ typedef struct {
     size_t largest_input, largest_output, normal_bytes, replica_bytes, replica_count;
 } stats_clients;
 
-/* Call it once before the data is loaded, and then each tick. */
+/* Call it just before the data is loaded. */
+void stats_setup(void);
 void stats_tick(void);
 void stats_note_memory(void);
 

@@ -4,6 +4,9 @@
 #include "persist/persist.h"
 #include "repl/repl.h"
 #include "script/script.h"
+#include "server/commands.h"
+#include "server/identity.h"
+#include "os/child.h"
 
 void wiring_setup(void) {
     connection_commands_setup();
@@ -22,9 +25,15 @@ void wiring_setup(void) {
     stream_commands_setup();
     dump_commands_setup();
     admin_commands_setup();
+    config_command_setup();
+    debug_command_setup();
+    info_command_setup();
+    memory_command_setup();
+    shutdown_command_setup();
     script_setup();
     persist_setup();
     repl_setup();
     persist_wire();
     repl_wire();
+    child_on_start(identity_set_title);
 }
