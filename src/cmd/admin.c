@@ -1,19 +1,9 @@
 /* TIME, and the cluster and module commands, which answer as on a 5.0 server that has neither. */
 #include "cmd/admin.h"
 
-#include <ctype.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "cmd/setup.h"
-
-void admin_fail_subcommand(call *c) {
-    buf name = {0};
-    for (const char *letter = c->command->spec.name; *letter; letter++) buf_add_char(&name, (char)toupper(*letter));
-    call_failf(c, "ERR Unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP", SLICE_ARGS(c->argv[1]),
-               buf_text(&name));
-    buf_free(&name);
-}
 
 static void time_command(call *c) {
     int64_t now = clock_wall_us();

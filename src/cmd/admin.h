@@ -6,6 +6,3 @@
 extern const command_spec client_commands[], introspection_commands[], diagnostic_commands[];
 
 void lolwut_command(call *c);
-
-/* 5.0 ends this error without a full stop for CLIENT and MEMORY, whose rows name it as their handler. */
-void admin_fail_subcommand(call *c);

@@ -23,7 +23,11 @@ static bool arg_client_type(call *c, size_t at, int *type) {
     static const struct {
         const char *word;
         int type;
-    } types[] = {{"normal", CLASS_NORMAL}, {"slave", CLASS_REPLICA}, {"replica", CLASS_REPLICA}, {"pubsub", CLASS_PUBSUB}, {"master", TYPE_MASTER_LINK}};
+    } types[] = {{"normal", CLASS_NORMAL},
+                 {"slave", CLASS_REPLICA},
+                 {"replica", CLASS_REPLICA},
+                 {"pubsub", CLASS_PUBSUB},
+                 {"master", TYPE_MASTER_LINK}};
     for (size_t i = 0; i < countof(types); i++) {
         *type = types[i].type;
         if (arg_is(c, at, types[i].word)) return true;
@@ -42,7 +46,8 @@ static bool has_address(const client *peer, slice wanted) {
 static bool passes(const client_filter *filter, const client *peer) {
     int type = peer->flags & CLIENT_MASTER ? TYPE_MASTER_LINK : (int)client_class_of(peer);
     return peer != filter->spared && !(peer->flags & CLIENT_CLOSING) &&
-           (filter->type == ANY_TYPE || filter->type == type) && (!filter->has_id || peer->id == (uint64_t)filter->id) &&
+           (filter->type == ANY_TYPE || filter->type == type) &&
+           (!filter->has_id || peer->id == (uint64_t)filter->id) &&
            (!filter->address || has_address(peer, *filter->address));
 }
 
@@ -50,14 +55,10 @@ static void add_flag_letters(const client *peer, buf *line) {
     const struct {
         bool applies;
         char letter;
-    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},
-                 {peer->flags & CLIENT_REPLICA, 'S'},
-                 {peer->flags & CLIENT_MASTER, 'M'},
-                 {client_class_of(peer) == CLASS_PUBSUB, 'P'},
-                 {peer->flags & CLIENT_IN_MULTI, 'x'},
-                 {peer->flags & CLIENT_BLOCKED, 'b'},
-                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'},
-                 {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
+    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},       {peer->flags & CLIENT_REPLICA, 'S'},
+                 {peer->flags & CLIENT_MASTER, 'M'},        {client_class_of(peer) == CLASS_PUBSUB, 'P'},
+                 {peer->flags & CLIENT_IN_MULTI, 'x'},      {peer->flags & CLIENT_BLOCKED, 'b'},
+                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'}, {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
                  {peer->flags & CLIENT_UNIX_SOCKET, 'U'}};
     size_t start = line->len;
     for (size_t i = 0; i < countof(marks); i++) {
@@ -74,7 +75,8 @@ static void add_description(const client *peer, int64_t now, buf *line) {
                max_i64(now - peer->created_at, 0) / 1000, max_i64(now - peer->active_at, 0) / 1000);
     add_flag_letters(peer, line);
     buf_printf(line, " db=%d sub=%zu psub=%zu multi=%" PRId64, peer->db->index, pubsub_count_of(peer, BY_CHANNEL),
-               pubsub_count_of(peer, BY_PATTERN), peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
+               pubsub_count_of(peer, BY_PATTERN),
+               peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
     buf_printf(line, " qbuf=%zu qbuf-free=%zu obl=%zu oll=0 omem=%zu events=%s%s cmd=%s", link.input_size,
                link.input_free, link.output_size, link.output_memory, link.reading ? "r" : "", link.writing ? "w" : "",
                peer->last_command ? peer->last_command->spec.name : "NULL");
@@ -91,7 +93,7 @@ static void client_list_command(call *c) {
     }
     if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
     buf lines = {0};
-    chain_each(link, client_list()) {
+    chain_each (link, client_list()) {
         if (passes(&filter, client_in_list(link))) add_description(client_in_list(link), c->now, &lines);
     }
     reply_verbatim(c->reply, buf_slice(&lines));
@@ -117,7 +119,7 @@ static bool arg_filter(call *c, size_t at, client_filter *filter) {
 
 static int64_t kill_clients(client *caller, const client_filter *filter) {
     int64_t killed = 0;
-    chain_each(link, client_list()) {
+    chain_each (link, client_list()) {
         client *peer = client_in_list(link);
         if (!passes(filter, peer)) continue;
         killed++;
@@ -224,7 +226,8 @@ static const subcommand subcommands[] = {
     {"setname", client_setname_command, 3, 3, .help = "<name> -- Name this connection."},
     {"setinfo", client_setinfo_command, 4, 4, .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
     {"list", client_list_command, 2, 0, .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
-    {"kill", client_kill_command, 2, 0, .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
+    {"kill", client_kill_command, 2, 0,
+     .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
     {"pause", client_pause_command, 3, 3, .help = "<milliseconds> -- Serve only replicas for that long."},
     {"reply", client_reply_command, 3, 3, .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
     {"unblock", client_unblock_command, 3, 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
@@ -232,4 +235,4 @@ static const subcommand subcommands[] = {
     {0}};
 
 const command_spec client_commands[] = {
-    {"client", admin_fail_subcommand, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};
+    {"client", call_fail_subcommand_unstopped, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};

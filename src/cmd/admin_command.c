@@ -3,10 +3,13 @@
 #include "cmd/admin.h"
 
 /* In the order of the CMD_* bits. */
-static const char *const flag_names[] = {"write", "readonly", "denyoom", "admin", "pubsub", "noscript", "random", "sort_for_script", "loading", "stale", "skip_monitor", "asking", "fast"};
+static const char *const flag_names[] = {"write",  "readonly",        "denyoom", "admin", "pubsub",       "noscript",
+                                         "random", "sort_for_script", "loading", "stale", "skip_monitor", "asking",
+                                         "fast"};
 
 static bool is_listed(const command *cmd) {
-    return cmd && cmd->public_name.len > 0 && !(cmd->spec.flags & CMD_UNLISTED);
+    if (!cmd || cmd->public_name.len == 0 || (cmd->spec.flags & CMD_UNLISTED)) return false;
+    return settings.hello_enabled || !(cmd->spec.flags & CMD_OPTIONAL);
 }
 
 static void reply_description(reply *r, const command_spec *spec) {

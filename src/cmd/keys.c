@@ -1,4 +1,6 @@
 /* Commands on keys of any type. */
+#include "cmd/keys.h"
+
 #include "cmd/setup.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
@@ -95,16 +97,18 @@ static void encoding_subcommand(call *c) {
     if (o) reply_text(c->reply, object_encoding(o));
 }
 
-/* Nothing is shared here, but clients know 5.0's answer for the small integers that it shares. */
-static void refcount_subcommand(call *c) {
-    const object *o = inspected(c);
-    if (!o) return;
+int64_t keys_reported_refcount(const object *o) {
     int policy = settings.maxmemory_policy;
     bool tracks_use = usage_counts_frequency() || policy == EVICT_VOLATILE_LRU || policy == EVICT_ALLKEYS_LRU;
     int64_t number;
     bool small = o->type == TYPE_STRING && o->tag == STRING_AUTO && num_parse_i64(object_string(o), &number) &&
                  number >= 0 && number < 10000;
-    reply_int(c->reply, small && !(settings.maxmemory && tracks_use) ? INT32_MAX : 1);
+    return small && !(settings.maxmemory && tracks_use) ? INT32_MAX : 1;
+}
+
+static void refcount_subcommand(call *c) {
+    const object *o = inspected(c);
+    if (o) reply_int(c->reply, keys_reported_refcount(o));
 }
 
 static void idletime_subcommand(call *c) {

@@ -19,14 +19,17 @@ static void add_in_capitals(buf *out, const char *name) {
     for (; *name; name++) buf_add_char(out, (char)(*name >= 'a' && *name <= 'z' ? *name - 'a' + 'A' : *name));
 }
 
-void call_fail_subcommand(call *c) {
+static void fail_subcommand(call *c, const char *ending) {
     buf name = {0};
     add_in_capitals(&name, c->command->spec.name);
     slice given = c->argc > 1 ? c->argv[1] : SLICE("");
-    call_failf(c, "ERR Unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.", SLICE_ARGS(given),
-               buf_text(&name));
+    call_failf(c, "ERR Unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP%s", SLICE_ARGS(given),
+               buf_text(&name), ending);
     buf_free(&name);
 }
+
+void call_fail_subcommand(call *c) { fail_subcommand(c, "."); }
+void call_fail_subcommand_unstopped(call *c) { fail_subcommand(c, ""); }
 
 void call_reply_help(call *c) {
     reply_opening lines = reply_open(c->reply, SHAPE_ARRAY, 1);

@@ -37,6 +37,8 @@ bool call_failf(call *c, const char *format, ...) PRINTF_LIKE(2, 3);
 bool call_fail_arity(call *c);
 /* "Unknown subcommand or wrong number of arguments for ..." */
 void call_fail_subcommand(call *c);
+/* The same with no full stop, as 5.0 words it for CLIENT and MEMORY. */
+void call_fail_subcommand_unstopped(call *c);
 /* The HELP reply, from the command's subcommand rows. */
 void call_reply_help(call *c);
 

@@ -82,6 +82,7 @@ static void resize_with_zeros(buf *value, size_t size) {
     value->len = size;
 }
 
+/* It records no change, so as in 5.0 the keys reach neither the AOF nor replicas. */
 static void debug_populate(call *c) {
     int64_t count, size = 0;
     if (!arg_int(c, 2, &count) || (c->argc == 5 && !arg_int(c, 4, &size))) return;
@@ -89,7 +90,6 @@ static void debug_populate(call *c) {
         call_fail(c, ERR_NOT_INTEGER);
         return;
     }
-    bool changed_before = journal.changed;
     buf key = {0}, value = {0};
     for (int64_t i = 0; i < count; i++) {
         key.len = value.len = 0;
@@ -100,7 +100,6 @@ static void debug_populate(call *c) {
         if (size > 0) resize_with_zeros(&value, (size_t)size);
         db_store_string(c->db, buf_slice(&key), NULL, buf_slice(&value), STRING_AUTO, false);
     }
-    journal.changed = changed_before; /* as in 5.0, the keys reach neither the AOF nor replicas */
     buf_free(&key);
     buf_free(&value);
     reply_ok(c->reply);
@@ -175,7 +174,8 @@ static const subcommand subcommands[] = {
     {"segfault", debug_segfault, 2, 0, .help = "-- Crash with SIGSEGV."},
     {"set-active-expire", debug_set_active_expire, 3, 3, .help = "0|1 -- With 0, keys expire only when they are used."},
     {"sleep", debugCommandSleep, 3, 3, .help = "<seconds> -- Stop the whole server for that long."},
-    {"stream-state", debug_stream_state, 3, 3, .help = "<key> -- All of a stream and its groups, for comparing servers."},
+    {"stream-state", debug_stream_state, 3, 3,
+     .help = "<key> -- All of a stream and its groups, for comparing servers."},
     {"stringmatch-test", debug_stringmatch_test, 2, 2, .help = "-- Run the pattern matcher on random input."},
     {"structsize", debug_structsize, 2, 2, .help = "-- The sizes of the main structures."},
     {"ziplist", debug_ziplist, 3, 3, .help = "<key> -- The size of a packed value."},
@@ -183,6 +183,7 @@ static const subcommand subcommands[] = {
     {0}};
 
 void debug_command_setup(void) {
-    static const command_spec commands[] = {{"debug", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};
+    static const command_spec commands[] = {{"debug", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands},
+                                            {0}};
     commands_register(commands);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "cmd/keys.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "rdb/value.h"
@@ -40,13 +41,16 @@ void debug_object(call *c) {
     const object *o = inspected_key(c);
     if (!o) return;
     buf text = {0};
-    buf_printf(&text, "Value at:%p refcount:1 encoding:%s serializedlength:%zu lru:%u lru_seconds_idle:%" PRId64,
-               (const void *)o, object_encoding(o), rdb_value_size(o), (unsigned)o->usage, usage_idle_seconds(o));
+    buf_printf(&text,
+               "Value at:%p refcount:%" PRId64 " encoding:%s serializedlength:%zu lru:%u lru_seconds_idle:%" PRId64,
+               (const void *)o, keys_reported_refcount(o), object_encoding(o), rdb_value_size(o), (unsigned)o->usage,
+               usage_idle_seconds(o));
     if (o->type == TYPE_LIST) {
         const list_value *list = object_value(o);
         size_t chunks = list_chunk_count(list);
-        buf_printf(&text, " ql_nodes:%zu ql_avg_node:%.2f ql_ziplist_max:%" PRId64 " ql_compressed:0 ql_uncompressed_size:%zu",
-                   chunks, (double)list_count(list) / (double)chunks, settings.list_max_ziplist_size, list_packed_bytes(list));
+        buf_printf(
+            &text, " ql_nodes:%zu ql_avg_node:%.2f ql_ziplist_max:%" PRId64 " ql_compressed:0 ql_uncompressed_size:%zu",
+            chunks, (double)list_count(list) / (double)chunks, settings.list_max_ziplist_size, list_packed_bytes(list));
     }
     reply_status(c->reply, buf_slice(&text));
     buf_free(&text);
@@ -61,8 +65,10 @@ void debug_sdslen(call *c) {
     }
     size_t length = object_string(o).len, own_size = mem_size_of(o);
     size_t capacity = o->embedded ? o->embedded_cap : ((const long_string *)object_value(o))->cap;
-    reply_statusf(c->reply, "key_sds_len:%zu, key_sds_avail:0, key_zmalloc: %zu, val_sds_len:%zu, val_sds_avail:%zu, val_zmalloc: %zu",
-                  object_key(o).len, own_size, length, capacity - length, object_memory(o, 0) - own_size);
+    reply_statusf(
+        c->reply,
+        "key_sds_len:%zu, key_sds_avail:0, key_zmalloc: %zu, val_sds_len:%zu, val_sds_avail:%zu, val_zmalloc: %zu",
+        object_key(o).len, own_size, length, capacity - length, object_memory(o, 0) - own_size);
 }
 
 void debug_ziplist(call *c) {
@@ -89,8 +95,10 @@ void debug_htstats(call *c) {
     }
     const database *db = live_db((int)index);
     buf text = {0};
-    buf_printf(&text, "[Dictionary HT]\n number of elements: %zu\n buckets: %" PRIu32 "\n bytes: %zu\n", db_size(db), db->keys.bucket_count, table_memory(&db->keys));
-    buf_printf(&text, "[Expires HT]\n number of elements: %zu\n bytes: %zu\n", db_volatile_count(db), footprint_of_expiries(db));
+    buf_printf(&text, "[Dictionary HT]\n number of elements: %zu\n buckets: %" PRIu32 "\n bytes: %zu\n", db_size(db),
+               db->keys.bucket_count, table_memory(&db->keys));
+    buf_printf(&text, "[Expires HT]\n number of elements: %zu\n bytes: %zu\n", db_volatile_count(db),
+               footprint_of_expiries(db));
     reply_report(c, &text);
 }
 
@@ -108,7 +116,8 @@ void debug_htstats_key(call *c) {
 
 void debug_structsize(call *c) {
     buf text = {0};
-    buf_printf(&text, "bits:%zu object:%zu long_string:%zu table:%zu client:%zu", sizeof(void *) * CHAR_BIT, sizeof(object), sizeof(long_string), sizeof(table), sizeof(client));
+    buf_printf(&text, "bits:%zu object:%zu long_string:%zu table:%zu client:%zu", sizeof(void *) * CHAR_BIT,
+               sizeof(object), sizeof(long_string), sizeof(table), sizeof(client));
     reply_bulk(c->reply, buf_slice(&text));
     buf_free(&text);
 }

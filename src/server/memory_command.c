@@ -1,8 +1,8 @@
 /* MEMORY. */
 #include <stdio.h>
 
-#include "cmd/admin.h"
 #include "db/keyspace.h"
+#include "exec/call.h"
 #include "server/commands.h"
 #include "server/footprint.h"
 
@@ -98,13 +98,19 @@ static void memory_doctor(call *c) {
         bool applies;
         const char *text;
     } findings[] = {
-        {f.peak > f.used + f.used / 2 + (size_t)5 * MEGABYTE, "Peak memory: the peak was over 150% of what is used now, so a high RSS may be pages that will be used again."},
-        {is_notable(f.allocator_fragmentation, 1.1), "High allocator fragmentation: many pages are partly used. A restart packs them."},
+        {f.peak > f.used + f.used / 2 + (size_t)5 * MEGABYTE,
+         "Peak memory: the peak was over 150% of what is used now, so a high RSS may be pages that will be used "
+         "again."},
+        {is_notable(f.allocator_fragmentation, 1.1),
+         "High allocator fragmentation: many pages are partly used. A restart packs them."},
         {is_notable(f.allocator_resident, 1.1), "High allocator RSS overhead: MEMORY PURGE gives unused pages back."},
         {is_notable(f.outside_allocator, 1.1), "High process RSS overhead: much memory is held outside the allocator."},
-        {f.clients.replica_bytes > f.clients.replica_count * 10 * MEGABYTE && f.clients.replica_count > 0, "Big replica buffers: a replica is falling behind. See INFO replication."},
-        {f.clients.normal_bytes > client_count() * MEGABYTE, "Big client buffers: a client sends or asks for more than it reads. See CLIENT LIST."},
-        {f.scripts > (size_t)10 * MEGABYTE, "Many scripts: pass values as arguments, not in the source. SCRIPT FLUSH empties the cache."}};
+        {f.clients.replica_bytes > f.clients.replica_count * 10 * MEGABYTE && f.clients.replica_count > 0,
+         "Big replica buffers: a replica is falling behind. See INFO replication."},
+        {f.clients.normal_bytes > client_count() * MEGABYTE,
+         "Big client buffers: a client sends or asks for more than it reads. See CLIENT LIST."},
+        {f.scripts > (size_t)10 * MEGABYTE,
+         "Many scripts: pass values as arguments, not in the source. SCRIPT FLUSH empties the cache."}};
     buf report = {0};
     for (size_t i = 0; i < countof(findings); i++) {
         if (findings[i].applies) buf_printf(&report, " * %s\n", findings[i].text);
@@ -117,7 +123,8 @@ static void add_report_text(void *report, const char *text) { buf_add_text(repor
 
 static void memory_malloc_stats(call *c) {
     buf report = {0};
-    if (!mem_allocator_report(add_report_text, &report)) buf_add_text(&report, "Stats not supported for the current allocator");
+    if (!mem_allocator_report(add_report_text, &report))
+        buf_add_text(&report, "Stats not supported for the current allocator");
     reply_verbatim(c->reply, buf_slice(&report));
     buf_free(&report);
 }
@@ -133,10 +140,11 @@ void memory_command_setup(void) {
         {"malloc-stats", memory_malloc_stats, 2, 2, .help = "-- The allocator's own report."},
         {"purge", memory_purge, 2, 2, .help = "-- Give unused pages back to the system."},
         {"stats", memory_stats, 2, 2, .help = "-- Where the memory goes."},
-        {"usage", memory_usage, 3, 0, .help = "<key> [SAMPLES count] -- The bytes of a key and its value. 0 samples means all."},
+        {"usage", memory_usage, 3, 0,
+         .help = "<key> [SAMPLES count] -- The bytes of a key and its value. 0 samples means all."},
         {"help", call_reply_help, 2, 2, .help = NULL},
         {0}};
     static const command_spec commands[] = {
-        {"memory", admin_fail_subcommand, -2, CMD_READONLY | CMD_RANDOM, .subcommands = subcommands}, {0}};
+        {"memory", call_fail_subcommand_unstopped, -2, CMD_READONLY | CMD_RANDOM, .subcommands = subcommands}, {0}};
     commands_register(commands);
 }
