@@ -16,7 +16,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gcc make pkgconfig systemd-rpm-macros
 BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel
 %if %{with check}
-BuildRequires:  libcmocka-devel tcl util-linux /usr/bin/redis-cli
+BuildRequires:  hiredis-devel libcmocka-devel tcl util-linux /usr/bin/redis-cli
 %endif
 Requires(pre):  shadow-utils
 # The redis package has /usr/bin/redis-server too, beside redis-cli.
