@@ -94,6 +94,11 @@ static bool apply_command(replay *r) {
                     r->path, r->reader.offset);
         return false;
     }
+    if (q.command->spec.flags & CMD_ADMIN || slice_is(q.argv[0], "migrate")) {
+        log_warning("Can't apply the command '%.*s' at offset %" PRIu64 " of the append only file %s: no server logs it",
+                    SLICE_ARGS(q.argv[0]), r->reader.offset, r->path);
+        return false;
+    }
     r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
     uint64_t errors = r->client.reply.errors;
     exec_request(&r->client, &q);
