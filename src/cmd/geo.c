@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/mem.h"
+#include "cmd/collection.h"
 #include "cmd/setup.h"
 #include "types/zset.h"
 
@@ -56,27 +57,14 @@ void geo_reply_distance(reply *r, double distance) {
     reply_text(r, digits);
 }
 
-buf *geo_effect_begin(const call *c, slice key, size_t count) {
-    buf *effect = journal_begin_effect(c->db, TO_AOF | TO_REPLICAS);
-    resp_add_array(effect, 2 + 2 * count);
-    resp_add_bulk(effect, SLICE("zadd"));
-    resp_add_bulk(effect, key);
-    return effect;
-}
-
-void geo_effect_add(buf *effect, double score, slice member) {
-    char digits[NUM_DOUBLE_SIZE];
-    resp_add_bulk(effect, (slice){digits, (size_t)(num_format_double(digits, score) - digits)});
-    resp_add_bulk(effect, member);
-}
-
 typedef struct {
     double score;
     slice member;
 } placement;
 
 typedef struct {
-    bool only_new, only_existing, counts_moves;
+    unsigned conditions;
+    bool counts_moves;
     placement *places;
     size_t count;
 } addition;
@@ -85,14 +73,14 @@ typedef struct {
 static bool parse_addition(call *c, addition *add) {
     size_t at = 2;
     for (; arg_is(c, at, "nx") || arg_is(c, at, "xx") || arg_is(c, at, "ch"); at++) {
-        add->only_new |= arg_is(c, at, "nx");
-        add->only_existing |= arg_is(c, at, "xx");
+        if (arg_is(c, at, "nx")) add->conditions |= ZSET_IF_ABSENT;
+        if (arg_is(c, at, "xx")) add->conditions |= ZSET_IF_PRESENT;
         add->counts_moves |= arg_is(c, at, "ch");
     }
     if (at == c->argc || (c->argc - at) % 3 != 0) {
         return call_fail(c, "ERR syntax error. Try GEOADD key [x1] [y1] [name1] [x2] [y2] [name2] ... ");
     }
-    if (add->only_new && add->only_existing) return call_fail(c, ERR_SYNTAX);
+    if (add->conditions == (ZSET_IF_ABSENT | ZSET_IF_PRESENT)) return call_fail(c, ERR_SYNTAX);
     add->places = mem_realloc_array(NULL, (c->argc - at) / 3, sizeof *add->places);
     for (geo_point point; at < c->argc; at += 3) {
         if (!geo_arg_point(c, at, &point)) return false;
@@ -106,10 +94,9 @@ static size_t apply_addition(addition *add, zset_value **z) {
     size_t added = 0, changed = 0;
     for (size_t i = 0; i < add->count; i++) {
         placement place = add->places[i];
-        double old;
-        if (zset_score(*z, place.member, &old) ? add->only_new || old == place.score : add->only_existing) continue;
-        added += zset_put(z, place.member, place.score);
-        add->places[changed++] = place;
+        zset_outcome outcome = zset_update(z, place.member, &place.score, add->conditions);
+        added += outcome == ZSET_ADDED;
+        if (outcome == ZSET_ADDED || outcome == ZSET_CHANGED) add->places[changed++] = place;
     }
     add->count = changed;
     return added;
@@ -118,8 +105,13 @@ static size_t apply_addition(addition *add, zset_value **z) {
 static void record_addition(call *c, const addition *add) {
     journal_changed(c->db, c->argv[1], EVENT_ZSET, "zadd", add->count);
     if (!journal_wants_effects()) return;
-    buf *effect = geo_effect_begin(c, c->argv[1], add->count);
-    for (size_t i = 0; i < add->count; i++) geo_effect_add(effect, add->places[i].score, add->places[i].member);
+    effect_batch batch = {
+        .db = c->db, .name = SLICE("zadd"), .key = c->argv[1], .words_per_item = 2, .items = add->count};
+    for (size_t i = 0; i < add->count; i++) {
+        buf *effect = batch_next_item(&batch);
+        resp_add_bulk_int(effect, (int64_t)add->places[i].score);
+        resp_add_bulk(effect, add->places[i].member);
+    }
 }
 
 static void geoadd_command(call *c) {
@@ -128,10 +120,8 @@ static void geoadd_command(call *c) {
     if (parse_addition(c, &add) && call_write(c, c->argv[1], TYPE_ZSET, &o)) {
         zset_value *z = o ? object_value(o) : zset_new();
         size_t added = apply_addition(&add, &z);
-        if (o) {
-            object_set_value(o, z);
-        } else if (added) {
-            db_store(c->db, object_new(c->argv[1], TYPE_ZSET, z));
+        if (o || added) {
+            collection_keep(c, c->argv[1], o, TYPE_ZSET, z);
         } else {
             zset_release(z);
         }

@@ -15,9 +15,5 @@ bool geo_find_member(const object *o, slice member, geo_point *point);
 void geo_reply_point(reply *r, geo_point point);
 void geo_reply_distance(reply *r, double distance);
 
-/* Starts the effect ZADD `key`, for `count` calls to geo_effect_add. */
-buf *geo_effect_begin(const call *c, slice key, size_t count);
-void geo_effect_add(buf *effect, double score, slice member);
-
 /* GEORADIUS, GEOSEARCH and their variants. */
 extern const command_spec geo_search_commands[];

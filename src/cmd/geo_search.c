@@ -3,9 +3,7 @@
 
 #include "base/mem.h"
 #include "cmd/geo.h"
-#include "types/zset.h"
-
-enum { MEMBERS_PER_EFFECT = 1000 };
+#include "cmd/t_zset.h"
 
 typedef struct {
     const object *source; /* NULL if the key does not exist */
@@ -167,28 +165,12 @@ static void reply_hits(reply *r, const search *s, const result *found) {
 
 /* The effect is the result and not the request, since another machine's trigonometry may round differently. */
 static void store_hits(call *c, const search *s, const result *found) {
-    slice key = *s->store;
-    object *old = db_write(c->db, key);
-    reply_int(c->reply, (int64_t)found->count);
-    if (old) journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
-    if (found->count == 0) {
-        if (old) db_delete(c->db, old);
-        if (old) journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
-        return;
-    }
     zset_value *z = zset_new();
-    buf *effect = NULL;
     for (size_t i = 0; i < found->count; i++) {
         const hit *h = &found->hits[i];
-        double score = s->stores_distance ? h->distance : h->score;
-        zset_put(&z, member_of(found, h), score);
-        if (!journal_wants_effects()) continue;
-        if (i % MEMBERS_PER_EFFECT == 0)
-            effect = geo_effect_begin(c, key, min_size(found->count - i, MEMBERS_PER_EFFECT));
-        geo_effect_add(effect, score, member_of(found, h));
+        zset_put(&z, member_of(found, h), s->stores_distance ? h->distance : h->score);
     }
-    db_store(c->db, object_new(key, TYPE_ZSET, z));
-    journal_changed(c->db, key, EVENT_ZSET, s->store_event, found->count);
+    zset_store_spelled_out(c, *s->store, z, s->store_event);
 }
 
 static void run_search(call *c, search *s) {

@@ -5,14 +5,12 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "cmd/collection.h"
 #include "cmd/setup.h"
-#include "exec/call.h"
 #include "types/hash.h"
 #include "types/list.h"
 #include "types/set.h"
 #include "types/zset.h"
-
-enum { ELEMENTS_PER_EFFECT = 1000 };
 
 typedef struct {
     const slice *by, *store; /* NULL if not given */
@@ -270,15 +268,9 @@ static void emit_all(sort_job *job, list_value **list) {
 static void describe_result(const call *c, slice key, const list_value *list) {
     journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
     list_iterator it = list_iterate(list, 0, false);
-    slice element;
-    for (size_t left = list_count(list); left > 0;) {
-        size_t count = min_size(left, ELEMENTS_PER_EFFECT);
-        buf *effect = journal_begin_effect(c->db, TO_AOF | TO_REPLICAS);
-        resp_add_array(effect, 2 + count);
-        resp_add_bulk(effect, SLICE("RPUSH"));
-        resp_add_bulk(effect, key);
-        for (left -= count; count > 0 && list_next(&it, &element); count--) resp_add_bulk(effect, element);
-    }
+    effect_batch batch = {
+        .db = c->db, .name = SLICE("RPUSH"), .key = key, .words_per_item = 1, .items = list_count(list)};
+    for (slice element; list_next(&it, &element);) resp_add_bulk(batch_next_item(&batch), element);
 }
 
 /* The effect is the result and not the request: ties between equal texts follow a set's own order, and a replica
@@ -289,17 +281,8 @@ static void store_result(sort_job *job) {
     list_value *list = list_new();
     emit_all(job, &list);
     size_t count = list_count(list);
-    object *old = db_write(c->db, key);
-    if ((count || old) && journal_wants_effects()) describe_result(c, key, list);
-    if (count) {
-        db_store(c->db, object_new(key, TYPE_LIST, list));
-        journal_changed(c->db, key, EVENT_LIST, "sortstore", count);
-    } else {
-        list_release(list);
-        if (old) db_delete(c->db, old);
-        if (old) journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
-    }
-    reply_int(c->reply, (int64_t)count);
+    if (count && journal_wants_effects()) describe_result(c, key, list);
+    collection_store(c, object_new(key, TYPE_LIST, list), count, (collection_event){EVENT_LIST, "sortstore"});
 }
 
 static void sort_command(call *c) {

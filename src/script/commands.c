@@ -97,6 +97,10 @@ static void script_debug(call *c) {
     }
 }
 
+static void script_help(call *c) {
+    if (!gate_refuse_if_busy(c)) call_reply_help(c);
+}
+
 static void script_other(call *c) {
     /* Redis 6.2 and later log SCRIPT FLUSH with its ASYNC or SYNC. */
     if (call_is_replay(c) && c->argc == 3 && arg_is(c, 1, "flush")) {
@@ -112,6 +116,7 @@ static const subcommand script_subcommands[] = {
     {"flush", script_flush, 2, 2, .help = "-- Empty the script cache."},
     {"kill", script_kill, 2, 2, .help = "-- Stop the running script, unless it has written."},
     {"load", script_load, 3, 3, .help = "<script> -- Add a script to the cache without running it."},
+    {"help", script_help, 2, 2, .help = NULL},
     {0}};
 
 static const command_spec commands[] = {

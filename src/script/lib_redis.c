@@ -19,6 +19,7 @@ static struct {
     bool has_written;
     bool saw_random;
     bool memory_was_full;
+    unsigned targets; /* the journal's, as the script found them */
 } run;
 
 void lib_redis_begin(const call *c) {
@@ -29,11 +30,12 @@ void lib_redis_begin(const call *c) {
     /* A script is in a log only because it was replicated whole, and must see here what it saw there. */
     run.as_effects = settings.lua_replicate_commands && !call_is_replay(c);
     run.has_written = run.saw_random = false;
+    run.targets = journal.allowed_targets;
     run.memory_was_full = !call_is_replay(c) && upkeep_memory_is_full();
 }
 
 void lib_redis_end(void) {
-    journal.allowed_targets = TO_AOF | TO_REPLICAS;
+    journal.allowed_targets = run.targets;
     if (run.has_written) commit_as_transaction();
     if (unlikely(script_client.reply.out.cap > REPLY_KEPT)) buf_free(&script_client.reply.out);
 }
@@ -194,7 +196,7 @@ static int set_replication(lua_State *lua) {
     if (targets < 0 || targets > (TO_AOF | TO_REPLICAS)) {
         vm_raise(lua, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
     }
-    journal.allowed_targets = (unsigned)targets;
+    journal.allowed_targets = (unsigned)targets & run.targets;
     return 0;
 }
 
