@@ -46,6 +46,8 @@ static struct {
 } master = {.socket.fd = -1};
 
 static void rest(void) {
+    /* A master that has been out of reach may come back as another version, on the same data. */
+    if (master.state <= LINK_PSYNC) master.knows_version = false;
     loop_close(&master.socket);
     buf_free(&master.input);
     download_discard(&master.download);
@@ -58,7 +60,7 @@ static void connection_lost(void) {
     log_warning("Connection with master lost.");
     gate_set(GATE_MASTER_DOWN, true);
     master.down_since = clock_now() / 1000;
-    master.retry_ms = 0;
+    if (timing_passed(master.heard_at, 1)) master.retry_ms = 0; /* a link that breaks at once must not spin */
     rest();
 }
 
@@ -342,8 +344,6 @@ void link_tick(void) {
         } else if (timing_repeat(&master.spoke_at, 1)) {
             upstream_acknowledge();
         }
-    } else if (master.state == LINK_RESTING) {
-        if (timing_now() >= master.retry_at) connect_to_master();
     } else if (master.state > LINK_RESTING && master.state < LINK_LOADING &&
                timing_passed(master.heard_at, settings.repl_timeout + 1)) {
         log_warning("%s", master.state < LINK_SNAPSHOT_HEADER
@@ -360,8 +360,7 @@ void repl_report_progress(void) {
     if (timing_repeat(&master.spoke_at, 1)) (void)send(master.socket.fd, "\n", 1, MSG_NOSIGNAL);
 }
 
-void link_finish_turn(void) {
-    if (master.state != LINK_LOADING) return;
+static void load_snapshot(void) {
     log_notice("MASTER <-> REPLICA sync: Loading DB in memory");
     repl_snapshot_origin origin;
     master.download.open = false;
@@ -377,6 +376,11 @@ void link_finish_turn(void) {
     upstream_restart(&master.offered);
     log_notice("MASTER <-> REPLICA sync: Finished with success");
     come_up();
+}
+
+void link_finish_turn(void) {
+    if (master.state == LINK_RESTING && timing_now() >= master.retry_at) connect_to_master();
+    if (master.state == LINK_LOADING) load_snapshot();
 }
 
 const char *link_state_name(void) {

@@ -8,7 +8,7 @@ void link_start(void);
 void link_stop(void);
 
 void link_tick(void);
-/* Loads a snapshot that has arrived. Never call it inside a command. */
+/* Connects when it is time to, and loads a snapshot that has arrived. Never call it inside a command. */
 void link_finish_turn(void);
 
 /* "connect", "connecting", "handshake", "sync" or "connected", for ROLE. */
