@@ -1,7 +1,7 @@
-/* The tagged ECHO that carries stream state which 5.0 lacks. */
+/* The ECHO that carries a stream's notes (stream/notes.h) through the AOF and to replicas. */
 #pragma once
 
 #include "exec/call.h"
 
-/* For an ECHO that is being replayed. Returns false if it is an ordinary one; otherwise it has replied. */
+/* For the ECHO of a replay client. If its argument is notes, applies them, replies and returns true. */
 bool stream_annotation_apply(call *c);

@@ -64,6 +64,7 @@ typedef struct {
     int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size, list_compress_depth;
     int64_t hll_sparse_max_bytes, stream_node_max_bytes, stream_node_max_entries;
     bool stream_info_extended; /* plain XINFO has 7.2's fields */
+    int64_t stream_idmp_duration, stream_idmp_maxsize;
 
     /* Scripts. */
     int64_t lua_time_limit, lua_memory_limit;

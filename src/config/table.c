@@ -202,6 +202,8 @@ setting builtin_settings[] = {
     {"lua-memory-limit", NUMBER(size, &settings.lua_memory_limit, "1073741824", 0, INT64_MAX),
      .refusal = "lua-memory-limit can't be negative"},
     {"stream-info-extended", FLAG(&settings.stream_info_extended, "no")},
+    {"stream-idmp-duration", NUMBER(integer, &settings.stream_idmp_duration, "100", 1, 86400)},
+    {"stream-idmp-maxsize", NUMBER(integer, &settings.stream_idmp_maxsize, "100", 1, 10000)},
 };
 
 const size_t builtin_setting_count = countof(builtin_settings);

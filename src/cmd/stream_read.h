@@ -1,0 +1,41 @@
+/* The arguments of XREAD and XREADGROUP, and the wait of a read that found nothing. */
+#pragma once
+
+#include "cmd/stream_support.h"
+
+typedef enum {
+    READ_AFTER_ID, /* for a group, that is the consumer's history */
+    READ_NEW,      /* > */
+    READ_FUTURE,   /* $ */
+    READ_LAST      /* + */
+} read_position;
+
+typedef struct {
+    stream_ref ref;
+    stream_group *group;
+    read_position position;
+    stream_id after; /* with READ_AFTER_ID and READ_FUTURE */
+} read_source;
+
+enum { NO_CLAIM = -1 };
+
+typedef struct {
+    bool in_group, no_ack, may_wait;
+    slice group, consumer;
+    size_t count; /* for each stream; SIZE_MAX for all */
+    int64_t deadline, claim_idle;
+    read_source *sources; /* they last until the next read */
+    size_t source_count;
+} read_request;
+
+/* Checks everything and finds the streams and groups. */
+bool stream_read_parse(call *c, bool in_group, read_request *read);
+
+/* Blocks, or if the read may not, replies with a null. */
+void stream_read_wait(call *c, const read_request *read);
+
+/* Calls `visit` with the consumer's name for each reader that is blocked on the group. */
+void stream_read_each_waiting(const stream_ref *ref, const stream_group *g, void (*visit)(void *context, slice name),
+                              void *context);
+
+size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions);
