@@ -1,8 +1,8 @@
 /* COPY, which 5.0 lacks. */
-#include "cmd/expiry.h"
+#include "cmd/dump.h"
 #include "cmd/setup.h"
 #include "db/keyspace.h"
-#include "rdb/payload.h"
+#include "exec/call.h"
 
 static bool parse_copy_options(call *c, database **to, bool *replace) {
     for (size_t at = 3; at < c->argc; at++) {
@@ -34,12 +34,7 @@ static void copy_command(call *c) {
     object *copy = db_store(to, object_copy(source, key));
     db_set_expiry(to, copy, expiry);
     journal_changed(to, key, EVENT_GENERIC, "copy_to", 1);
-    if (journal_wants_effects()) {
-        buf payload = payload_of(copy);
-        journal_effect_words(to, WORDS(SLICE("RESTORE"), key, SLICE("0"), buf_slice(&payload), SLICE("REPLACE")));
-        buf_free(&payload);
-        if (expiry != NO_EXPIRY) expiry_describe(to, key, expiry);
-    }
+    if (journal_wants_effects()) dump_describe_value(to, copy, NULL);
     reply_int(c->reply, 1);
 }
 

@@ -1,10 +1,18 @@
 /* DUMP and RESTORE. */
+#include "cmd/dump.h"
+
 #include "base/checked.h"
+#include "base/panic.h"
+#include "cmd/expiry.h"
 #include "cmd/migrate.h"
 #include "cmd/setup.h"
 #include "db/usage.h"
 #include "exec/call.h"
 #include "rdb/payload.h"
+#include "rdb/rewrite_commands.h"
+#include "resp/request.h"
+
+enum { DEFAULT_LONGEST_WORD = 512 << 20 };
 
 static void dump_command(call *c) {
     const object *o = db_read(c->db, c->argv[1]);
@@ -20,7 +28,7 @@ static void dump_command(call *c) {
 typedef struct {
     bool replace, absolute;
     int64_t idle_seconds, frequency; /* -1 if not given */
-    size_t usage_at;                 /* the place of whichever of them was, or 0 */
+    const slice *usage; /* the words of whichever of them was, or NULL */
     int64_t expiry;
 } restore_options;
 
@@ -33,11 +41,11 @@ static bool parse_options(call *c, restore_options *options) {
         } else if (arg_is(c, at, "absttl")) {
             options->absolute = true;
         } else if (arg_is(c, at, "idletime") && has_value && options->frequency < 0) {
-            options->usage_at = at++;
+            options->usage = &c->argv[at++];
             if (!arg_int(c, at, &options->idle_seconds)) return false;
             if (options->idle_seconds < 0) return call_fail(c, "ERR Invalid IDLETIME value, must be >= 0");
         } else if (arg_is(c, at, "freq") && has_value && options->idle_seconds < 0) {
-            options->usage_at = at++;
+            options->usage = &c->argv[at++];
             if (!arg_int(c, at, &options->frequency)) return false;
             if (options->frequency < 0 || options->frequency > UINT8_MAX) {
                 return call_fail(c, "ERR Invalid FREQ value, must be >= 0 and <= 255");
@@ -57,23 +65,43 @@ static bool parse_expiry(call *c, restore_options *options) {
     return true;
 }
 
-/* The payload is written anew: the one given may be in a later format, or have flaws that only we overlook. */
-static void describe_restore(call *c, const object *o, const restore_options *options) {
-    buf payload = payload_of(o);
-    buf *effect = journal_begin_effect(c->db, TO_AOF | TO_REPLICAS);
-    bool expires = options->expiry != NO_EXPIRY;
-    resp_add_array(effect, 5 + (size_t)expires + (options->usage_at ? 2 : 0));
+static void describe_as_restore(const database *db, const object *o, slice payload, const slice *usage) {
+    buf *effect = journal_begin_effect(db, TO_AOF | TO_REPLICAS);
+    bool expires = db_expiry(db, o) != NO_EXPIRY;
+    resp_add_array(effect, 5 + (size_t)expires + (usage ? 2 : 0));
     resp_add_bulk(effect, SLICE("RESTORE"));
-    resp_add_bulk(effect, c->argv[1]);
-    resp_add_bulk_int(effect, expires ? options->expiry : 0);
-    resp_add_bulk(effect, buf_slice(&payload));
+    resp_add_bulk(effect, object_key(o));
+    resp_add_bulk_int(effect, expires ? max_i64(db_expiry(db, o), 1) : 0);
+    resp_add_bulk(effect, payload);
     resp_add_bulk(effect, SLICE("REPLACE"));
     if (expires) resp_add_bulk(effect, SLICE("ABSTTL"));
-    if (options->usage_at) {
-        resp_add_bulk(effect, c->argv[options->usage_at]);
-        resp_add_bulk(effect, c->argv[options->usage_at + 1]);
+    for (size_t i = 0; usage && i < 2; i++) resp_add_bulk(effect, usage[i]);
+}
+
+static void describe_as_commands(const database *db, const object *o) {
+    rdb_out out = rdb_out_to(NULL, NULL);
+    request_args args = {0};
+    journal_effect_words(db, WORDS(SLICE("DEL"), object_key(o)));
+    rewrite_value(&out, o);
+    for (slice rest = buf_slice(&out.pending); rest.len; args.count = 0) {
+        size_t size = 0;
+        require(request_parse(rest, &REQUEST_UNLIMITED, &(request_progress){0}, &args, &size) == REQUEST_ARRAY);
+        buf_add(journal_begin_effect(db, TO_AOF | TO_REPLICAS), rest.ptr, size);
+        rest = slice_from(rest, size);
     }
+    if (db_expiry(db, o) != NO_EXPIRY) expiry_describe(db, object_key(o), db_expiry(db, o));
+    request_args_free(&args);
+    rdb_out_finish(&out);
+}
+
+/* The payload is always written anew: one that a client gave may be in a later format, or have flaws that only we
+ * overlook. A replica would drop the link over a word above its limit, which is taken to be ours or 5.0's default. */
+void dump_describe_value(const database *db, const object *o, const slice *usage) {
+    buf payload = payload_of(o);
+    bool fits = payload.len <= (size_t)min_i64(settings.proto_max_bulk_len, DEFAULT_LONGEST_WORD);
+    if (fits) describe_as_restore(db, o, buf_slice(&payload), usage);
     buf_free(&payload);
+    if (!fits) describe_as_commands(db, o);
 }
 
 static void store_restored(call *c, object *o, const restore_options *options) {
@@ -82,7 +110,7 @@ static void store_restored(call *c, object *o, const restore_options *options) {
     if (options->idle_seconds >= 0) usage_set_idle_seconds(o, options->idle_seconds);
     if (options->frequency >= 0) usage_set_frequency(o, (unsigned)options->frequency);
     journal_changed(c->db, c->argv[1], EVENT_GENERIC, "restore", 1);
-    if (journal_wants_effects()) describe_restore(c, o, options);
+    if (journal_wants_effects()) dump_describe_value(c->db, o, options->usage);
 }
 
 static bool restore(call *c) {

@@ -2,8 +2,6 @@
 
 enum { LONGEST_ANNOTATION = 1024 };
 
-static const request_limits no_limits = {.max_args = INT32_MAX, .max_bulk = SIZE_MAX / 8};
-
 static aof_step damaged(rdb_in *in, size_t ahead, const char *cause) {
     if (!in->failed) {
         rdb_in_fail(in, "%s", cause);
@@ -40,7 +38,7 @@ static aof_step peek(aof_reader *r, size_t ahead, size_t *size) {
         }
         if (in->at[ahead] == '#') return peek_annotation(r, ahead, size);
         if (in->at[ahead] != '*') return damaged(in, ahead, "a command does not start with '*'");
-        request_status status = request_parse(in_hand(in, ahead), &no_limits, &progress, &r->args, size);
+        request_status status = request_parse(in_hand(in, ahead), &REQUEST_UNLIMITED, &progress, &r->args, size);
         if (status == REQUEST_ARRAY) return r->args.count ? AOF_COMMAND : damaged(in, ahead, "a command has no words");
         if (status == REQUEST_MALFORMED) return damaged(in, ahead, r->args.error);
         if (status != REQUEST_INCOMPLETE) return damaged(in, ahead, "a word is not as long as it claims");

@@ -14,7 +14,7 @@
 #include "os/file.h"
 #include "persist/aof_directory.h"
 #include "persist/aof_log.h"
-#include "persist/rewrite_commands.h"
+#include "rdb/rewrite_commands.h"
 #include "rdb/snapshot.h"
 
 enum { NEARLY_CAUGHT_UP = 64 << 10, MOST_CATCH_UP_ROUNDS = 16, LONGEST_RETRY_SECONDS = 5 };
@@ -46,7 +46,7 @@ static int write_data(file_draft *draft) {
     if (settings.aof_use_rdb_preamble) {
         rdb_save(&out, &(rdb_save_options){.aof_preamble = true});
     } else {
-        rewrite_as_commands(&out);
+        rewrite_keyspace(&out);
     }
     return rdb_out_finish(&out);
 }

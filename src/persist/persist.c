@@ -98,7 +98,7 @@ void persist_setup(void) {
 static void drop_unconfirmed_replies(bool writes_were_refused) {
     chain_each (link, client_list()) {
         client *c = client_in_list(link);
-        if (!c->reply.out.len || c->flags & (CLIENT_MASTER | CLIENT_REPLICA)) continue;
+        if (!c->reply.out.len || c->flags & (CLIENT_MASTER | CLIENT_REPLICA | CLIENT_CLOSING)) continue;
         if (!writes_were_refused || (c->last_command && c->last_command->spec.flags & CMD_WRITE)) client_close(c);
     }
 }

@@ -13,6 +13,9 @@ typedef struct {
     bool unauthenticated; /* at most 10 arguments of 16 kB */
 } request_limits;
 
+/* For commands that a server wrote. */
+#define REQUEST_UNLIMITED ((const request_limits){.max_args = INT32_MAX, .max_bulk = SIZE_MAX / 8})
+
 /* How far an unfinished request has been checked, so that one arriving in pieces is scanned only twice. All zero to
  * begin with; keep one per input stream. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "persist/rewrite_stream.h"
+#include "rdb/rewrite_stream.h"
 
 #include "resp/encode.h"
 #include "stream/cursor.h"

@@ -1,7 +1,7 @@
-#include "persist/rewrite_commands.h"
+#include "rdb/rewrite_commands.h"
 
 #include "db/keyspace.h"
-#include "persist/rewrite_stream.h"
+#include "rdb/rewrite_stream.h"
 #include "rdb/elements.h"
 #include "resp/encode.h"
 
@@ -41,7 +41,7 @@ static void write_element(void *context, const element *e) {
     rdb_out_spill(w->out);
 }
 
-static void write_key(rdb_out *out, const database *db, const object *o) {
+void rewrite_value(rdb_out *out, const object *o) {
     if (o->type == TYPE_STRING) {
         resp_add_command(&out->pending, WORDS(SLICE("SET"), object_key(o), object_string(o)));
     } else if (o->type == TYPE_STREAM) {
@@ -49,6 +49,10 @@ static void write_key(rdb_out *out, const database *db, const object *o) {
     } else {
         elements_each(o, write_element, &(collection_writer){.out = out, .o = o, .left = elements_count(o)});
     }
+}
+
+static void write_key(rdb_out *out, const database *db, const object *o) {
+    rewrite_value(out, o);
     if (db_expiry(db, o) != NO_EXPIRY) {
         resp_add_array(&out->pending, 3);
         resp_add_bulk(&out->pending, SLICE("PEXPIREAT"));
@@ -58,7 +62,7 @@ static void write_key(rdb_out *out, const database *db, const object *o) {
     rdb_out_spill(out);
 }
 
-void rewrite_as_commands(rdb_out *out) {
+void rewrite_keyspace(rdb_out *out) {
     for (int i = 0; i < live_keyspace.count; i++) {
         const database *db = live_db(i);
         if (!db_size(db)) continue;
