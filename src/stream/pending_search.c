@@ -80,27 +80,24 @@ static void open_node(age_search *search, const tree_node *node) {
     }
 }
 
-static bool is_candidate(const age_search *search, const pending_chunk *chunk, uint32_t index) {
-    return !search->need_payload || !chunk->gone_count || !chunk_slot_at(chunk, index).payload_gone;
-}
-
-/* Offers the slot at `index` if it carries on a run of rising times that was `time` just before it. */
+/* Offers the next wanted slot, from `index` on, of a run of rising times that had reached `time`. */
 static void offer_run(age_search *search, pending_chunk *chunk, uint32_t index, int64_t time) {
-    while (index < chunk->count && !is_candidate(search, chunk, index)) index++;
-    if (index == chunk->count || chunk_time_at(chunk, index) < time) return;
-    offer(search, (queue_item){chunk_time_at(chunk, index), chunk_id_at(chunk, index), &chunk->page, index});
+    for (; index < chunk->count && chunk_time_at(chunk, index) >= time; index++) {
+        chunk_slot slot = chunk_slot_at(chunk, index);
+        time = slot.time;
+        if (search->need_payload && slot.payload_gone) continue;
+        offer(search, (queue_item){time, slot.id, &chunk->page, index});
+        return;
+    }
 }
 
 /* Times mostly rise with IDs, so only the first slot of each rising run is queued, and each brings in the next. */
 static void open_chunk(age_search *search, pending_chunk *chunk) {
-    int64_t before = INT64_MAX;
-    bool is_first = true;
-    for (uint32_t index = chunk_search(chunk, search->first_id); index < chunk->count; index++) {
-        if (!is_candidate(search, chunk, index)) continue;
+    int64_t before = 0;
+    for (uint32_t first = chunk_search(chunk, search->first_id), index = first; index < chunk->count; index++) {
         int64_t time = chunk_time_at(chunk, index);
-        if (is_first || time < before) offer_run(search, chunk, index, time);
+        if (index == first || time < before) offer_run(search, chunk, index, time);
         before = time;
-        is_first = false;
     }
 }
 
