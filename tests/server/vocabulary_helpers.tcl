@@ -55,7 +55,7 @@ namespace eval vocabulary {
 
     proc is_5_0 {command} {
         variable patterns
-        set words [lmap word $command {expr {[regexp {^[!-~]{1,60}$} $word] ? [string tolower $word] : "data"}}]
+        set words [lmap word $command {if {[regexp {^[!-~]{1,60}$} $word]} {string tolower $word} {string cat data}}]
         set name [lindex $words 0]
         if {![dict exists $patterns $name] || ![regexp [dict get $patterns $name] [join $words]]} {return 0}
         expr {$name ne "restore" || [string range [lindex $command 3] end-9 end-8] eq "\x09\x00"}
