@@ -1,0 +1,7 @@
+# The benchmark; docs/performance.md describes it.
+
+bench: ## run the benchmark (PEERS='PATH ...' BENCHFLAGS='--only xadd* --rounds 5')
+	+@$(SUBMAKE) all
+	tests/bench/run --save build/bench.json $(BENCHFLAGS) Freshet=$(SERVER) $(PEERS)
+
+.PHONY: bench
