@@ -45,8 +45,9 @@ def summarize(samples: list[dict[str, Any]], higher_is_better: bool) -> Cell | s
         return "WRONG" if samples else "-"
     values = [s["value"] for s in samples]
     middle = statistics.median(values)
-    return Cell(max(values) if higher_is_better else min(values), middle,
-                statistics.median(s["beside"] for s in samples), (max(values) - min(values)) / middle if middle > 0 else 0)
+    spread = (max(values) - min(values)) / middle if middle > 0 else 0
+    best = max(values) if higher_is_better else min(values)
+    return Cell(best, middle, statistics.median(s["beside"] for s in samples), spread)
 
 
 def times_better(ours: float, others: list[float], higher_is_better: bool) -> float:
