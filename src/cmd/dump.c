@@ -28,7 +28,7 @@ static void dump_command(call *c) {
 typedef struct {
     bool replace, absolute;
     int64_t idle_seconds, frequency; /* -1 if not given */
-    const slice *usage; /* the words of whichever of them was, or NULL */
+    const slice *usage;              /* the words of whichever of them was, or NULL */
     int64_t expiry;
 } restore_options;
 

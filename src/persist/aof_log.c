@@ -113,10 +113,9 @@ uint64_t aof_log_mark(void) {
     return aof_log.size + aof_log.pending.len;
 }
 
-static int cut_torn_end(void) {
-    if (torn && ftruncate(aof_log.fd, (off_t)aof_log.size) != 0) return errno;
-    torn = false;
-    return 0;
+static bool cut_torn_end(void) {
+    if (torn) torn = ftruncate(aof_log.fd, (off_t)aof_log.size) != 0;
+    return !torn;
 }
 
 /* Syncs the file, which ends with the buffer's bytes. */
@@ -134,10 +133,9 @@ static int sync_now(void) {
 
 static bool write_pending(bool and_sync) {
     if (and_sync) aof_log_settle();
-    if (aof_log.suspect) return false;
+    if (aof_log.suspect || !cut_torn_end()) return false;
     int64_t started = settings.latency_monitor_threshold ? clock_monotonic_us() : 0;
-    int error = cut_torn_end();
-    if (!error) error = file_write_all(aof_log.fd, buf_slice(&aof_log.pending));
+    int error = file_write_all(aof_log.fd, buf_slice(&aof_log.pending));
     if (started) latency_consider("aof-write", clock_monotonic_us() - started);
     if (!error && and_sync) error = sync_now();
     if (error) {

@@ -95,7 +95,8 @@ static bool apply_command(replay *r) {
         return false;
     }
     if (q.command->spec.flags & CMD_ADMIN || slice_is(q.argv[0], "migrate")) {
-        log_warning("Can't apply the command '%.*s' at offset %" PRIu64 " of the append only file %s: no server logs it",
+        log_warning("Can't apply the command '%.*s' at offset %" PRIu64
+                    " of the append only file %s: no server logs it",
                     SLICE_ARGS(q.argv[0]), r->reader.offset, r->path);
         return false;
     }

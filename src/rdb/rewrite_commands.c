@@ -1,8 +1,8 @@
 #include "rdb/rewrite_commands.h"
 
 #include "db/keyspace.h"
-#include "rdb/rewrite_stream.h"
 #include "rdb/elements.h"
+#include "rdb/rewrite_stream.h"
 #include "resp/encode.h"
 
 enum { ELEMENTS_PER_COMMAND = 64 };

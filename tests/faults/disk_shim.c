@@ -1,4 +1,5 @@
-/* A simulated disk for the server under test, loaded with LD_PRELOAD. It covers the regular files that the server opens.
+/* A simulated disk for the server under test, loaded with LD_PRELOAD. It covers the regular files that the server
+ * opens.
  *
  * DISK_SHIM_DIR names a folder on the same file system, through which the test and the shim talk:
  *   failing  while it exists, the operations that it names (write, sync, rename, truncate) fail
@@ -37,7 +38,7 @@ static struct {
     atomic_long operations;
     atomic_size_t file_count;
     known_file files[MOST_FILES];
-} *disk;
+} * disk;
 
 static const char *folder, *fault;
 static long fault_at;

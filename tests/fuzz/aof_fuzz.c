@@ -9,7 +9,7 @@
 
 /* With a few bytes, these can rightly ask for unbounded time or half a gigabyte. */
 static bool is_costly(slice name) {
-    static const char *const names[] = {"eval", "evalsha", "script", "setrange", "setbit", "bitfield",
+    static const char *const names[] = {"eval",        "evalsha",    "script",      "setrange",   "setbit", "bitfield",
                                         "srandmember", "hrandfield", "zrandmember", "pfselftest", "lolwut"};
     for (size_t i = 0; i < countof(names); i++) {
         if (slice_is(name, names[i])) return true;

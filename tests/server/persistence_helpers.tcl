@@ -82,6 +82,6 @@ proc fill_all_types {server} {
 
 # DEBUG DIGEST, and what it leaves out of the data of fill_all_types.
 proc fingerprint {server} {
-    list [$server DEBUG DIGEST] [$server XPENDING stream g] [lmap key [lsort [$server KEYS *]] {$server OBJECT ENCODING $key}] \
-        [expr {[$server TTL fleeting] > 8000}]
+    list [$server DEBUG DIGEST] [$server XPENDING stream g] [expr {[$server TTL fleeting] > 8000}] \
+        [lmap key {number set integers hash long-hash zset long-zset} {$server OBJECT ENCODING $key}]
 }

@@ -86,7 +86,8 @@ static buf small_snapshot(void) {
     data_run(WORDS(SLICE("ZADD"), SLICE("zset"), SLICE("1.5"), SLICE("a")));
     data_run(WORDS(SLICE("XADD"), SLICE("s"), SLICE("1-1"), SLICE("f"), SLICE("v")));
     data_run(WORDS(SLICE("XGROUP"), SLICE("CREATE"), SLICE("s"), SLICE("g"), SLICE("0")));
-    data_run(WORDS(SLICE("XREADGROUP"), SLICE("GROUP"), SLICE("g"), SLICE("c"), SLICE("STREAMS"), SLICE("s"), SLICE(">")));
+    data_run(
+        WORDS(SLICE("XREADGROUP"), SLICE("GROUP"), SLICE("g"), SLICE("c"), SLICE("STREAMS"), SLICE("s"), SLICE(">")));
     assert_int_equal(db_size(live_db(0)), 3);
     rdb_out out = rdb_out_to(NULL, NULL);
     rdb_save(&out, &(rdb_save_options){0});
