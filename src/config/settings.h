@@ -57,11 +57,11 @@ typedef struct {
     /* The keyspace. */
     int64_t databases, maxmemory, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     int maxmemory_policy, notify_keyspace_events;
-    bool activerehashing, lazyfree_lazy_eviction, lazyfree_lazy_expire, lazyfree_lazy_server_del;
+    bool lazyfree_lazy_eviction, lazyfree_lazy_expire;
 
     /* Values. */
     int64_t hash_max_ziplist_entries, hash_max_ziplist_value, set_max_intset_entries;
-    int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size, list_compress_depth;
+    int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size;
     int64_t hll_sparse_max_bytes, stream_node_max_bytes, stream_node_max_entries;
     bool stream_info_extended; /* plain XINFO has 7.2's fields */
     int64_t stream_idmp_duration, stream_idmp_maxsize;
@@ -84,7 +84,7 @@ typedef struct {
     int64_t master_port, replica_announce_port, replica_priority, min_replicas_to_write, min_replicas_max_lag;
     int64_t repl_backlog_size, repl_backlog_ttl, repl_diskless_sync_delay, repl_ping_replica_period, repl_timeout;
     bool repl_diskless_sync, repl_disable_tcp_nodelay;
-    bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory, replica_lazy_flush;
+    bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory;
 
     /* The process. */
     char *logfile, *pidfile, *syslog_ident;

@@ -43,6 +43,8 @@ void input_read(connection *conn);
 void input_resume(connection *conn);
 /* Whether a client that has not authenticated is being made to take its replies before it gets more. */
 bool input_is_throttled(const connection *conn);
+/* Whether such a client has so many requests waiting that no more should be read. */
+bool input_is_backed_up(const connection *conn);
 
 /* output.c */
 /* Sends what the socket takes. Returns true if nothing is left. */

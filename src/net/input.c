@@ -16,6 +16,7 @@ enum {
     BATCH_MAX = 32,
     KEPT_ARGS = 16 * 1024,
     GUEST_OUTPUT_MAX = 16 * 1024,
+    GUEST_INPUT_MAX = 2 * REQUEST_MAX_LINE,
     LEAST_TOTAL_INPUT = 1 << 30
 };
 
@@ -52,6 +53,11 @@ static void return_workspace(workspace *w) {
 
 bool input_is_throttled(const connection *conn) {
     return unlikely(client_must_authenticate(&conn->client)) && connection_own_output(conn) > GUEST_OUTPUT_MAX;
+}
+
+bool input_is_backed_up(const connection *conn) {
+    return unlikely(client_must_authenticate(&conn->client)) && connection_input_size(conn) > GUEST_INPUT_MAX &&
+           conn->progress.args_left == 0;
 }
 
 ALWAYS_INLINE bool may_run(connection *conn) {

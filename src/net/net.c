@@ -104,9 +104,10 @@ static void flush(connection *conn) {
     bool all_sent = output_send(conn);
     if (all_sent && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
     if (c->flags & CLIENT_CLOSING) return;
-    bool wants_input = !conn->input_ended && !input_is_throttled(conn);
+    bool may_go_on = !conn->input_ended && !input_is_throttled(conn);
+    bool wants_input = may_go_on && !input_is_backed_up(conn);
     loop_set_interest(&conn->watch, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
-    if (was_throttled && wants_input) resume_soon(conn);
+    if (was_throttled && may_go_on) resume_soon(conn);
 }
 
 /* Returns whether there was any. */
