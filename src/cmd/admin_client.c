@@ -67,19 +67,20 @@ static void add_flag_letters(const client *peer, buf *line) {
     if (line->len == start) buf_add_char(line, 'N');
 }
 
-static void add_description(const client *peer, int64_t now, buf *line) {
+static void add_description(const call *c, const client *peer, buf *line) {
     client_link_state link = peer->transport->describe(peer);
+    if (peer == c->client) link.input_size = max_size(link.input_size, c->raw.len); /* the request in hand */
     buf_printf(line, "id=%" PRIu64 " addr=", peer->id);
     client_format_address(peer, line);
     buf_printf(line, " fd=%d name=%s age=%" PRId64 " idle=%" PRId64 " flags=", link.fd, peer->name ? peer->name : "",
-               max_i64(now - peer->created_at, 0) / 1000, max_i64(now - peer->active_at, 0) / 1000);
+               max_i64(c->now - peer->created_at, 0) / 1000, max_i64(c->now - peer->active_at, 0) / 1000);
     add_flag_letters(peer, line);
     buf_printf(line, " db=%d sub=%zu psub=%zu multi=%" PRId64, peer->db->index, pubsub_count_of(peer, BY_CHANNEL),
                pubsub_count_of(peer, BY_PATTERN),
                peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
     buf_printf(line, " qbuf=%zu qbuf-free=%zu obl=%zu oll=0 omem=%zu events=%s%s cmd=%s", link.input_size,
-               link.input_free, link.output_size, link.output_memory, link.reading ? "r" : "", link.writing ? "w" : "",
-               peer->last_command ? peer->last_command->spec.name : "NULL");
+               link.input_free, link.output_size, client_unsent_bytes(peer), link.reading ? "r" : "",
+               link.writing ? "w" : "", peer->last_command ? peer->last_command->spec.name : "NULL");
     if (peer->library_name) buf_printf(line, " lib-name=%s", peer->library_name);
     if (peer->library_version) buf_printf(line, " lib-ver=%s", peer->library_version);
     buf_add_char(line, '\n');
@@ -94,7 +95,7 @@ static void client_list_command(call *c) {
     if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
     buf lines = {0};
     chain_each (link, client_list()) {
-        if (passes(&filter, client_in_list(link))) add_description(client_in_list(link), c->now, &lines);
+        if (passes(&filter, client_in_list(link))) add_description(c, client_in_list(link), &lines);
     }
     reply_verbatim(c->reply, buf_slice(&lines));
     buf_free(&lines);

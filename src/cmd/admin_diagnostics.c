@@ -61,7 +61,8 @@ static void latency_history(call *c) {
 static void latency_reset_command(call *c) {
     int64_t forgotten = 0;
     for (size_t at = 2; at < c->argc; at++) forgotten += latency_reset(c->argv[at]);
-    while (c->argc == 2 && latency_series_count() > 0) forgotten += latency_reset(slice_of(latency_series_at(0)->event));
+    while (c->argc == 2 && latency_series_count() > 0)
+        forgotten += latency_reset(slice_of(latency_series_at(0)->event));
     reply_int(c->reply, forgotten);
 }
 
@@ -125,14 +126,17 @@ static void latency_doctor(call *c) {
     buf report = {0};
     for (size_t i = 0; i < latency_series_count(); i++) {
         const latency_series *series = latency_series_at(i);
-        buf_printf(&report, "%zu. %s: %zu latency spikes (average %" PRId64 "ms). Worst all time event %" PRId64 "ms.\n   %s\n",
+        buf_printf(&report,
+                   "%zu. %s: %zu latency spikes (average %" PRId64 "ms). Worst all time event %" PRId64 "ms.\n   %s\n",
                    i + 1, series->event, series->count, summarize(series).mean, series->worst_ms,
                    advice_for(series->event));
     }
     if (report.len == 0) {
-        buf_add_text(&report, settings.latency_monitor_threshold
-                                  ? "No latency spike was observed.\n"
-                                  : "Latency monitoring is disabled. CONFIG SET latency-monitor-threshold <milliseconds> turns it on.\n");
+        buf_add_text(
+            &report,
+            settings.latency_monitor_threshold
+                ? "No latency spike was observed.\n"
+                : "Latency monitoring is disabled. CONFIG SET latency-monitor-threshold <milliseconds> turns it on.\n");
     }
     reply_verbatim(c->reply, buf_slice(&report));
     buf_free(&report);
@@ -145,7 +149,8 @@ static void monitor_command(call *c) {
 }
 
 static const subcommand slowlog_subcommands[] = {
-    {"get", slowlog_get, 2, 3, .help = "[count] -- The newest entries: id, time, microseconds, command, address, name."},
+    {"get", slowlog_get, 2, 3,
+     .help = "[count] -- The newest entries: id, time, microseconds, command, address, name."},
     {"len", slowlog_len, 2, 2, .help = "-- The number of entries."},
     {"reset", slowlog_reset_command, 2, 2, .help = "-- Forget all entries."},
     {"help", call_reply_help, 2, 2, .help = NULL},

@@ -106,6 +106,12 @@ static inline bool client_must_authenticate(const client *c) {
     return !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT)) && settings.requirepass[0];
 }
 
+/* What waits to be sent on a connection, its feed included. */
+static inline size_t client_unsent_bytes(const client *c) {
+    bool has_feed = c->attachment && c->attachment->backlog;
+    return c->transport->describe(c).output_size + (has_feed ? c->attachment->backlog(c) : 0);
+}
+
 client_class client_class_of(const client *c);
 /* "ip:port", "[ip]:port" or "path:0". */
 void client_format_address(const client *c, buf *out);

@@ -12,11 +12,13 @@
 
 void announce_starting(bool has_arguments) {
     log_warning("oO0OoO0OoO0Oo Redis is starting oO0OoO0OoO0Oo");
-    log_warning("Redis version=" REDIS_VERSION ", bits=%zu, commit=00000000, modified=0, pid=%d, just started", WORD_BITS, (int)getpid());
+    log_warning("Redis version=" REDIS_VERSION ", bits=%zu, commit=00000000, modified=0, pid=%d, just started",
+                WORD_BITS, (int)getpid());
     if (has_arguments) {
         log_warning("Configuration loaded");
     } else {
-        log_warning("Warning: no config file specified, using the default config. In order to specify a config file use redis-server /path/to/redis.conf");
+        log_warning("Warning: no config file specified, using the default config. In order to specify a config file "
+                    "use redis-server /path/to/redis.conf");
     }
     config_log_remarks();
 }
@@ -47,6 +49,8 @@ void announce_ready(void) {
     if (settings.port) log_notice("Ready to accept connections");
     if (*settings.unixsocket) log_notice("The server is now ready to accept connections at %s", settings.unixsocket);
     if (settings.maxmemory > 0 && settings.maxmemory < 1 << 20) {
-        log_warning("WARNING: You specified a maxmemory value that is less than 1MB (current value is %" PRId64 " bytes). Are you sure this is what you really want?", settings.maxmemory);
+        log_warning("WARNING: You specified a maxmemory value that is less than 1MB (current value is %" PRId64
+                    " bytes). Are you sure this is what you really want?",
+                    settings.maxmemory);
     }
 }

@@ -58,11 +58,13 @@ static _Noreturn void finish_report(int fatal_signal) {
     log_raw(LEVEL_WARNING, "\n------ STACK TRACE ------\n");
     log_stack();
     log_raw(LEVEL_WARNING, "\n------ STATE ------\n");
-    crash_log("freshet_version:" FRESHET_VERSION " build:%s uptime_in_seconds:%" PRId64 " used_memory:%zu connected_clients:%zu",
+    crash_log("freshet_version:" FRESHET_VERSION " build:%s uptime_in_seconds:%" PRId64
+              " used_memory:%zu connected_clients:%zu",
               identity_build_id(), identity_uptime_seconds(), mem_used(), client_count());
     const call *running = exec_current();
     if (running) {
-        crash_log("Current command: %s, %zu words, from client %" PRIu64, running->command->spec.name, running->argc, running->client->id);
+        crash_log("Current command: %s, %zu words, from client %" PRIu64, running->command->spec.name, running->argc,
+                  running->client->id);
     }
     crash_log("To name a frame (+0x...), run: addr2line -f -e %s 0x...", identity_executable());
     log_raw(LEVEL_WARNING, "\n=== REDIS BUG REPORT END. This is Freshet: send the report there, not to Redis. ===\n\n");

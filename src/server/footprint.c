@@ -13,7 +13,9 @@ static memory_excess excess_of(size_t outer, size_t inner) {
     return (memory_excess){ratio_of(outer, inner), (int64_t)outer - (int64_t)inner};
 }
 
-size_t footprint_of_expiries(const database *db) { return heap_memory(&db->expiries[0]) + heap_memory(&db->expiries[1]); }
+size_t footprint_of_expiries(const database *db) {
+    return heap_memory(&db->expiries[0]) + heap_memory(&db->expiries[1]);
+}
 
 footprint footprint_measure(void) {
     footprint f = {.used = mem_used(),

@@ -52,7 +52,9 @@ static int64_t raise_file_limit(int64_t wanted) {
 static bool apply_maxclients(buf *problem) {
     int64_t possible = raise_file_limit(settings.maxclients + RESERVED_FILES) - RESERVED_FILES;
     if (possible >= settings.maxclients) return true;
-    buf_printf(problem, "ERR The operating system is not able to handle the specified number of clients, try with %" PRId64, possible);
+    buf_printf(problem,
+               "ERR The operating system is not able to handle the specified number of clients, try with %" PRId64,
+               possible);
     return false;
 }
 
@@ -60,29 +62,39 @@ static void fit_maxclients(void) {
     int64_t wanted = settings.maxclients + RESERVED_FILES, granted = raise_file_limit(wanted);
     if (granted >= wanted) return;
     if (granted <= RESERVED_FILES) {
-        log_warning("Your current 'ulimit -n' of %" PRId64 " is not enough for the server to start. Please increase your open file limit to at least %" PRId64 ". Exiting.", granted, wanted);
+        log_warning("Your current 'ulimit -n' of %" PRId64
+                    " is not enough for the server to start. Please increase your open file limit to at least %" PRId64
+                    ". Exiting.",
+                    granted, wanted);
         exit(EXIT_FAILURE);
     }
-    log_warning("You requested maxclients of %" PRId64 " requiring at least %" PRId64 " max file descriptors.", settings.maxclients, wanted);
+    log_warning("You requested maxclients of %" PRId64 " requiring at least %" PRId64 " max file descriptors.",
+                settings.maxclients, wanted);
     log_warning("Server can't set maximum open files to %" PRId64 " because of OS error: %s.", wanted, strerror(errno));
     char fewer[NUM_INT_SIZE];
     snprintf(fewer, sizeof fewer, "%" PRId64, granted - RESERVED_FILES);
     config_override("maxclients", fewer);
-    log_warning("Current maximum open files is %" PRId64 ". maxclients has been reduced to %s to compensate for low ulimit. If you need higher maxclients increase 'ulimit -n'.", granted, fewer);
+    log_warning("Current maximum open files is %" PRId64 ". maxclients has been reduced to %s to compensate for low "
+                "ulimit. If you need higher maxclients increase 'ulimit -n'.",
+                granted, fewer);
 }
 
 void host_warn_of_kernel_settings(void) {
     char text[KERNEL_TEXT_SIZE];
     long longest_queue = strtol(read_kernel_text("/proc/sys/net/core/somaxconn", text), NULL, 10);
     if (longest_queue > 0 && longest_queue < settings.tcp_backlog) {
-        log_warning("WARNING: The TCP backlog setting of %" PRId64 " cannot be enforced because /proc/sys/net/core/somaxconn is set to the lower value of %ld.", settings.tcp_backlog, longest_queue);
+        log_warning("WARNING: The TCP backlog setting of %" PRId64
+                    " cannot be enforced because /proc/sys/net/core/somaxconn is set to the lower value of %ld.",
+                    settings.tcp_backlog, longest_queue);
     }
     if (read_kernel_text("/proc/sys/vm/overcommit_memory", text)[0] == '0') {
-        log_warning("WARNING overcommit_memory is set to 0! A background save may be unable to fork when memory is short. 'sysctl vm.overcommit_memory=1' prevents that.");
+        log_warning("WARNING overcommit_memory is set to 0! A background save may be unable to fork when memory is "
+                    "short. 'sysctl vm.overcommit_memory=1' prevents that.");
     }
     if (!strstr(read_kernel_text("/sys/kernel/mm/transparent_hugepage/enabled", text), "[always]")) return;
     if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0) return;
-    log_warning("WARNING you have Transparent Huge Pages (THP) support enabled in your kernel. Writes during a background save will be slower and take more memory. 'disable-thp yes' prevents that.");
+    log_warning("WARNING you have Transparent Huge Pages (THP) support enabled in your kernel. Writes during a "
+                "background save will be slower and take more memory. 'disable-thp yes' prevents that.");
 }
 
 void host_prepare(void) {

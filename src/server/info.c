@@ -28,13 +28,16 @@
 
 enum { SECONDS_PER_DAY = 24 * 60 * 60, STALE_SAMPLES = 64 };
 
-static void add_number(buf *out, const char *name, uint64_t value) { buf_printf(out, "%s:%" PRIu64 "\r\n", name, value); }
+static void add_number(buf *out, const char *name, uint64_t value) {
+    buf_printf(out, "%s:%" PRIu64 "\r\n", name, value);
+}
 static void add_fraction(buf *out, const char *name, double value) { buf_printf(out, "%s:%.2f\r\n", name, value); }
 
 /* A path may hold a line break, which must not start a field of its own. */
 static void add_text(void *out, const char *name, slice text) {
     buf_printf(out, "%s:", name);
-    for (size_t i = 0; i < text.len; i++) buf_add_char(out, text.ptr[i] == '\r' || text.ptr[i] == '\n' ? (char)' ' : text.ptr[i]);
+    for (size_t i = 0; i < text.len; i++)
+        buf_add_char(out, text.ptr[i] == '\r' || text.ptr[i] == '\n' ? (char)' ' : text.ptr[i]);
     buf_add_text(out, "\r\n");
 }
 
@@ -183,7 +186,8 @@ static void add_commandstats(buf *out) {
         const command *cmd = command_at(i);
         if (cmd->calls == 0 || (cmd->spec.flags & CMD_UNLISTED)) continue;
         uint64_t us = clock_ticks_to_us(cmd->ticks);
-        buf_printf(out, "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64 ",usec_per_call=%.2f\r\n", cmd->spec.name, cmd->calls, us, (double)us / (double)cmd->calls);
+        buf_printf(out, "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64 ",usec_per_call=%.2f\r\n", cmd->spec.name,
+                   cmd->calls, us, (double)us / (double)cmd->calls);
     }
 }
 
@@ -193,7 +197,8 @@ static void add_keyspace(buf *out) {
     for (int i = 0; i < live_keyspace.count; i++) {
         const database *db = live_db(i);
         if (db_size(db) == 0) continue;
-        buf_printf(out, "db%d:keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i, db_size(db), db_volatile_count(db), db_average_ttl(db));
+        buf_printf(out, "db%d:keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i, db_size(db), db_volatile_count(db),
+                   db_average_ttl(db));
     }
 }
 
@@ -232,6 +237,7 @@ static void info_command(call *c) {
 }
 
 void info_command_setup(void) {
-    static const command_spec commands[] = {{"info", info_command, -1, CMD_RANDOM | CMD_LOADING | CMD_STALE, NO_KEYS}, {0}};
+    static const command_spec commands[] = {{"info", info_command, -1, CMD_RANDOM | CMD_LOADING | CMD_STALE, NO_KEYS},
+                                            {0}};
     commands_register(commands);
 }

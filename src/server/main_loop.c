@@ -1,6 +1,7 @@
 #include "server/main_loop.h"
 
 #include "base/clock.h"
+#include "cmd/migrate.h"
 #include "cmd/stream_upkeep.h"
 #include "exec/block.h"
 #include "exec/commit.h"
@@ -13,7 +14,6 @@
 #include "server/crash.h"
 #include "server/shutdown.h"
 #include "server/stats.h"
-#include "cmd/migrate.h"
 
 void main_loop_serve_once(void) {
     loop_wait(0);

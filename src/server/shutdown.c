@@ -68,9 +68,10 @@ void shutdown_if_signalled(void) {
 void shutdown_arm(void) { armed = true; }
 
 void shutdown_command_setup(void) {
-    static const command_spec commands[] = {
-        {"shutdown", shutdown_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY, NO_KEYS},
-        {0}};
+    static const command_spec commands[] = {{"shutdown", shutdown_command, -1,
+                                             CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY,
+                                             NO_KEYS},
+                                            {0}};
     commands_register(commands);
 }
 

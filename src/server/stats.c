@@ -44,12 +44,12 @@ stats_rates stats_recent_rates(void) {
 
 static stats_clients measure_clients(void) {
     stats_clients now = {0};
-    chain_each(link, client_list()) {
+    chain_each (link, client_list()) {
         const client *c = client_in_list(link);
         client_link_state state = c->transport->describe(c);
-        size_t own_bytes = sizeof *c + state.input_size + state.input_free + c->reply.out.cap;
+        size_t own_bytes = sizeof *c + state.input_size + state.input_free + state.output_memory;
         now.largest_input = max_size(now.largest_input, state.input_size);
-        now.largest_output = max_size(now.largest_output, state.output_memory);
+        now.largest_output = max_size(now.largest_output, client_unsent_bytes(c));
         now.replica_count += (c->flags & CLIENT_REPLICA) != 0;
         *(c->flags & CLIENT_REPLICA ? &now.replica_bytes : &now.normal_bytes) += own_bytes;
     }

@@ -1,12 +1,12 @@
 #include "server/wiring.h"
 
 #include "cmd/setup.h"
+#include "os/child.h"
 #include "persist/persist.h"
 #include "repl/repl.h"
 #include "script/script.h"
 #include "server/commands.h"
 #include "server/identity.h"
-#include "os/child.h"
 
 void wiring_setup(void) {
     connection_commands_setup();

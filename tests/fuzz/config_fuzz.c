@@ -13,7 +13,8 @@ static bool touches_files(slice text) {
     for (slice line; !found && source_next_line(&lines, &line);) {
         if (!words_split(&words, line) || words.count == 0) continue;
         slice name = words.items[0];
-        found = slice_is(name, "dir") || slice_is(name, "logfile") || slice_is(name, "include") || slice_is(name, "loadmodule");
+        found = slice_is(name, "dir") || slice_is(name, "logfile") || slice_is(name, "include") ||
+                slice_is(name, "loadmodule");
     }
     words_free(&words);
     return found;
