@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/buf.h"
+#include "repl/hooks.h"
 #include "repl/shared_buffer.h"
-#include "repl/storage.h"
 
 /* `grown` is called after each addition. */
 void history_setup(void (*grown)(void));

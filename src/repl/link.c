@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
-#include "net/net.h"
 #include "os/loop.h"
 #include "repl/download.h"
 #include "repl/history.h"
@@ -285,7 +284,7 @@ static bool receive(void) {
         return false;
     }
     buf_end_at(&master.input, room + size);
-    net_stats.input_bytes += (uint64_t)size;
+    *repl_wired.input_bytes += (uint64_t)size;
     return take_input();
 }
 
@@ -365,7 +364,7 @@ static void load_snapshot(void) {
     repl_snapshot_origin origin;
     master.download.open = false;
     master.spoke_at = timing_now();
-    if (!repl_store.load_snapshot(&master.download.draft, &origin)) {
+    if (!repl_wired.load_snapshot(&master.download.draft, &origin)) {
         log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data stays.");
         master.retry_ms = LAST_RETRY_MS;
         rest();

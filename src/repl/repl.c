@@ -20,7 +20,7 @@
 #include "repl/upstream.h"
 #include "repl/wait.h"
 
-repl_storage repl_store;
+repl_hooks repl_wired;
 
 static int64_t pinged_at, had_replicas_at; /* timing_now */
 
@@ -79,8 +79,8 @@ static void replicaof_command(call *c) {
         replicaof_no_one(c);
         return;
     }
-    char host[ADDRESS_SIZE];
-    int64_t port;
+    char host[ADDRESS_SIZE] = "";
+    int64_t port = 0;
     if (!arg_master(c, host, &port)) return;
     if (is_replica() && strcasecmp(host, settings.master_host) == 0 && port == settings.master_port) {
         reply_status(c->reply, SLICE("OK Already connected to specified master"));

@@ -310,7 +310,7 @@ void replicas_admit(call *c) {
 static void fork_for_waiting(bool diskless) {
     log_notice("Starting BGSAVE for SYNC with target: %s", diskless ? "replicas sockets" : "disk");
     transfer *t = diskless ? transfer_from_child(transfer_moved) : NULL;
-    bool started = diskless ? t != NULL : repl_store.save_in_background(file_saved);
+    bool started = diskless ? t != NULL : repl_wired.save_in_background(file_saved);
     chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;

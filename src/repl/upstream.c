@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/command.h"
-#include "net/net.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
 #include "resp/request.h"
@@ -209,7 +208,7 @@ void upstream_attach(int fd, slice unread, void (*lost)(void)) {
     static const client_attachment attachment = {
         .peek = peek_output, .sent = output_sent, .handled = request_handled, .closed = connection_closed};
     uint32_t flags = CLIENT_MASTER | CLIENT_AUTHENTICATED | (upstream.master_version >= 7 ? CLIENT_SPEAKS_7 : 0);
-    client *c = net_adopt(fd, flags, unread);
+    client *c = repl_wired.adopt_socket(fd, flags, unread);
     c->attachment = &attachment;
     c->db = live_db(upstream.position.db);
     upstream.client = c;

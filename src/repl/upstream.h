@@ -6,7 +6,7 @@
 #pragma once
 
 #include "exec/client.h"
-#include "repl/storage.h"
+#include "repl/hooks.h"
 
 /* Changes of role. A master that turns replica offers its own history as its position. */
 void upstream_begin(void);

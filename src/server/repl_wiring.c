@@ -1,6 +1,7 @@
-/* Connects replication and persistence, which stand on one row and cannot call each other. */
+/* Connects replication to persistence and to connections, which stand on one row and cannot call each other. */
+#include "net/net.h"
 #include "persist/replication.h"
-#include "repl/storage.h"
+#include "repl/hooks.h"
 #include "server/wiring.h"
 
 _Static_assert((int)REPL_ID_DIGITS == (int)RDB_REPLICATION_ID_LEN, "IDs are copied whole");
@@ -28,6 +29,7 @@ static bool load_snapshot(file_draft *draft, repl_snapshot_origin *origin) {
 }
 
 void repl_wire(void) {
-    repl_store = (repl_storage){persist_start_snapshot, persist_write_snapshot, load_snapshot};
+    repl_wired =
+        (repl_hooks){persist_start_snapshot, persist_write_snapshot, load_snapshot, net_adopt, &net_stats.input_bytes};
     persist_set_replication_hooks((persist_replication_hooks){give_position, take_position, repl_report_progress});
 }

@@ -42,9 +42,15 @@ namespace eval workload {
     proc counted {words} {list [llength $words] {*}$words}
 
     proc group {} {one_of g g g h}
-    proc consumer {} {one_of ann bob cy "d d"}
+    proc consumer {} {one_of ann ann bob bob cy cy "d d" ""}
+    proc edge_id {} {
+        set most 18446744073709551615
+        one_of 0-0 0-1 0-$most 7-$most $most-0 $most-18446744073709551614 $most-$most
+    }
+    proc edge_number {} {one_of -1 0 255 256 65536 4294967296 9223372036854775807}
     proc id {key} {
         variable known_ids
+        if {rand() < 0.005} {return [edge_id]}
         if {![dict exists $known_ids $key] || rand() < 0.03} {return [n 0 50]-[n 0 1]}
         random_choice [dict get $known_ids $key]
     }
@@ -53,6 +59,7 @@ namespace eval workload {
     proc new_id {key} {
         variable next_ms
         if {$key eq "stream:3"} {return *}
+        if {$key eq "stream:2" && rand() < 0.005} {return [edge_id]}
         one_of [incr next_ms] $next_ms-* $next_ms-[n 1 9]
     }
     proc fields {} {expr {rand() < 0.7 ? [list f [value]] : [some 3 {[member] [value]}]}}
@@ -64,6 +71,7 @@ namespace eval workload {
     }
     proc claim_options {key} {
         concat [one_of {} {} [list IDLE [n 0 100000]] [list TIME [n 0 [clock milliseconds]]]] \
+            [maybe 8 [one_of IDLE TIME RETRYCOUNT] [edge_number]] \
             [maybe 20 RETRYCOUNT [n 0 9]] [maybe 30 FORCE] [maybe 30 JUSTID] [maybe 10 LASTID [id $key]]
     }
     proc restore {} {

@@ -1,6 +1,7 @@
-/* What replication and persistence need from each other. */
+/* What replication needs from persistence and from connections, which stand on its row, and what it offers them. */
 #pragma once
 
+#include "exec/client.h"
 #include "os/file.h"
 
 enum { REPL_ID_DIGITS = 40 };
@@ -26,10 +27,14 @@ typedef struct {
     /* Replaces all data with the snapshot in `draft`, which it uses up. On failure it logs the cause and changes
      * nothing. It serves the event loop meanwhile. */
     bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin);
-} repl_storage;
+/* Makes a client of a connected socket, with `unread` as its first input. */
+    client *(*adopt_socket)(int fd, uint32_t flags, slice unread);
+    /* The count of bytes received, to which snapshots add. */
+    uint64_t *input_bytes;
+} repl_hooks;
 
 /* Set once, at start-up. */
-extern repl_storage repl_store;
+extern repl_hooks repl_wired;
 
 /* The position that the data has now, for a snapshot to record. False if this server takes no part in replication. */
 bool repl_current_position(repl_position *position);
