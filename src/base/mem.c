@@ -105,7 +105,8 @@ void *mem_alloc_aligned(size_t alignment, size_t size) { return counted(aligned_
 
 void *mem_try_realloc(void *block, size_t size) {
     count_freed(block);
-    void *moved = realloc(block, size ? size : 1);
+    size = max_size(size, 1);
+    void *moved = block ? realloc(block, size) : malloc(size); /* jemalloc has a fast path for malloc alone */
     if (!moved) {
         count_allocated(block);
         return NULL;

@@ -6,6 +6,7 @@
 
 enum {
     POLL_STEPS = 2000, /* Lua instructions, or steps of C code */
+    BIG_BLOCK = 64 << 10,
     SCRATCH_KEPT = 64 << 10,
     GARBAGE_KEPT = 4 << 20
 };
@@ -16,6 +17,18 @@ static bool (*watchdog)(void);
 static size_t heap_at_start;
 static size_t collect_at; /* the heap size at which a run is made to collect its garbage */
 
+static void on_instructions(lua_State *lua, lua_Debug *event);
+
+static void poll_every(lua_State *lua, int instructions) {
+    lua_sethook(lua, on_instructions, LUA_MASKCOUNT, instructions);
+}
+
+static void on_instructions(lua_State *lua, lua_Debug *event) {
+    (void)event;
+    poll_every(lua, POLL_STEPS);
+    vm_poll(lua);
+}
+
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     (void)context;
     if (size == 0) {
@@ -24,6 +37,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size) 
         return NULL;
     }
     if (unlikely(size > old_size && size - old_size > vm.ceiling - vm.heap)) return NULL;
+    /* One instruction that handles this much takes as long as thousands of others. */
+    if (unlikely(size >= BIG_BLOCK)) poll_every(vm.lua, 1);
     void *moved = mem_try_realloc(block, size);
     if (moved) vm.heap += size - old_size;
     return moved;
@@ -33,15 +48,6 @@ static int unprotected_error(lua_State *lua) { panic("Lua error outside a protec
 
 /* Lua 5.1 does not collect when an allocation fails, so garbage must go well before the ceiling is reached. */
 static void plan_collection(void) { collect_at = vm.heap + max_size((vm.ceiling - vm.heap) / 2, vm.budget / 16); }
-
-static void on_instructions(lua_State *lua, lua_Debug *event) {
-    (void)event;
-    vm_poll(lua);
-}
-
-static void poll_every(lua_State *lua, int instructions) {
-    lua_sethook(lua, on_instructions, LUA_MASKCOUNT, instructions);
-}
 
 void vm_poll(lua_State *lua) {
     vm.fuel = POLL_STEPS;
@@ -85,10 +91,7 @@ static int collect(lua_State *lua) { return lua_gc(lua, LUA_GCCOLLECT, 0); }
 
 void vm_end_run(void) {
     vm.ceiling = SIZE_MAX;
-    if (unlikely(vm.killed)) {
-        vm.killed = false;
-        poll_every(vm.lua, POLL_STEPS);
-    }
+    vm.killed = false;
     if (unlikely(vm.scratch.cap > SCRATCH_KEPT)) buf_free(&vm.scratch);
     /* Otherwise a big run's garbage would stay for as long as no script follows it. */
     if (unlikely(vm.heap > 2 * heap_at_start + GARBAGE_KEPT) && !vm_protect(collect, NULL)) lua_pop(vm.lua, 1);
@@ -104,9 +107,12 @@ bool vm_compile(lua_State *lua, slice source, const char *name) {
         return false;
     }
     /* The 5.1 parser does not anchor all that it uses, so the collector must not run under it. */
+    size_t heap_before = vm.heap;
     lua_gc(lua, LUA_GCSTOP, 0);
     int status = luaL_loadbuffer(lua, source.ptr, source.len, name);
     lua_gc(lua, LUA_GCRESTART, 0);
+    /* It catches up now, or the garbage of scripts that never run would pile up. */
+    lua_gc(lua, LUA_GCSTEP, vm.heap > heap_before ? (int)((vm.heap - heap_before) >> 10) : 0);
     return status == 0;
 }
 
