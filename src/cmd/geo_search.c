@@ -125,7 +125,9 @@ static void add_hit(result *found, slice member, double score, double distance) 
     buf_add_slice(&found->text, member);
 }
 
-static slice member_of(const result *found, const hit *h) { return (slice){found->text.data + h->at, h->len}; }
+static slice member_of(const result *found, const hit *h) {
+    return (slice){buf_slice(&found->text).ptr + h->at, h->len};
+}
 
 /* Equal distances stay in the order found. */
 static int compare_hits(const void *left, const void *right, void *order) {

@@ -92,7 +92,9 @@ static text_place keep_text(sort_job *job, slice bytes) {
     return place;
 }
 
-static slice text_at(const sort_job *job, text_place place) { return (slice){job->text.data + place.at, place.len}; }
+static slice text_at(const sort_job *job, text_place place) {
+    return (slice){buf_slice(&job->text).ptr + place.at, place.len};
+}
 
 static void add_item(sort_job *job, slice element) { job->items[job->count++].element = keep_text(job, element); }
 

@@ -131,7 +131,7 @@ static int execute(lua_State *lua, const request *r, bool raises) {
 
 static int run_command(lua_State *lua, bool raises) {
     size_t count = (size_t)lua_gettop(lua);
-    if (count == 0) return refuse(lua, raises, "Please specify at least one argument for redis.call()");
+    if (count < 1) return refuse(lua, raises, "Please specify at least one argument for redis.call()");
     slice inline_words[INLINE_WORDS];
     slice *words = count <= INLINE_WORDS ? inline_words : lua_newuserdata(lua, count * sizeof *words);
     if (!read_words(lua, words, count))
@@ -173,7 +173,8 @@ static int write_log(lua_State *lua) {
     vm_scratch_clear();
     for (int i = 2; i <= count; i++) {
         slice word = vm_to_slice(lua, i);
-        if (word.ptr && i > 2) vm_scratch_add_char(lua, ' ');
+        if (!word.ptr) continue;
+        if (i > 2) vm_scratch_add_char(lua, ' ');
         vm_scratch_add(lua, word);
     }
     log_line((log_level)level, "%s", buf_text(&vm.scratch));
