@@ -28,13 +28,15 @@ def wake_one_of(t: Trial, readers: int) -> Sample:
     ("xadd-maxlen-exact", "k/cpu-s", "pipeline 64, MAXLEN 10000"),
     ("xadd-aof", "k/cpu-s", "pipeline 64, appendfsync everysec; checked after a restart"))
 def xadd(t: Trial) -> None:
-    for name, params in [("xadd-p1", {"depth": 1}), ("xadd-p64", {}), ("xadd-maxlen-exact", {"maxlen": 10000}),
-                         ("xadd-maxlen-approx", {"maxlen": 10000, "approx": 1}), ("xadd-aof", {})]:
+    variants: dict[str, dict[str, Any]] = {
+        "xadd-p1": {"depth": 1}, "xadd-p64": {}, "xadd-maxlen-exact": {"maxlen": 10000},
+        "xadd-maxlen-approx": {"maxlen": 10000, "approx": 1}, "xadd-aof": {}}
+    for name, params in variants.items():
         if not t.starts(name):
             continue
         aof = ["--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"]
         with t.server(*(aof if name == "xadd-aof" else [])) as s:
-            result = s.timed("xadd", **{"n": t.scaled(MILLION), "conns": 50, "depth": 64, **params})
+            result = s.timed("xadd", n=t.scaled(MILLION), conns=50, depth=params.pop("depth", 64), **params)
             if name == "xadd-aof":
                 tail = s.call("XREVRANGE", "s", "+", "-", "COUNT", 100)
                 time.sleep(2.2)  # everysec may hold a write back for 2 s, and no longer

@@ -221,7 +221,8 @@ class Server:
     def grow(self, items: int, mode: str, **params: Any) -> tuple[Sample, Sample]:
         """A load's speed, and the bytes per item that it adds."""
         before = self.memory()
-        speed = self.load(mode, **{"n": items, **params})
+        params.setdefault("n", items)
+        speed = self.load(mode, **params)
         after = self.memory()
         return speed, {"value": (after[0] - before[0]) / items, "beside": (after[1] - before[1]) / items}
 
