@@ -45,14 +45,18 @@ namespace eval state {
 
     # What 5.0 keeps of a stream: entries, groups, consumers, and pending entries with owner, time and count.
     proc stock_stream {client key {with_orphans 1}} {
+        set released_owner __freshet_released__ ;# on a stock server, of the entries that have none here
         set info [$client XINFO STREAM $key FULL COUNT 0]
         set lines [list "last ID [dict get $info last-generated-id]" {*}[dict get $info entries]]
         set payloads [concat {*}[dict get $info entries]]
         foreach group [dict get $info groups] {
             lappend lines "group [dict get $group name] at [dict get $group last-delivered-id]"
-            foreach consumer [dict get $group consumers] {lappend lines "consumer [dict get $consumer name]"}
+            foreach consumer [dict get $group consumers] {
+                if {[dict get $consumer name] ne $released_owner} {lappend lines "consumer [dict get $consumer name]"}
+            }
             foreach pending [dict get $group pending] {
-                if {$with_orphans || [dict exists $payloads [lindex $pending 0]]} {lappend lines "pending $pending"}
+                if {[lindex $pending 1] eq $released_owner} {lset pending 1 ""}
+                if {$with_orphans || [dict exists $payloads [lindex $pending 0]]} {lappend lines [list pending {*}$pending]}
             }
         }
         return $lines
