@@ -5,6 +5,7 @@
 #include "cmd/collection.h"
 
 typedef enum { INTERSECTION, UNION, DIFFERENCE } operation;
+enum { PROBES_PER_EDIT = 4 };
 
 /* The sets that exist, each once it has passed the type check. None at all means an empty result. */
 typedef struct {
@@ -31,66 +32,72 @@ static int smaller_first(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Whether all the sets after the first have `member`, or all lack it. */
-static bool others_agree(const operands *in, slice member, bool having) {
-    for (size_t i = 1; i < in->count; i++) {
-        if (set_contains(in->sets[i], member) != having) return false;
+/* Where the members of a result go: into `*set`, or if that is NULL straight into the reply. */
+typedef struct {
+    set_value **set;
+    reply *reply;
+    size_t count;
+} sink;
+
+/* Passes on the members of `source` that all the `others` have, or that all lack. */
+static void filter(sink *out, const set_value *source, const set_value **others, size_t other_count, bool having) {
+    set_iterator it = set_iterate(source);
+    for (slice member; set_next(&it, &member);) {
+        size_t agreeing = 0;
+        while (agreeing < other_count && set_contains(others[agreeing], member) == having) agreeing++;
+        if (agreeing < other_count) continue;
+        out->count++;
+        if (out->set) {
+            set_add_absent(out->set, member);
+        } else {
+            reply_bulk(out->reply, member);
+        }
     }
-    return true;
 }
 
-static void add_members(set_value **result, const set_value *s) {
-    set_iterator it = set_iterate(s);
-    for (slice member; set_next(&it, &member);) set_add(result, member);
+static void combine_by_probing(sink *out, operation op, const operands *in) {
+    if (op == UNION) {
+        for (size_t i = 0; i < in->count; i++) filter(out, in->sets[i], in->sets, i, false);
+    } else if (in->count) {
+        filter(out, in->sets[0], in->sets + 1, in->count - 1, op == INTERSECTION);
+    }
 }
 
-/* With many small sets to take away, removing their members is less work than probing each for every member. */
-static bool subtracting_is_cheaper(const operands *in) {
+static void combine_by_editing(set_value **result, operation op, const operands *in) {
+    for (size_t i = 0; i < in->count; i++) {
+        set_iterator it = set_iterate(in->sets[i]);
+        for (slice member; set_next(&it, &member);) (op == UNION || i == 0 ? set_add : set_remove)(result, member);
+    }
+}
+
+/* Probing looks a member up in each set in turn; editing a result handles every member of every set once. */
+static bool probing_is_cheaper(operation op, const operands *in) {
+    if (op == INTERSECTION || in->count <= PROBES_PER_EDIT) return true;
     size_t total = 0;
     for (size_t i = 0; i < in->count; i++) total += set_count(in->sets[i]);
-    return in->count / 4 > total / set_count(in->sets[0]);
+    return op == DIFFERENCE && in->count / PROBES_PER_EDIT <= total / set_count(in->sets[0]);
 }
 
-static set_value *combine(operation op, const operands *in) {
-    set_value *result = set_new();
-    if (in->count == 0) return result;
-    if (op == UNION) {
-        for (size_t i = 0; i < in->count; i++) add_members(&result, in->sets[i]);
-    } else if (op == DIFFERENCE && subtracting_is_cheaper(in)) {
-        add_members(&result, in->sets[0]);
-        for (size_t i = 1; i < in->count; i++) {
-            set_iterator it = set_iterate(in->sets[i]);
-            for (slice member; set_next(&it, &member);) set_remove(&result, member);
-        }
-    } else {
-        set_iterator it = set_iterate(in->sets[0]);
-        for (slice member; set_next(&it, &member);) {
-            if (others_agree(in, member, op == INTERSECTION)) set_add(&result, member);
-        }
-    }
-    return result;
-}
-
-/* The commonest of these commands needs no result set. */
-static void reply_intersection(reply *r, const operands *in) {
-    reply_opening opening = reply_open(r, SHAPE_SET, set_count(in->sets[0]));
-    size_t count = 0;
-    set_iterator it = set_iterate(in->sets[0]);
-    for (slice member; set_next(&it, &member);) {
-        if (!others_agree(in, member, true)) continue;
-        reply_bulk(r, member);
-        count++;
-    }
-    reply_close(r, opening, count);
+/* Clients see a small union of integers in numeric order, so that one has to be built. */
+static bool can_reply_directly(operation op, const operands *in) {
+    return in->count && probing_is_cheaper(op, in) && !(op == UNION && set_is_integers(in->sets[0]));
 }
 
 static void answer(call *c, operation op, const operands *in, const char *store_event) {
     if (op == INTERSECTION) qsort((void *)in->sets, in->count, sizeof(set_value *), smaller_first);
-    if (op == INTERSECTION && in->count && !store_event) {
-        reply_intersection(c->reply, in);
+    if (!store_event && can_reply_directly(op, in)) {
+        reply_opening opening = reply_open(c->reply, SHAPE_SET, set_count(in->sets[0]));
+        sink out = {.reply = c->reply};
+        combine_by_probing(&out, op, in);
+        reply_close(c->reply, opening, out.count);
         return;
     }
-    set_value *result = combine(op, in);
+    set_value *result = set_new();
+    if (probing_is_cheaper(op, in)) {
+        combine_by_probing(&(sink){.set = &result}, op, in);
+    } else {
+        combine_by_editing(&result, op, in);
+    }
     if (store_event) {
         collection_store(c, object_new(c->argv[1], TYPE_SET, result), set_count(result),
                          (collection_event){EVENT_SET, store_event});

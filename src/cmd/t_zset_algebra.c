@@ -6,7 +6,6 @@
 #include "cmd/t_zset.h"
 
 typedef enum { UNION, INTERSECTION, DIFFERENCE } operation;
-typedef enum { AGGREGATE_SUM, AGGREGATE_MIN, AGGREGATE_MAX } aggregate;
 
 /* Both pointers are NULL for a key that does not exist. */
 typedef struct {
@@ -19,7 +18,7 @@ typedef struct {
 typedef struct {
     operand *operands;
     size_t count;
-    aggregate aggregate;
+    zset_combiner *aggregate;
 } request;
 
 typedef struct {
@@ -63,13 +62,17 @@ static bool find_operands(call *c, request *r) {
     return true;
 }
 
-static bool parse_aggregate(call *c, size_t at, aggregate *chosen) {
-    static const char *const names[] = {[AGGREGATE_SUM] = "sum", [AGGREGATE_MIN] = "min", [AGGREGATE_MAX] = "max"};
-    for (size_t i = 0; i < countof(names); i++) {
-        *chosen = (aggregate)i;
-        if (arg_is(c, at, names[i])) return true;
-    }
-    return call_fail(c, ERR_SYNTAX);
+static double zero_if_nan(double score) { return isnan(score) ? 0 : score; }
+
+/* `total` is a number, and so is the result, even if `score` is not. */
+static double take_sum(double total, double score) { return zero_if_nan(total + score); }
+static double take_min(double total, double score) { return score < total ? score : total; }
+static double take_max(double total, double score) { return score > total ? score : total; }
+
+static zset_combiner *aggregate_named(const call *c, size_t at) {
+    if (arg_is(c, at, "sum")) return take_sum;
+    if (arg_is(c, at, "min")) return take_min;
+    return arg_is(c, at, "max") ? take_max : NULL;
 }
 
 static bool parse_options(call *c, operation op, request *r) {
@@ -79,7 +82,8 @@ static bool parse_options(call *c, operation op, request *r) {
                 if (!arg_double_or(c, ++at, &r->operands[i].weight, "ERR weight value is not a float")) return false;
             }
         } else if (op != DIFFERENCE && arg_is(c, at, "aggregate")) {
-            if (!parse_aggregate(c, ++at, &r->aggregate)) return false;
+            r->aggregate = aggregate_named(c, ++at);
+            if (!r->aggregate) return call_fail(c, ERR_SYNTAX);
         } else {
             return call_fail(c, ERR_SYNTAX);
         }
@@ -94,58 +98,47 @@ static int smaller_first(const void *a, const void *b) {
     return (left->position > right->position) - (left->position < right->position);
 }
 
-static double zero_if_nan(double score) { return isnan(score) ? 0 : score; }
-
-/* `total` is a number, and so is the result, even if `score` is not. */
-static double accumulate(aggregate how, double total, double score) {
-    if (how == AGGREGATE_SUM) return zero_if_nan(total + score);
-    return (how == AGGREGATE_MIN ? score < total : score > total) ? score : total;
-}
-
-static void unite(const request *r, zset_value **result) {
+static void unite(const request *r, zset_draft *result) {
     for (const operand *of = r->operands; of < r->operands + r->count; of++) {
         operand_iterator it = operand_iterate(of);
         slice member;
-        for (double score, total; operand_next(&it, &member, &score);) {
-            score = zero_if_nan(score * of->weight);
-            if (zset_update(result, member, &score, ZSET_IF_ABSENT) == ZSET_DECLINED &&
-                zset_score(*result, member, &total))
-                zset_put(result, member, accumulate(r->aggregate, total, score));
-        }
+        for (double score; operand_next(&it, &member, &score);)
+            zset_draft_add(result, member, zero_if_nan(score * of->weight), r->aggregate);
     }
 }
 
-static void intersect(const request *r, zset_value **result) {
+static void intersect(const request *r, zset_draft *result) {
     operand_iterator it = operand_iterate(r->operands);
     slice member;
     for (double score; operand_next(&it, &member, &score);) {
         double total = zero_if_nan(score * r->operands[0].weight);
         size_t i = 1;
         for (; i < r->count && operand_score(&r->operands[i], member, &score); i++)
-            total = accumulate(r->aggregate, total, score * r->operands[i].weight);
-        if (i == r->count) zset_put(result, member, total);
+            total = r->aggregate(total, score * r->operands[i].weight);
+        if (i == r->count) zset_draft_add(result, member, total, NULL);
     }
 }
 
-static void subtract(const request *r, zset_value **result) {
+static void subtract(const request *r, zset_draft *result) {
     operand_iterator it = operand_iterate(r->operands);
     slice member;
     for (double score, other; operand_next(&it, &member, &score);) {
         size_t i = 1;
         while (i < r->count && !operand_score(&r->operands[i], member, &other)) i++;
-        if (i == r->count) zset_put(result, member, score);
+        if (i == r->count) zset_draft_add(result, member, score, NULL);
     }
 }
 
 static void store_result(call *c, operation op, const request *r) {
-    zset_value *result = zset_new();
+    zset_draft *draft = zset_draft_new();
     if (op == DIFFERENCE) {
-        subtract(r, &result);
-        zset_store_spelled_out(c, c->argv[1], result, "zdiffstore");
+        subtract(r, draft);
+        zset_store_spelled_out(c, c->argv[1], zset_draft_finish(draft), "zdiffstore");
         return;
     }
     qsort(r->operands, r->count, sizeof(operand), smaller_first);
-    (op == UNION ? unite : intersect)(r, &result);
+    (op == UNION ? unite : intersect)(r, draft);
+    zset_value *result = zset_draft_finish(draft);
     collection_store(c, object_new(c->argv[1], TYPE_ZSET, result), zset_count(result),
                      (collection_event){EVENT_ZSET, op == UNION ? "zunionstore" : "zinterstore"});
 }
@@ -159,7 +152,7 @@ static void run(call *c, operation op) {
     } else if ((size_t)count > c->argc - 3) {
         call_fail(c, ERR_SYNTAX);
     } else {
-        request r = {mem_realloc_array(NULL, (size_t)count, sizeof(operand)), (size_t)count, AGGREGATE_SUM};
+        request r = {mem_realloc_array(NULL, (size_t)count, sizeof(operand)), (size_t)count, take_sum};
         if (find_operands(c, &r) && parse_options(c, op, &r)) store_result(c, op, &r);
         mem_free(r.operands);
     }

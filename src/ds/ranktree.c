@@ -3,7 +3,14 @@
 #include "base/mem.h"
 #include "base/panic.h"
 
-enum { SLOTS = RANKTREE_SLOTS, SPARSE = SLOTS / 3, MAX_HEIGHT = 20, DRAIN_NODES = 32, CACHE_LINE = 64 };
+enum {
+    SLOTS = RANKTREE_SLOTS,
+    SPARSE = SLOTS / 3,
+    ROOMY = SLOTS - 4,
+    MAX_HEIGHT = 20,
+    DRAIN_NODES = 32,
+    CACHE_LINE = 64
+};
 
 typedef ranktree_node node;
 
@@ -212,10 +219,38 @@ static node *make_room(ranktree *t, node **n, unsigned *slot) {
     return right;
 }
 
+/* Joins the children at `slot` and after it, or evens them out if they would make too full a node. */
+static void rebalance(ranktree *t, node *parent, unsigned slot) {
+    node *left = as_branch(parent)->children[slot], *right = left->next;
+    unsigned total = left->used + right->used;
+    if (total < SLOTS) {
+        share_slots(left, right, total);
+        left->next = right->next;
+        if (left->next) left->next->prev = left;
+        node_free(t, right);
+        close_slots(parent, slot + 1, 1);
+    } else {
+        share_slots(left, right, total / 2);
+        set_child(parent, slot + 1, right);
+    }
+    set_child(parent, slot, left);
+}
+
+/* A full leaf spills into a neighbour that has room, which keeps leaves fuller than splitting alone would. */
+static bool spill(ranktree *t, node *parent, unsigned slot) {
+    const size_t *counts = as_branch(parent)->counts;
+    bool leftward = slot > 0 && counts[slot - 1] <= ROOMY;
+    if (!leftward && (slot + 1 == parent->used || counts[slot + 1] > ROOMY)) return false;
+    rebalance(t, parent, slot - leftward);
+    return true;
+}
+
 void ranktree_add(ranktree *t, double score, void *item) {
     path p;
     if (t->root) {
         descend_past(t, score, item, &p);
+        if (p.nodes[0]->used == SLOTS && t->root->height && spill(t, p.nodes[1], p.slots[1]))
+            descend_past(t, score, item, &p);
     } else {
         t->root = p.nodes[0] = node_new(t, 0);
         p.slots[0] = 0;
@@ -245,23 +280,6 @@ void ranktree_add(ranktree *t, double score, void *item) {
     set_child(root, 0, t->root);
     set_child(root, 1, split);
     t->root = root;
-}
-
-/* Joins the children at `slot` and after it, or evens them out if they would make too full a node. */
-static void rebalance(ranktree *t, node *parent, unsigned slot) {
-    node *left = as_branch(parent)->children[slot], *right = left->next;
-    unsigned total = left->used + right->used;
-    if (total < SLOTS) {
-        share_slots(left, right, total);
-        left->next = right->next;
-        if (left->next) left->next->prev = left;
-        node_free(t, right);
-        close_slots(parent, slot + 1, 1);
-    } else {
-        share_slots(left, right, total / 2);
-        set_child(parent, slot + 1, right);
-    }
-    set_child(parent, slot, left);
 }
 
 /* Removes `count` slots of the path's leaf. Reads no item. */

@@ -4,7 +4,7 @@
 #include "base/panic.h"
 #include "config/settings.h"
 
-enum { DEFAULT_BYTES = 8192, SMALLEST_LIMIT = 4096, LARGEST_STEP = 4, SHRINK_ABOVE = 512, SLIDE_RATIO = 32 };
+enum { DEFAULT_BYTES = 8192, SMALLEST_LIMIT = 4096, LARGEST_STEP = 4, SMALL_BYTES = 512, SLIDE_RATIO = 32 };
 
 /* A negative setting chooses 4 to 64 kB; a positive one counts elements. */
 static size_t byte_limit(void) {
@@ -56,7 +56,9 @@ static void reallocate(list_chunk **c, size_t room, list_end end) {
 static size_t room_at(const list_chunk *c, list_end end) { return end == LIST_HEAD ? c->start : c->capacity - c->end; }
 
 /* The room that a move should win, or a queue in a nearly full chunk would move it for every element. */
-static size_t worthwhile_room(const list_chunk *c, size_t size) { return size + list_chunk_used(c) / SLIDE_RATIO; }
+static size_t worthwhile_room(const list_chunk *c, size_t size) {
+    return size + (list_chunk_used(c) > SMALL_BYTES ? list_chunk_used(c) / SLIDE_RATIO : 0);
+}
 
 static void make_room(list_chunk **c, list_end end, size_t size) {
     if (room_at(*c, end) >= size) return;
@@ -70,7 +72,7 @@ static void make_room(list_chunk **c, list_end end, size_t size) {
 }
 
 static void shrink_if_sparse(list_chunk **c) {
-    if ((*c)->capacity > SHRINK_ABOVE && list_chunk_used(*c) < (*c)->capacity / 4)
+    if ((*c)->capacity > SMALL_BYTES && list_chunk_used(*c) < (*c)->capacity / 4)
         reallocate(c, 2 * list_chunk_used(*c), LIST_TAIL);
 }
 

@@ -24,11 +24,13 @@ size_t set_memory(const set_value *s, size_t samples) { return layout_memory(lay
 static size_t integer_width(unsigned tag) { return (size_t)2 << tag; }
 static const char *integer_place(const pack *p, size_t index) { return pack_start(p) + index * integer_width(p->tag); }
 
-static int64_t integer_at(const pack *p, size_t index) {
-    const char *at = integer_place(p, index);
-    if (p->tag == TAG_INT16) return (int16_t)load_le16(at);
-    return p->tag == TAG_INT32 ? (int32_t)load_le32(at) : (int64_t)load_le64(at);
+ALWAYS_INLINE int64_t load_integer(const pack *p, unsigned tag, size_t index) {
+    const char *at = pack_start(p) + index * integer_width(tag);
+    if (tag == TAG_INT16) return (int16_t)load_le16(at);
+    return tag == TAG_INT32 ? (int32_t)load_le32(at) : (int64_t)load_le64(at);
 }
+
+static int64_t integer_at(const pack *p, size_t index) { return load_integer(p, p->tag, index); }
 
 static void insert_integer(pack **p, size_t index, int64_t number) {
     char bytes[8];
@@ -38,17 +40,22 @@ static void insert_integer(pack **p, size_t index, int64_t number) {
     (*p)->count++;
 }
 
+/* A binary search without branches, compiled once for each width. */
+ALWAYS_INLINE size_t integers_below(const pack *p, unsigned tag, int64_t number) {
+    size_t first = 0;
+    for (size_t span = (size_t)p->count + 1; span > 1; span -= span / 2)
+        first += -(size_t)(load_integer(p, tag, first + span / 2 - 1) < number) & span / 2;
+    return first;
+}
+
 /* `*index` is where it is, or would go. */
 static bool find_integer(const pack *p, int64_t number, size_t *index) {
-    size_t low = 0, high = p->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        bool below = integer_at(p, middle) < number;
-        low = below ? middle + 1 : low;
-        high = below ? high : middle;
+    if (p->tag == TAG_INT16) {
+        *index = integers_below(p, TAG_INT16, number);
+    } else {
+        *index = p->tag == TAG_INT32 ? integers_below(p, TAG_INT32, number) : integers_below(p, TAG_INT64, number);
     }
-    *index = low;
-    return low < p->count && integer_at(p, low) == number;
+    return *index < p->count && integer_at(p, *index) == number;
 }
 
 static void widen_for(pack **p, int64_t number) {
@@ -97,7 +104,7 @@ static COLD void move_members(pack **p, pack *target) {
     *p = target;
 }
 
-static bool add_small(pack **p, slice member) {
+static bool add_small(pack **p, slice member, bool known_absent) {
     int64_t number;
     size_t index, width;
     if (holds_integers(*p) && num_parse_i64(member, &number)) {
@@ -107,7 +114,7 @@ static bool add_small(pack **p, slice member) {
             insert_integer(p, index, number);
             return true;
         }
-    } else if (find_small(*p, member, &width)) {
+    } else if (!known_absent && find_small(*p, member, &width)) {
         return false;
     }
     if ((*p)->count >= MAX_PACKED_MEMBERS || member.len > MAX_PACKED_LENGTH) {
@@ -119,10 +126,20 @@ static bool add_small(pack **p, slice member) {
     return true;
 }
 
+void set_add_absent(set_value **s, slice member) {
+    pack *p = (pack *)*s;
+    if (holds_records(p)) {
+        append(&p, member);
+    } else {
+        add_small(&p, member, true);
+    }
+    *s = (set_value *)p;
+}
+
 bool set_add(set_value **s, slice member) {
     pack *p = (pack *)*s;
     if (!holds_records(p)) {
-        bool added = add_small(&p, member);
+        bool added = add_small(&p, member, false);
         *s = (set_value *)p;
         return added;
     }

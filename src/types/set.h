@@ -21,6 +21,8 @@ size_t set_memory(const set_value *s, size_t samples);
 bool set_contains(const set_value *s, slice member);
 /* Returns false if it was there already. */
 bool set_add(set_value **s, slice member);
+/* For a member that is known to be absent, which saves the search. */
+void set_add_absent(set_value **s, slice member);
 /* `member` may be a slice that this set returned. */
 bool set_remove(set_value **s, slice member);
 /* The set must not be empty. */

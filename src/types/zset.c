@@ -1,6 +1,5 @@
 #include "types/zset.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "base/mem.h"
@@ -30,22 +29,22 @@ static double record_score(const void *record) {
     return score;
 }
 
-/* The shortest of an integer, a float and a double that is exact. The item borrows `room`. */
+/* A packed score is an integer; or up to seven bytes that count thousandths; or the eight of a double. The item
+ * borrows `room`. */
 static pack_item score_item(double score, char room[sizeof(double)]) {
-    if (fabs(score) < 0x1p53 && score == (double)(int64_t)score && (score != 0 || !signbit(score)))
-        return pack_item_of_number((int64_t)score);
-    float narrow = fabs(score) <= FLT_MAX ? (float)score : 0;
-    if (narrow == score) return pack_item_of_bytes((slice){memcpy(room, &narrow, sizeof narrow), sizeof narrow});
-    return pack_item_of_bytes((slice){memcpy(room, &score, sizeof score), sizeof score});
+    bool countable = fabs(score) < 0x1p53 && (score != 0 || !signbit(score));
+    if (countable && score == (double)(int64_t)score) return pack_item_of_number((int64_t)score);
+    int64_t thousandths = countable && score > 0 && score < 0x1p43 ? (int64_t)(score * 1000 + 0.5) : 0;
+    if (thousandths == 0 || (double)thousandths / 1000 != score)
+        return pack_item_of_bytes((slice){memcpy(room, &score, sizeof score), sizeof score});
+    store_le64(room, (uint64_t)thousandths);
+    return pack_item_of_bytes((slice){room, (size_t)(71 - __builtin_clzll((uint64_t)thousandths)) / 8});
 }
 
 static double packed_score(const char *entry) {
     if (pack_is_number(entry)) return (double)pack_number(entry);
-    if (*entry == sizeof(float)) {
-        float narrow;
-        memcpy(&narrow, entry + 1, sizeof narrow);
-        return narrow;
-    }
+    size_t size = (uint8_t)*entry;
+    if (size < sizeof(double)) return (double)(int64_t)load_le_partial(entry + 1, size) / 1000;
     double score;
     memcpy(&score, entry + 1, sizeof score);
     return score;
@@ -69,11 +68,15 @@ static big_zset *big_new(void) {
     return big;
 }
 
-static void big_add(big_zset *big, slice member, uint64_t hash, double score) {
+static void *add_record(big_zset *big, slice member, uint64_t hash, double score) {
     slice payload = score_bytes(&score);
     void *record = record_new(member, &payload);
     table_add_hashed(&big->members.records, record, hash);
-    ranktree_add(&big->order, score, record);
+    return record;
+}
+
+static void big_add(big_zset *big, slice member, uint64_t hash, double score) {
+    ranktree_add(&big->order, score, add_record(big, member, hash, score));
 }
 
 static void big_add_ranks(big_zset *big, const zset_value *from, size_t first, size_t count) {
@@ -251,6 +254,44 @@ void zset_remove_ranks(zset_value **z, size_t first, size_t count) {
     } else {
         ranktree_remove_ranks(&((big_zset *)p)->order, first, count, forget_record, p);
     }
+}
+
+/* A draft is the big layout before its tree is filled. */
+zset_draft *zset_draft_new(void) { return (zset_draft *)big_new(); }
+
+void zset_draft_add(zset_draft *draft, slice member, double score, zset_combiner *combine) {
+    big_zset *big = (big_zset *)draft;
+    uint64_t hash = hash_bytes(member);
+    void *record = combine ? table_find_hashed(&big->members.records, member, hash) : NULL;
+    if (record) {
+        score = combine(record_score(record), score);
+        record_overwrite(record, score_bytes(&score));
+    } else {
+        add_record(big, member, hash, score);
+    }
+    require(!isnan(score));
+}
+
+zset_value *zset_draft_finish(zset_draft *draft) {
+    big_zset *big = (big_zset *)draft;
+    zset_value *whole = (zset_value *)big;
+    table_iterator place = {0};
+    for (void *record; (record = table_next(&big->members.records, &place));)
+        ranktree_add(&big->order, record_score(record), record);
+    if (zset_count(whole) > (uint64_t)settings.zset_max_ziplist_entries) return whole;
+
+    pack *p = pack_new(0);
+    zset_iterator it = zset_iterate(whole, 0, false);
+    slice member;
+    for (double score; zset_next(&it, &member, &score);) {
+        if (!packed_can_take(p, member)) {
+            mem_free(p);
+            return whole;
+        }
+        packed_add(&p, member, score);
+    }
+    while (!big_free_some(big)) continue;
+    return (zset_value *)p;
 }
 
 size_t zset_count_below(const zset_value *z, double score, bool or_equal) {

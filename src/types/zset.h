@@ -34,6 +34,16 @@ bool zset_remove(zset_value **z, slice member);
 /* Removes `count` members from rank `first` on. They must exist. */
 void zset_remove_ranks(zset_value **z, size_t first, size_t count);
 
+/* Builds a sorted set from members in any order, more quickly than zset_put would. */
+typedef struct zset_draft zset_draft;
+typedef double zset_combiner(double old, double added);
+
+zset_draft *zset_draft_new(void);
+/* `combine` gives the score of a member that is added again. It may be NULL if none is. */
+void zset_draft_add(zset_draft *draft, slice member, double score, zset_combiner *combine);
+/* Uses the draft up. */
+zset_value *zset_draft_finish(zset_draft *draft);
+
 /* How many members have a score below `score`, or with `or_equal` not above it. So the scores in [min, max) have the
  * ranks from zset_count_below(z, min, false) up to, and without, zset_count_below(z, max, false). */
 size_t zset_count_below(const zset_value *z, double score, bool or_equal);

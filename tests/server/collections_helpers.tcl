@@ -17,7 +17,7 @@ namespace eval collections {
 
         {SADD <s> <e>...} {SADD <i> <n>...} {SREM <s> <e>...} {SREM <i> <n>} {SMOVE <s> <s> <e>} {SMOVE <i> <s> <n>}
         {SCARD <s>} {SISMEMBER <s> <e>} {SISMEMBER <i> <n>} {SMEMBERS <s>} {SMEMBERS <i>} {SINTER <s> <i>}
-        {SUNION <s> <s> <i>} {SDIFF <s> <s>...} {SINTERSTORE <S> <s> <s>} {SUNIONSTORE <S> <s> <i>}
+        {SUNION <s> <s>...} {SUNION <i> <s>} {SDIFF <s> <s>...} {SINTERSTORE <S> <s> <s>} {SUNIONSTORE <S> <s> <i>}
         {SDIFFSTORE <I> <i> <s>}
 
         {ZADD <z> <scored>...} {ZADD <z> <scored>...} {ZADD <z> <flag> <flag> <scored>} {ZADD <z> <flag> <scored>...}
@@ -101,12 +101,12 @@ namespace eval collections {
         }
     }
 
-    # Runs the commands on both servers; replies and contents must agree.
-    proc compare {reference server commands} {
+    # Runs the commands on both servers; replies and contents must agree once they have passed through `filter`.
+    proc compare {reference server commands {filter {string cat}}} {
         foreach command $commands want [$reference pipeline $commands] got [$server pipeline $commands] {
-            assert_equal [in_order $command $want] [in_order $command $got] $command
+            assert_equal [{*}$filter [in_order $command $want]] [{*}$filter [in_order $command $got]] $command
         }
-        assert_equal [contents $reference] [contents $server]
+        foreach want [contents $reference] got [contents $server] {assert_equal [{*}$filter $want] [{*}$filter $got]}
     }
 
     # Settings under which small values use the layouts of big ones.

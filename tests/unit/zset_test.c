@@ -51,10 +51,10 @@ static double rising_scores(size_t step) { return 1.7e12 + (double)step; }
 static double falling_scores(size_t step) { return -(double)step / 4; }
 
 static double mixed_scores(size_t step) {
-    static const double edges[] = {INFINITY, -INFINITY, 0x1p53, -0x1p63, 0x1p63, 1e300,
-                                   5e-324,   0x1p-149,  -0.0,   127,     128};
+    static const double edges[] = {INFINITY, -INFINITY,    0x1p53,         -0x1p63, 0x1p63, 1e300, 5e-324,
+                                   0.001,    0x1p43 - 0.5, 1700000000.123, -0.0,    127,    128};
     if (step % 3 == 0) return edges[random_below(countof(edges))];
-    return step % 3 == 1 ? random_fraction() * 200 - 100 : (double)random_below(20) / 2;
+    return step % 3 == 1 ? random_fraction() * 200 - 100 : (double)random_below(20) / 10;
 }
 
 static void check_walk(const zset_value *z, size_t rank, bool backward) {
@@ -80,6 +80,12 @@ static void check_whole(const zset_value *z) {
     check_walk(z, model_count - 1, true);
     zset_value *copy = zset_copy(z);
     assert_string_equal(zset_encoding(z), zset_encoding(copy));
+    check_walk(copy, 0, false);
+    zset_release(copy);
+    zset_draft *draft = zset_draft_new();
+    for (size_t i = model_count; i-- > 0;) zset_draft_add(draft, model[i].member, -INFINITY, NULL);
+    for (size_t i = 0; i < model_count; i++) zset_draft_add(draft, model[i].member, model[i].score, fmax);
+    copy = zset_draft_finish(draft);
     check_walk(copy, 0, false);
     zset_release(copy);
     size_t scanned = 0;
