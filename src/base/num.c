@@ -32,21 +32,12 @@ static const uint64_t powers_of_ten[] = {1,
                                          1000000000000000000,
                                          10000000000000000000U};
 
-static bool parse_eight_digits(const char *text, uint64_t *value) {
-    uint64_t word = load_le64(text) ^ ASCII_ZEROS;
-    if ((word | (word + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0) return false;
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
-    *value = (word * 10000 + (word >> 32)) & 0xFFFFFFFF;
-    return true;
-}
-
 bool num_parse_u64(slice text, uint64_t *value) {
     uint64_t total = 0;
     size_t at = 0;
     if (text.len == 0) return false;
     if (text.len >= 8) {
-        if (!parse_eight_digits(text.ptr, &total)) return false;
+        if (!num_parse_eight(load_le64(text.ptr), &total)) return false;
         at = 8;
     }
     for (; at < text.len; at++) {

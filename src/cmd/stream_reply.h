@@ -1,10 +1,10 @@
-/* IDs and entries as replies. It is all inline, because reads spend their time here. */
+/* IDs and entries as replies. Reads spend their time here. */
 #pragma once
 
 #include "resp/reply.h"
 #include "stream/block.h"
 
-enum { ID_BULK_SIZE = STREAM_ID_SIZE + 16 };
+enum { ID_BULK_SIZE = STREAM_ID_SIZE + 16, ID_ROW_SIZE = ID_BULK_SIZE + 4 };
 
 /* Makes a bulk string of the text, shorter than 100 bytes, that lies between `out + 5` and `end`. */
 ALWAYS_INLINE char *resp_wrap_short_text(char *out, char *end) {
@@ -32,35 +32,18 @@ static inline void reply_stream_id(reply *r, stream_id id) {
     reply_end_at(r, resp_put_stream_id(reply_room(r, ID_BULK_SIZE), NULL, id));
 }
 
-/* Opens an array of `parts` items, fewer than 10, with the ID as the first. */
-ALWAYS_INLINE void reply_id_row(reply *r, stream_id_printer *printer, stream_id id, unsigned parts) {
-    char *out = reply_room(r, 4 + ID_BULK_SIZE);
+/* Opens an array of `parts` items, fewer than 10, with the ID as the first. Needs ID_ROW_SIZE bytes of room. */
+ALWAYS_INLINE char *resp_put_id_row(char *out, stream_id_printer *printer, stream_id id, unsigned parts) {
     store_le32(out, '*' | ('0' + parts) << 8 | '\r' << 16 | '\n' << 24);
-    reply_end_at(r, resp_put_stream_id(out + 4, printer, id));
+    return resp_put_stream_id(out + 4, printer, id);
 }
 
-ALWAYS_INLINE void reply_stream_item(reply *r, stream_item item) {
-    enum { SHORT = 256 };
-    if (unlikely(item.text.len > SHORT)) {
-        reply_bulk(r, item.text);
-        return;
-    }
-    char *out = reply_room(r, SHORT + RESP_BULK_OVERHEAD);
-    reply_end_at(r, item.text.ptr ? resp_put_bulk(out, item.text)
-                                  : resp_wrap_short_text(out, num_format_i64(out + 5, item.integer)));
+ALWAYS_INLINE void reply_id_row(reply *r, stream_id_printer *printer, stream_id id, unsigned parts) {
+    reply_end_at(r, resp_put_id_row(reply_room(r, ID_ROW_SIZE), printer, id, parts));
 }
 
 /* [ID, [name, value, ...]], with room for `extra` more items that the caller adds. */
-ALWAYS_INLINE void reply_stream_entry_with(reply *r, stream_id_printer *printer, const stream_entry *entry,
-                                           unsigned extra) {
-    stream_fields fields = entry->fields;
-    reply_id_row(r, printer, entry->id, 2 + extra);
-    reply_header(r, '*', 2 * fields.count);
-    for (size_t i = 0; i < fields.count; i++) {
-        reply_stream_item(r, stream_fields_name(&fields));
-        reply_stream_item(r, stream_fields_value(&fields));
-    }
-}
+void reply_stream_entry_with(reply *r, stream_id_printer *printer, const stream_entry *entry, unsigned extra);
 
 static inline void reply_stream_entry(reply *r, stream_id_printer *printer, const stream_entry *entry) {
     reply_stream_entry_with(r, printer, entry, 0);

@@ -2,10 +2,7 @@
 
 #include "base/mem.h"
 
-enum {
-    HEADER_SIZE = offsetof(stream_block, data),
-    SLACK = 8 /* numbers are stored 8 bytes at a time, so this much stays free between entries and slots */
-};
+enum { HEADER_SIZE = offsetof(stream_block, data) };
 
 ALWAYS_INLINE uint8_t at_least(uint8_t width, uint64_t value) {
     return (uint8_t)max_size(width, block_width_of(value));
@@ -37,7 +34,7 @@ ALWAYS_INLINE void put_slot(stream_block *b, uint32_t index, stream_id id, uint6
 }
 
 static size_t memory_for(size_t used, size_t slot_count, slot_widths widths) {
-    return HEADER_SIZE + used + SLACK + slot_count * widths.total;
+    return HEADER_SIZE + used + BLOCK_SLACK + slot_count * widths.total;
 }
 
 static stream_block *allocate(const stream_block *header, size_t memory) {
@@ -86,20 +83,31 @@ stream_block *block_new(stream_id id, const slice *words, size_t pairs, size_t w
     return b;
 }
 
+/* If the item at `at` is `name`, returns its end. */
+static NOINLINE const uint8_t *match_any_name(const uint8_t *at, slice name) {
+    char digits[NUM_INT_SIZE];
+    return slice_equal(stream_item_text(stream_item_read(&at), digits), name) ? at : NULL;
+}
+
 ALWAYS_INLINE bool has_shared_names(const stream_block *b, const slice *words, size_t pairs) {
     if (pairs != b->name_count) return false;
     const uint8_t *at = b->data;
-    for (size_t i = 0; i < pairs; i++) {
-        char digits[NUM_INT_SIZE];
-        if (!slice_equal(stream_item_text(stream_item_read(&at), digits), words[2 * i])) return false;
+    for (const slice *name = words; name < words + 2 * pairs; name += 2) {
+        size_t tag = *at;
+        if (likely(tag < ITEM_INTEGER)) {
+            if (!slice_equal((slice){(const char *)at + 1, tag}, *name)) return false;
+            at += 1 + tag;
+        } else {
+            at = match_any_name(at, *name);
+            if (!at) return false;
+        }
     }
     return true;
 }
 
 ALWAYS_INLINE bool fits_in(uint64_t value, unsigned width) { return value >> (8 * width - 1) <= 1; }
 
-size_t block_append(stream_block *b, stream_id id, const slice *words, size_t pairs) {
-    bool shared = has_shared_names(b, words, pairs);
+ALWAYS_INLINE size_t append(stream_block *b, stream_id id, const slice *words, size_t pairs, bool shared) {
     size_t used = b->used + items_bound(words + 1, pairs);
     if (!shared) used += ITEM_MAX_OVERHEAD + items_bound(words, pairs);
     slot_widths w = b->widths;
@@ -108,14 +116,22 @@ size_t block_append(stream_block *b, stream_id id, const slice *words, size_t pa
         return memory_for(used, b->count + 1, widths_with(b, id));
     }
 
-    put_slot(b, b->count, id, next_place(b) | (shared ? 0 : SLOT_OWN_NAMES));
-    b->count++;
     b->live++;
+    put_slot(b, b->count++, id, next_place(b) | (shared ? 0 : SLOT_OWN_NAMES));
     uint8_t *out = b->data + b->used;
     if (!shared) out = stream_item_write(out, (stream_item){.integer = (int64_t)pairs});
     for (size_t i = shared; i < 2 * pairs; i += 1 + shared) out = stream_item_write(out, stream_item_of(words[i]));
     b->used = (uint32_t)(out - b->data);
     return 0;
+}
+
+static NOINLINE size_t append_with_names(stream_block *b, stream_id id, const slice *words, size_t pairs) {
+    return append(b, id, words, pairs, false);
+}
+
+size_t block_append(stream_block *b, stream_id id, const slice *words, size_t pairs) {
+    return has_shared_names(b, words, pairs) ? append(b, id, words, pairs, true)
+                                             : append_with_names(b, id, words, pairs);
 }
 
 static stream_block *reshape(stream_block *old, size_t memory, slot_widths widths) {

@@ -16,6 +16,9 @@ enum {
     ITEM_MAX_OVERHEAD = 5
 };
 
+/* This much stays free between entries and slots, so that items can be written and read in whole words. */
+enum { BLOCK_SLACK = 16 };
+
 enum { SLOT_DELETED = 1, SLOT_OWN_NAMES = 2, SLOT_FLAG_BITS = 2 };
 
 typedef struct {

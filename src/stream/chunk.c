@@ -1,8 +1,6 @@
-#include "stream/chunk.h"
+#include "stream/chunk_edit.h"
 
 #include "base/mem.h"
-
-enum { NARROW_KEY_BITS = 32, NARROW_MAX_DELIVERIES = UINT16_MAX >> 1 };
 
 static size_t slot_size(const pending_chunk *c) { return c->is_wide ? sizeof(chunk_slot) : sizeof(narrow_slot); }
 static char *slot_address(const pending_chunk *c, ptrdiff_t index) {
@@ -10,48 +8,11 @@ static char *slot_address(const pending_chunk *c, ptrdiff_t index) {
 }
 static unsigned bit_count(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
 
-ALWAYS_INLINE uint64_t relative_time(const pending_chunk *c, uint32_t owner, int64_t time) {
-    return (uint64_t)time - (uint64_t)(owner == CHUNK_NO_OWNER ? INT64_MIN : c->time_base);
-}
-
-ALWAYS_INLINE bool delivery_is_narrow(const pending_chunk *c, uint32_t owner, int64_t time, int64_t deliveries) {
-    return relative_time(c, owner, time) <= UINT32_MAX && owner <= UINT16_MAX && deliveries <= NARROW_MAX_DELIVERIES;
-}
-
-ALWAYS_INLINE bool is_narrow(const pending_chunk *c, const chunk_slot *slot) {
-    return (slot->id.ms - c->page.base.ms) >> (NARROW_KEY_BITS - c->seq_bits) == 0 &&
-           slot->id.seq >> c->seq_bits == 0 && delivery_is_narrow(c, slot->owner, slot->time, slot->deliveries);
-}
-
-ALWAYS_INLINE void store(pending_chunk *c, uint32_t index, const chunk_slot *slot) {
-    if (unlikely(c->is_wide)) {
-        c->slots.wide[index] = *slot;
-        return;
-    }
-    c->slots.narrow[index] = (narrow_slot){(uint32_t)((slot->id.ms - c->page.base.ms) << c->seq_bits | slot->id.seq),
-                                           (uint32_t)relative_time(c, slot->owner, slot->time), (uint16_t)slot->owner,
-                                           (uint16_t)(slot->deliveries << 1 | slot->payload_gone)};
-}
-
-ALWAYS_INLINE void count_in(pending_chunk *c, uint32_t owner, int64_t time, int64_t deliveries) {
-    if (unlikely(owner == CHUNK_NO_OWNER)) c->released_count++;
-    if (unlikely(time < c->oldest.value)) c->oldest = (chunk_extreme){time, 0};
-    c->oldest.ties += time == c->oldest.value;
-    if (unlikely(deliveries > c->most_deliveries.value)) c->most_deliveries = (chunk_extreme){deliveries, 0};
-    c->most_deliveries.ties += deliveries == c->most_deliveries.value;
-}
-
-ALWAYS_INLINE void count_out(pending_chunk *c, const chunk_slot *slot) {
-    if (unlikely(slot->owner == CHUNK_NO_OWNER)) c->released_count--;
-    c->oldest.ties -= slot->time == c->oldest.value;
-    c->most_deliveries.ties -= slot->deliveries == c->most_deliveries.value;
-}
-
 void chunk_settle(pending_chunk *c) {
     pending_chunk sums = {.oldest.value = INT64_MAX, .most_deliveries.value = -1};
     for (uint32_t i = 0; i < c->count; i++) {
         chunk_slot slot = chunk_slot_at(c, i);
-        count_in(&sums, slot.owner, slot.time, slot.deliveries);
+        chunk_count_in(&sums, slot.owner, slot.time, slot.deliveries);
         sums.gone_count += slot.payload_gone;
     }
     c->oldest = sums.oldest;
@@ -75,7 +36,7 @@ static void choose_layout(pending_chunk *c, const chunk_slot *slots, uint32_t co
     unsigned needed = bit_count(seqs) + bit_count(slots[count - 1].id.ms - slots[0].id.ms);
     c->is_wide = needed > NARROW_KEY_BITS;
     c->seq_bits = c->is_wide ? 0 : (uint8_t)(bit_count(seqs) + (NARROW_KEY_BITS - needed) / 3);
-    for (uint32_t i = 0; i < count && !c->is_wide; i++) c->is_wide = !is_narrow(c, &slots[i]);
+    for (uint32_t i = 0; i < count && !c->is_wide; i++) c->is_wide = !chunk_is_narrow(c, &slots[i]);
 }
 
 static void free_slots(pending_chunk *c) {
@@ -89,7 +50,7 @@ void chunk_fill(pending_chunk *c, const chunk_slot *slots, uint32_t count, uint3
     c->head = 0;
     c->count = (uint16_t)count;
     c->capacity = (uint16_t)capacity;
-    for (uint32_t i = 0; i < count; i++) store(c, i, &slots[i]);
+    for (uint32_t i = 0; i < count; i++) chunk_store(c, i, &slots[i]);
     chunk_settle(c);
     tree_mark(&c->page);
 }
@@ -131,14 +92,23 @@ uint32_t chunk_search(const pending_chunk *c, stream_id id) {
     return below + 1;
 }
 
+uint32_t chunk_find(const pending_chunk *c, uint32_t from, uint32_t owner, int64_t due_by) {
+    for (uint32_t i = from; i < c->count; i++) {
+        /* Narrow slots are passed over on one column, in a tight loop. */
+        const narrow_slot *slot = c->slots.narrow;
+        if (!c->is_wide && owner != CHUNK_ANY_OWNER) {
+            while (i < c->count - 1U && slot[i].owner != owner) i++;
+        } else if (!c->is_wide && !c->released_count && due_by >= c->time_base) {
+            uint64_t latest = chunk_relative_time(c, CHUNK_ANY_OWNER, due_by);
+            while (i < c->count - 1U && slot[i].time > latest) i++;
+        }
+        if (chunk_matches(c, i, owner, due_by)) return i;
+    }
+    return c->count;
+}
+
 bool chunk_has_owner(const pending_chunk *c, uint32_t owner, uint32_t near) {
-    for (uint32_t i = near; i < c->count; i++) {
-        if (chunk_owner_at(c, i) == owner) return true;
-    }
-    for (uint32_t i = near; i-- > 0;) {
-        if (chunk_owner_at(c, i) == owner) return true;
-    }
-    return false;
+    return chunk_find(c, near, owner, INT64_MAX) < c->count || (near && chunk_find(c, 0, owner, INT64_MAX) < c->count);
 }
 
 static NOINLINE void refill_with(pending_chunk *c, uint32_t index, const chunk_slot *slot, bool inserted) {
@@ -160,52 +130,35 @@ static NOINLINE void make_room_at_end(pending_chunk *c) {
     c->slots.narrow = (narrow_slot *)(void *)start;
 }
 
-void chunk_insert(pending_chunk *c, uint32_t index, const chunk_slot *slot) {
-    if (unlikely(c->head + c->count == c->capacity)) make_room_at_end(c);
-    if (unlikely(stream_id_less(slot->id, c->page.base) || (!c->is_wide && !is_narrow(c, slot)))) {
-        refill_with(c, index, slot, true);
+void chunk_insert(pending_chunk *c, uint32_t index, chunk_slot slot) {
+    if (c->head + c->count == c->capacity) make_room_at_end(c);
+    if (stream_id_less(slot.id, c->page.base) || (!c->is_wide && !chunk_is_narrow(c, &slot))) {
+        refill_with(c, index, &slot, true);
         return;
     }
-    if (unlikely(index < c->count))
-        memmove(slot_address(c, index + 1), slot_address(c, index), (c->count - index) * slot_size(c));
-    store(c, index, slot);
-    c->count++;
-    count_in(c, slot->owner, slot->time, slot->deliveries);
-    tree_mark(&c->page);
+    memmove(slot_address(c, index + 1), slot_address(c, index), (c->count - index) * slot_size(c));
+    chunk_occupy(c, index, &slot);
 }
 
-void chunk_erase(pending_chunk *c, uint32_t index) {
-    chunk_slot slot = chunk_slot_at(c, index);
-    count_out(c, &slot);
-    c->gone_count -= slot.payload_gone;
-    c->count--;
+void chunk_close_gap(pending_chunk *c, uint32_t index) {
     if (index <= c->count / 2U) {
-        if (index) memmove(slot_address(c, 1), slot_address(c, 0), index * slot_size(c));
+        memmove(slot_address(c, 1), slot_address(c, 0), index * slot_size(c));
         c->slots.narrow = (narrow_slot *)(void *)slot_address(c, 1);
         c->head++;
     } else {
         memmove(slot_address(c, index), slot_address(c, index + 1), (c->count - index) * slot_size(c));
     }
-    tree_mark(&c->page);
 }
 
-void chunk_redeliver(pending_chunk *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries) {
-    if (unlikely(c->is_wide || !delivery_is_narrow(c, owner, time, deliveries))) {
-        chunk_slot old = chunk_slot_at(c, index), slot = {old.id, time, deliveries, owner, old.payload_gone};
-        if (!c->is_wide) {
-            refill_with(c, index, &slot, false);
-            return;
-        }
-        count_out(c, &old);
-        c->slots.wide[index] = slot;
-    } else {
-        narrow_slot *slot = &c->slots.narrow[index];
-        count_out(c, &(chunk_slot){
-                         .time = chunk_time_at(c, index), .deliveries = slot->deliveries >> 1, .owner = slot->owner});
-        *slot = (narrow_slot){slot->key, (uint32_t)relative_time(c, owner, time), (uint16_t)owner,
-                              (uint16_t)(deliveries << 1 | (slot->deliveries & 1))};
+void chunk_redeliver_anyhow(pending_chunk *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries) {
+    chunk_slot old = chunk_slot_at(c, index), slot = {old.id, time, deliveries, owner, old.payload_gone};
+    if (!c->is_wide) {
+        refill_with(c, index, &slot, false);
+        return;
     }
-    count_in(c, owner, time, deliveries);
+    chunk_count_out(c, old.owner, old.time, old.deliveries);
+    chunk_count_in(c, owner, time, deliveries);
+    c->slots.wide[index] = slot;
     tree_mark(&c->page);
 }
 
@@ -213,7 +166,7 @@ void chunk_set_payload_gone(pending_chunk *c, uint32_t index, bool gone) {
     chunk_slot slot = chunk_slot_at(c, index);
     c->gone_count = (uint16_t)(c->gone_count + gone - slot.payload_gone);
     slot.payload_gone = gone;
-    store(c, index, &slot);
+    chunk_store(c, index, &slot);
     tree_mark(&c->page);
 }
 

@@ -4,7 +4,7 @@
 
 #include "stream/tree.h"
 
-enum { CHUNK_SLOTS = 128, CHUNK_NO_OWNER = 0 };
+enum { CHUNK_SLOTS = 128, CHUNK_NO_OWNER = 0, CHUNK_ANY_OWNER = INT32_MAX };
 
 /* The wide form, and what every slot reads as. */
 typedef struct {
@@ -77,13 +77,14 @@ size_t chunk_memory(const pending_chunk *c);
 
 /* The first slot whose ID is at least `id`; `count` if there is none. */
 uint32_t chunk_search(const pending_chunk *c, stream_id id);
-/* Looks around slot `near` first. */
+ALWAYS_INLINE bool chunk_matches(const pending_chunk *c, uint32_t index, uint32_t owner, int64_t due_by) {
+    return (owner == CHUNK_ANY_OWNER || chunk_owner_at(c, index) == owner) && chunk_time_at(c, index) <= due_by;
+}
+/* The first slot, from `from` on, that matches; `count` if there is none. */
+uint32_t chunk_find(const pending_chunk *c, uint32_t from, uint32_t owner, int64_t due_by);
+/* Looks from slot `near` first. */
 bool chunk_has_owner(const pending_chunk *c, uint32_t owner, uint32_t near);
 
-/* These keep the chunk's own counts and mark its path. Inserting needs `count` below CHUNK_SLOTS. */
-void chunk_insert(pending_chunk *c, uint32_t index, const chunk_slot *slot);
-void chunk_erase(pending_chunk *c, uint32_t index);
-void chunk_redeliver(pending_chunk *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries);
 void chunk_set_payload_gone(pending_chunk *c, uint32_t index, bool gone);
 
 static inline bool chunk_is_stale(const pending_chunk *c) { return !c->oldest.ties || !c->most_deliveries.ties; }

@@ -1,8 +1,23 @@
 #include "stream/cursor.h"
 
-stream_cursor stream_seek(const stream *s, stream_id id) {
-    const stream_block *b = block_of(tree_find(&s->blocks, id));
+static NOINLINE stream_cursor search(const stream *s, stream_id id) {
+    const stream_block *b = s->sought_block;
+    if (!b || stream_id_less(id, b->page.base) || stream_id_less(block_id_at(b, b->count - 1), id)) {
+        b = block_of(tree_find(&s->blocks, id));
+    }
     return (stream_cursor){s, b, b ? block_search(b, id) : 0};
+}
+
+stream_cursor stream_seek(const stream *s, stream_id id) {
+    const stream_block *b = s->sought_block;
+    stream_cursor c = {s, b, s->sought_index + 1};
+    bool is_next = b && c.index > b->head && c.index < b->count && stream_id_less(block_id_at(b, c.index - 1), id) &&
+                   !stream_id_less(block_id_at(b, c.index), id);
+    if (!is_next) c = search(s, id);
+    stream *hinted = (stream *)s; /* a cache: the stream itself is unchanged */
+    hinted->sought_block = c.block;
+    hinted->sought_index = c.index;
+    return c;
 }
 
 stream_cursor stream_seek_after(const stream *s, stream_id id) {

@@ -14,6 +14,7 @@ static void link_block(stream *s, stream_block *b) {
 
 static void block_moved(stream *s, stream_block *b, size_t old_memory) {
     s->block_bytes += block_memory(b) - old_memory;
+    s->sought_block = NULL;
     tree_page_moved(&s->blocks, &b->page);
     tree_mark(&b->page);
 }
@@ -70,6 +71,7 @@ static void drop_part(stream *s, tree_page *part, tree_summary summary) {
     s->length -= summary.count;
     s->block_bytes -= summary.bytes;
     s->block_count -= (size_t)summary.pages;
+    s->sought_block = NULL;
     tree_remove(&s->blocks, part);
     tree_discard(part, block_free);
 }

@@ -38,6 +38,7 @@ typedef struct stream_group {
     uint64_t overtaken_at;
     tree chunks;
     struct pending_chunk *recent, *stale;
+    uint32_t recent_index;
     uint64_t layout;      /* changes whenever pending entries move */
     int64_t next_ticket;  /* the order of release */
     int64_t oldest_bound; /* no pending entry has an earlier time */

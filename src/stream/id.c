@@ -1,35 +1,34 @@
 #include "stream/id.h"
 
-/* Eight digits at once; false if one of the bytes is something else. */
-static bool parse_eight(const char *text, uint64_t *value) {
-    uint64_t digits = load_le64(text) ^ UINT64_C(0x3030303030303030);
-    if (((digits + UINT64_C(0x7676767676767676)) | digits) & UINT64_C(0x8080808080808080)) return false;
-    digits = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    digits = (digits * 100 + (digits >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *value = (digits * 10000 + (digits >> 32)) & UINT32_MAX;
+static NOINLINE bool parse_any(slice text, uint64_t missing_seq, stream_id *id) {
+    const char *dash = text.len ? memchr(text.ptr, '-', text.len) : NULL;
+    size_t ms_len = dash ? (size_t)(dash - text.ptr) : text.len;
+    stream_id parsed = {0, missing_seq};
+    if (!num_parse_u64((slice){text.ptr, ms_len}, &parsed.ms)) return false;
+    if (dash && !num_parse_u64(slice_from(text, ms_len + 1), &parsed.seq)) return false;
+    *id = parsed;
     return true;
 }
 
-/* Returns the end of the digits, or NULL if there are none or they overflow. */
-ALWAYS_INLINE const char *parse_number(const char *start, const char *end, uint64_t *number) {
-    enum { SAFE_DIGITS = 19 };
-    const char *at = start;
-    uint64_t value = 0;
-    if (end - at >= 8 && parse_eight(at, &value)) at += 8;
-    for (unsigned digit; at < end && (digit = (unsigned)(uint8_t)*at - '0') < 10; at++) value = value * 10 + digit;
-    if (unlikely(at - start > SAFE_DIGITS))
-        return num_parse_u64((slice){start, (size_t)(at - start)}, number) ? at : NULL;
-    *number = value;
-    return at == start ? NULL : at;
+/* The last `count` (1 to 8) bytes before `end`, which has 8 before it. */
+ALWAYS_INLINE bool parse_ending_at(const char *end, size_t count, uint64_t *value) {
+    uint64_t kept = UINT64_MAX << (64 - 8 * count);
+    return num_parse_eight((load_le64(end - 8) & kept) | (0x3030303030303030 & ~kept), value);
 }
 
 bool stream_id_parse(slice text, uint64_t missing_seq, stream_id *id) {
-    const char *end = text.ptr + text.len;
-    stream_id parsed = {0, missing_seq};
-    const char *at = parse_number(text.ptr, end, &parsed.ms);
-    if (at && at < end && *at == '-') at = parse_number(at + 1, end, &parsed.seq);
-    if (!at || at != end) return false;
-    *id = parsed;
+    /* Every ID that the clock gives from 2001 to 2286 has this many digits before the dash. */
+    enum { CLOCK_DIGITS = 13 };
+    size_t seq_len = text.len - CLOCK_DIGITS - 1;
+    uint64_t high, low, seq;
+    if (seq_len - 1 >= 8 || text.ptr[CLOCK_DIGITS] != '-') return parse_any(text, missing_seq, id);
+    if (!num_parse_eight(load_le64(text.ptr), &high) ||
+        !parse_ending_at(text.ptr + CLOCK_DIGITS, CLOCK_DIGITS - 8, &low)) {
+        return false;
+    }
+    seq = (uint64_t)(uint8_t)text.ptr[CLOCK_DIGITS + 1] - '0';
+    if (seq_len == 1 ? seq > 9 : !parse_ending_at(text.ptr + text.len, seq_len, &seq)) return false;
+    *id = (stream_id){high * 100000 + low, seq};
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* The part of pending.h that changes the list. Searches are in pending_search.c. */
 #include "stream/pending.h"
 
+#include "stream/chunk_edit.h"
 #include "stream/holdings.h"
 #include "stream/needs.h"
 
@@ -23,15 +24,23 @@ typedef struct {
     bool found;
 } position;
 
-/* Where `id` is or would go. The list must not be empty. */
-ALWAYS_INLINE position locate(stream_group *g, stream_id id) {
+static NOINLINE position search(stream_group *g, stream_id id) {
     pending_chunk *c = g->recent;
-    if (likely(c) && stream_id_equal(chunk_id_at(c, 0), id)) return (position){c, 0, true};
     if (!c || stream_id_less(id, c->page.base) || stream_id_less(last_id_in(c), id)) {
         c = g->recent = chunk_of(tree_find(&g->chunks, id));
     }
-    uint32_t index = chunk_search(c, id);
+    uint32_t index = g->recent_index + 1;
+    if (index >= c->count || !stream_id_equal(chunk_id_at(c, index), id)) index = chunk_search(c, id);
+    g->recent_index = index;
     return (position){c, index, index < c->count && stream_id_equal(chunk_id_at(c, index), id)};
+}
+
+/* Where `id` is or would go. The list must not be empty. After a removal, the next entry is at the same index. */
+ALWAYS_INLINE position locate(stream_group *g, stream_id id) {
+    position at = {g->recent, g->recent_index, true};
+    if (likely(at.chunk && at.index < at.chunk->count && stream_id_equal(chunk_id_at(at.chunk, at.index), id)))
+        return at;
+    return search(g, id);
 }
 
 bool pending_find(stream_group *g, stream_id id, pending_entry *entry) {
@@ -137,19 +146,23 @@ static NOINLINE void tidy_sparse(stream_group *g, pending_chunk *c) {
     merge(g, c, chunk_of(tree_next(&c->page)));
 }
 
-/* `at.chunk` is NULL if the list is empty. */
-ALWAYS_INLINE void insert(stream_group *g, position at, stream_consumer *owner, const chunk_slot *slot) {
-    needs_note(g, slot->id);
-    if (unlikely(!at.chunk || (at.index == CHUNK_SLOTS && &at.chunk->page == g->chunks.last))) {
-        at = (position){add_chunk(g, g->chunks.last, slot, 1), 0, false};
-    } else {
-        if (unlikely(at.chunk->count == CHUNK_SLOTS)) at = split(g, at);
-        chunk_insert(at.chunk, at.index, slot);
-    }
-    credit(g, owner, at.chunk, at.index);
+ALWAYS_INLINE void account_for_insertion(stream_group *g, position at, stream_consumer *owner, const chunk_slot *slot) {
     note_time(g, slot->time);
     g->pending_count++;
     g->layout++;
+    needs_note(g, slot->id);
+    credit(g, owner, at.chunk, at.index);
+}
+
+/* `at.chunk` is NULL if the list is empty. */
+static void insert(stream_group *g, position at, stream_consumer *owner, const chunk_slot *slot) {
+    if (!at.chunk || (at.index == CHUNK_SLOTS && &at.chunk->page == g->chunks.last)) {
+        at = (position){add_chunk(g, g->chunks.last, slot, 1), 0, false};
+    } else {
+        if (at.chunk->count == CHUNK_SLOTS) at = split(g, at);
+        chunk_insert(at.chunk, at.index, *slot);
+    }
+    account_for_insertion(g, at, owner, slot);
 }
 
 static position end_of_list(const stream_group *g) {
@@ -161,7 +174,7 @@ ALWAYS_INLINE int64_t time_for(stream_group *g, const stream_consumer *owner, in
     return likely(owner) ? time : INT64_MIN + g->next_ticket++;
 }
 
-static void replace(stream_group *g, position at, stream_consumer *owner, int64_t time, int64_t deliveries) {
+ALWAYS_INLINE void replace(stream_group *g, position at, stream_consumer *owner, int64_t time, int64_t deliveries) {
     uint32_t old_owner = chunk_owner_at(at.chunk, at.index);
     time = time_for(g, owner, time);
     chunk_redeliver(at.chunk, at.index, number_of(owner), time, deliveries);
@@ -173,9 +186,9 @@ static void replace(stream_group *g, position at, stream_consumer *owner, int64_
     limit_staleness(g, at.chunk);
 }
 
-void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t time, int64_t deliveries) {
-    position at = end_of_list(g);
-    if (at.chunk && unlikely(!stream_id_less(last_id_in(at.chunk), id))) at = locate(g, id);
+static NOINLINE void put_anywhere(stream_group *g, stream_id id, stream_consumer *owner, int64_t time,
+                                  int64_t deliveries) {
+    position at = g->pending_count ? locate(g, id) : end_of_list(g);
     if (at.found) {
         replace(g, at, owner, time, deliveries);
     } else {
@@ -183,8 +196,19 @@ void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t 
     }
 }
 
+void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t time, int64_t deliveries) {
+    position at = end_of_list(g);
+    chunk_slot slot = {id, time, deliveries, number_of(owner), false};
+    if (likely(owner && at.chunk && stream_id_less(last_id_in(at.chunk), id) && chunk_has_place_for(at.chunk, &slot))) {
+        chunk_occupy(at.chunk, at.index, &slot);
+        account_for_insertion(g, at, owner, &slot);
+    } else {
+        put_anywhere(g, id, owner, time, deliveries);
+    }
+}
+
 void pending_update(pending_cursor *c, stream_consumer *owner, int64_t time, int64_t deliveries) {
-    if (likely(c->layout == c->group->layout)) {
+    if (likely(c->chunk && c->layout == c->group->layout)) {
         replace(c->group, (position){c->chunk, c->index - 1, true}, owner, time, deliveries);
     } else {
         pending_put(c->group, c->id, owner, time, deliveries);

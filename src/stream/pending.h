@@ -44,11 +44,12 @@ stream_id pending_last_id(const stream_group *g);
 typedef struct {
     stream_group *group;
     const stream_consumer *owner;
+    uint32_t owner_number;
     int64_t due_by;
     stream_id id; /* the one yielded last, or where to start */
     bool started;
-    pending_chunk *chunk;
-    uint32_t index; /* of the next slot to look at */
+    pending_chunk *chunk; /* NULL if the place has to be searched for */
+    uint32_t index;       /* of the next slot to look at */
     uint64_t layout;
 } pending_cursor;
 
@@ -60,7 +61,11 @@ typedef struct {
  * chunks that it excludes. */
 static inline pending_cursor pending_seek(stream_group *g, stream_id start, const stream_consumer *owner,
                                           int64_t due_by) {
-    return (pending_cursor){.group = g, .owner = owner, .due_by = due_by, .id = start, .layout = g->layout - 1};
+    return (pending_cursor){.group = g,
+                            .owner = owner,
+                            .owner_number = owner ? owner->member.number : CHUNK_ANY_OWNER,
+                            .due_by = due_by,
+                            .id = start};
 }
 
 static inline pending_entry pending_entry_of(const stream_group *g, chunk_slot slot) {
@@ -68,14 +73,11 @@ static inline pending_entry pending_entry_of(const stream_group *g, chunk_slot s
     return (pending_entry){slot.id, (stream_consumer *)owner, slot.time, slot.deliveries};
 }
 
-ALWAYS_INLINE bool pending_cursor_wants(const pending_cursor *c, uint32_t index) {
-    return (!c->owner || chunk_owner_at(c->chunk, index) == c->owner->member.number) &&
-           chunk_time_at(c->chunk, index) <= c->due_by;
-}
 bool pending_cursor_settle(pending_cursor *c);
 
 ALWAYS_INLINE bool pending_next(pending_cursor *c, pending_entry *entry) {
-    bool is_next = c->layout == c->group->layout && c->index < c->chunk->count && pending_cursor_wants(c, c->index);
+    bool is_next = c->chunk && c->layout == c->group->layout && c->index < c->chunk->count &&
+                   chunk_matches(c->chunk, c->index, c->owner_number, c->due_by);
     if (unlikely(!is_next) && !pending_cursor_settle(c)) return false;
     *entry = pending_entry_of(c->group, chunk_slot_at(c->chunk, c->index++));
     c->id = entry->id;

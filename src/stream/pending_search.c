@@ -35,7 +35,8 @@ static pending_chunk *wanted_chunk_from(const pending_cursor *c, pending_chunk *
 bool pending_cursor_settle(pending_cursor *c) {
     stream_group *g = c->group;
     pending_chunk *chunk = c->chunk;
-    if (c->layout != g->layout) {
+    if (!chunk || c->layout != g->layout) {
+        c->chunk = NULL;
         pending_chunk *holder = chunk_of(tree_find(&g->chunks, c->id));
         chunk = wanted_chunk_from(c, holder);
         if (!chunk) return false;
@@ -44,12 +45,12 @@ bool pending_cursor_settle(pending_cursor *c) {
         c->layout = g->layout;
     }
     for (; chunk; c->index = 0) {
-        for (c->chunk = chunk; c->index < chunk->count; c->index++) {
-            if (pending_cursor_wants(c, c->index)) return true;
-        }
+        c->chunk = chunk;
+        c->index = chunk_find(chunk, c->index, c->owner_number, c->due_by);
+        if (c->index < chunk->count) return true;
         chunk = wanted_chunk_from(c, chunk_of(tree_next(&chunk->page)));
     }
-    c->layout = g->layout - 1;
+    c->chunk = NULL;
     return false;
 }
 
@@ -149,7 +150,11 @@ static bool take_time(void *time, const pending_entry *entry) {
 
 int64_t pending_oldest_time(stream_group *g, bool need_payload) {
     int64_t time = INT64_MAX;
-    pending_visit_by_age(g, INT64_MAX - 1, need_payload, take_time, &time);
+    if (need_payload) {
+        pending_visit_by_age(g, INT64_MAX - 1, true, take_time, &time);
+    } else if (g->pending_count) {
+        time = g->oldest_bound = tree_refresh(&g->chunks, chunk_summarize).oldest;
+    }
     return time;
 }
 

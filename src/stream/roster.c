@@ -9,13 +9,13 @@ enum { SCANNED_CAPACITY = 16, FIRST_CAPACITY = 2, DRAIN_STEP = 16 };
 
 static slice name_of(const void *member) { return ((const roster_member *)member)->name; }
 
-roster_member *roster_find(const roster *r, slice name) {
-    if (r->index) return table_find(r->index, name);
-    for (uint32_t number = 1; number < r->capacity; number++) {
+roster_member *roster_search(const roster *r, slice name) {
+    roster_member *found = r->index ? table_find(r->index, name) : NULL;
+    for (uint32_t number = 1; !r->index && !found && number < r->capacity; number++) {
         roster_member *member = r->by_number[number];
-        if (member && slice_equal(member->name, name)) return member;
+        if (member && slice_equal(member->name, name)) found = member;
     }
-    return NULL;
+    return ((roster *)r)->recent = found; /* a cache: the roster itself is unchanged */
 }
 
 static void forget_order(roster *r) {
@@ -50,6 +50,7 @@ void roster_remove(roster *r, roster_member *member) {
     r->by_number[member->number] = NULL;
     r->likely_free = member->number;
     r->count--;
+    r->recent = NULL;
     if (r->index) table_remove(r->index, member->name);
     forget_order(r);
 }

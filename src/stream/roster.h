@@ -13,10 +13,15 @@ typedef struct {
     roster_member **by_number; /* with holes; entry 0 is one */
     roster_member **by_name;   /* NULL until it is asked for */
     table *index;              /* NULL while the members are few */
+    roster_member *recent;     /* the one found last, or NULL */
     uint32_t count, capacity, likely_free;
 } roster;
 
-roster_member *roster_find(const roster *r, slice name);
+roster_member *roster_search(const roster *r, slice name);
+static inline roster_member *roster_find(const roster *r, slice name) {
+    return r->recent && slice_equal(r->recent->name, name) ? r->recent : roster_search(r, name);
+}
+
 /* The member's name is set, and not yet present. */
 void roster_add(roster *r, roster_member *member);
 void roster_remove(roster *r, roster_member *member);

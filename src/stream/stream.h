@@ -26,6 +26,9 @@ typedef struct stream {
     struct stream_groups *groups; /* NULL until the first */
     struct stream_tokens *tokens; /* likewise */
     stream_policy_memo policy;
+    /* Where the last seek ended, since the next is usually just after. The block may be NULL, the index any number. */
+    const stream_block *sought_block;
+    uint32_t sought_index;
     bool tail_closed; /* the next entry starts a block */
 } stream;
 

@@ -18,7 +18,9 @@
 #define RAW(seq) "0000082f79cd900000000000000000" seq
 #define TIME(ms) ms "00000000000000"
 #define NODE(live, third_seq)                                                                                          \
-    "0110" RAW("01") "30300000001400" live "01010101018166020001" "03010001000101010401" "02010001010102010401"        \
+    "0110" RAW("01") "30300000001400" live "01010101018166020001"                                                      \
+                     "03010001000101010401"                                                                            \
+                     "02010001010102010401"                                                                            \
                      "02010001" third_seq "0103010401ff"
 #define ENTRIES NODE("02", "02") "02" ID("03")
 #define COUNTERS ID("02") ID("01") "03"
@@ -67,7 +69,8 @@ static void later_types_keep_their_counters(void **state) {
                                            "pending 9000000000000-1 deliveries 1 time 4 owner \"c\"\n"
                                            "pending 9000000000000-2 deliveries 1 time 5 owner \"c\"\n"
                                            "pending 9000000000000-3 deliveries 2 time 6 owner \"c\"\n";
-    assert_reads_as(RDB_STREAM_COUNTERS, ENTRIES COUNTERS "01" GROUP "03" PENDING("02") "01" CONSUMER HOLDS_ALL, 7, expected);
+    assert_reads_as(RDB_STREAM_COUNTERS, ENTRIES COUNTERS "01" GROUP "03" PENDING("02") "01" CONSUMER HOLDS_ALL, 7,
+                    expected);
     assert_reads_as(RDB_STREAM_ACTIVE_TIMES,
                     ENTRIES COUNTERS "01" GROUP "03" PENDING("02") "01" CONSUMER TIME("08") HOLDS_ALL, 8, expected);
 }

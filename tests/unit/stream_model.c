@@ -35,8 +35,19 @@ void model_free(model *m) {
 }
 
 static slice value_for(uint64_t choice, char *room) {
-    static const char *const odd[] = {"", "0", "-0", "007", "-1", "127", "128", "-129", "4096", "1e3", "9223372036854775807",
-                                      "-9223372036854775808", "9223372036854775808"};
+    static const char *const odd[] = {"",
+                                      "0",
+                                      "-0",
+                                      "007",
+                                      "-1",
+                                      "127",
+                                      "128",
+                                      "-129",
+                                      "4096",
+                                      "1e3",
+                                      "9223372036854775807",
+                                      "-9223372036854775808",
+                                      "9223372036854775808"};
     static const size_t lengths[] = {63, 64, 239, 240, 4095, 4096, 16378, 70000};
     static char filler[70000];
     if (!filler[0]) {
@@ -150,7 +161,8 @@ static void walk_and_change(model *m, model_group *g) {
     int owner = any_owner(m), heir = one_in(2) ? owner : any_owner(m);
     bool filters = one_in(2);
     size_t i = random_below(m->count);
-    pending_cursor at = pending_seek(g->real, m->ids[i], filters ? model_consumer(g->real, owner) : NULL, PENDING_ANY_TIME);
+    pending_cursor at =
+        pending_seek(g->real, m->ids[i], filters ? model_consumer(g->real, owner) : NULL, PENDING_ANY_TIME);
     for (size_t left = some(500); i < m->count && left; i++) {
         model_pending *p = &g->pending[i];
         if (!p->is_pending || (filters && p->owner != owner)) continue;
@@ -173,7 +185,8 @@ static void delete_consumer(model *m, model_group *g) {
 
 static bool is_needed(const model *m, size_t serial) {
     for (const model_group *g = m->groups; g < m->groups + MODEL_GROUPS; g++) {
-        if (g->real && (g->pending[serial].is_pending || stream_id_less(g->last_delivered, m->ids[serial]))) return true;
+        if (g->real && (g->pending[serial].is_pending || stream_id_less(g->last_delivered, m->ids[serial])))
+            return true;
     }
     return false;
 }
@@ -203,7 +216,8 @@ static void trim_both(model *m, const trim_request *request) {
     trim_result expected = {0};
     uint64_t most = request->approximate ? result.removed : request->limit - !request->limit;
     for (size_t i = 0; i < m->count && expected.removed < most; i++) {
-        if (request->goal == TRIM_MAXLEN ? m->length <= request->most : !stream_id_less(m->ids[i], request->min_id)) break;
+        if (request->goal == TRIM_MAXLEN ? m->length <= request->most : !stream_id_less(m->ids[i], request->min_id))
+            break;
         if (!m->alive[i] || (request->references == TRIM_ACKED && is_needed(m, i))) continue;
         charge_groups(m, i, request->references, &expected);
         forget_entry(m, i);
@@ -254,7 +268,8 @@ static void change_group(model *m, size_t which) {
     } else if (choice < 7) {
         delete_consumer(m, g);
     } else {
-        static void (*const changes[])(model *, model_group *) = {read_new, read_new, acknowledge, claim, walk_and_change};
+        static void (*const changes[])(model *, model_group *) = {read_new, read_new, acknowledge, claim,
+                                                                  walk_and_change};
         changes[choice % countof(changes)](m, g);
     }
 }
@@ -263,7 +278,8 @@ void model_step(model *m) {
     m->now += (int64_t)random_below(3);
     uint64_t choice = random_below(20);
     if (choice < 2 || !m->count) {
-        for (size_t left = some(m->shape.capacity / 15); left && m->count < m->shape.capacity; left--) append_as(m, next_id(m));
+        for (size_t left = some(m->shape.capacity / 15); left && m->count < m->shape.capacity; left--)
+            append_as(m, next_id(m));
     } else if (choice < 3) {
         delete_run(m);
     } else if (choice < 6) {

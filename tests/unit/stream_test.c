@@ -52,8 +52,20 @@ static void ids_parse_and_print(void **state) {
         assert_true(stream_id_parse(printed, 0, &parsed) && stream_id_equal(parsed, id));
     }
     assert_true(stream_id_parse(SLICE("000000000000000000000005"), 7, &parsed) && parsed.ms == 5 && parsed.seq == 7);
-    const char *const bad[] = {
-        "", "-", "1-", "-1", "1-2-3", "1234567:9", "1234/6789", "1 ", "18446744073709551616", "1-18446744073709551616"};
+    const char *const bad[] = {"",
+                               "-",
+                               "1-",
+                               "-1",
+                               "1-2-3",
+                               "1234567:9",
+                               "1234567890123-:",
+                               "1234567890123-1x",
+                               "123456789012x-1",
+                               "12345-7890123-1",
+                               "1234/6789",
+                               "1 ",
+                               "18446744073709551616",
+                               "1-18446744073709551616"};
     for (size_t i = 0; i < countof(bad); i++) assert_false(stream_id_parse(slice_of(bad[i]), 0, &parsed));
 }
 
