@@ -2,6 +2,7 @@
 #include "cmd/t_zset.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 #include "cmd/scan.h"
 
 enum { SCORES_ON_STACK = 32 };
@@ -98,6 +99,7 @@ static void reply_increment(call *c, const addition *only) {
 }
 
 static void add_members(call *c, const add_request *request, addition *additions) {
+    require(request->pairs > 0);
     for (size_t i = 0; i < request->pairs; i++) {
         if (!arg_double(c, request->first + 2 * i, &additions[i].score)) return;
     }

@@ -113,6 +113,7 @@ static void descend_past(const ranktree *t, double score, const void *item, path
 
 static void descend_to_rank(const ranktree *t, size_t rank, path *p) {
     node *n = t->root;
+    require(n);
     while (n->height) {
         unsigned slot = 0;
         while (rank >= as_branch(n)->counts[slot]) rank -= as_branch(n)->counts[slot++];
