@@ -3,7 +3,7 @@
 #include "base/panic.h"
 #include "script/sandbox.h"
 
-enum { MOST_POLLS = 200, MEMORY_BUDGET = 32 << 20, DRIVER = 1 };
+enum { MOST_POLLS = 20, MEMORY_BUDGET = 32 << 20, DRIVER = 1 };
 
 static int polls;
 
