@@ -160,12 +160,25 @@ static void advance(slice bytes) {
     }
 }
 
+static bool is_select(slice request) {
+    request_args words = {0};
+    take_request(&request, &words);
+    bool select = words.count && slice_is(words.items[0], "select");
+    request_args_free(&words);
+    return select;
+}
+
 static void request_handled(client *c, slice request, slice answer) {
     if (unlikely(c->reply.errors != upstream.errors_seen)) {
         upstream.errors_seen = c->reply.errors;
         /* The master ran the whole transaction, so a command that is unknown here must not cost the others. */
         c->flags &= ~(uint32_t)CLIENT_MULTI_REFUSED;
         report_failure(c, request, answer);
+        if (is_select(request)) {
+            log_warning("The master's next writes would land in the wrong database: raise the setting 'databases'");
+            client_close(c);
+            return;
+        }
     }
     if (c->flags & CLIENT_IN_MULTI) {
         buf_add_slice(&upstream.transaction, request);

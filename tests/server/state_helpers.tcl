@@ -38,7 +38,7 @@ namespace eval state {
             list {$client LRANGE $key 0 -1}
             set {lsort [$client SMEMBERS $key]}
             hash {lsort [pairs [$client HGETALL $key]]}
-            zset {pairs [$client ZRANGE $key 0 -1 WITHSCORES]}
+            zset {lmap {member score} [$client ZRANGE $key 0 -1 WITHSCORES] {list $member [format %.17g $score]}}
             default {fail "the key $key is listed, but its type is $type"}
         }
     }
