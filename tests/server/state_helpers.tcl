@@ -68,6 +68,15 @@ namespace eval state {
     # That, and the counters, losses, released entries and idempotency tokens that only this server has.
     proc exact_stream {client key} {list {*}[stock_stream $client $key] {*}[$client DEBUG STREAM-STATE $key]}
 
+    # That, and when consumers were seen and active. A read that changes nothing else moves those without being logged.
+    proc timed_stream {client key} {
+        set lines [exact_stream $client $key]
+        foreach group [dict get [$client XINFO STREAM $key FULL COUNT 1] groups] {
+            foreach consumer [dict get $group consumers] {lappend lines [dict filter $consumer key name *-time]}
+        }
+        return $lines
+    }
+
     proc only_in {lines others} {lmap line $lines {if {$line in $others} continue; set line}}
 
     proc assert_same {want got what} {
@@ -81,11 +90,11 @@ namespace eval state {
     }
 
     # The state of a fresh server that starts on a copy of one of `server`'s files.
-    proc of_file {server name args} {
+    proc of_file {server name {view exact_stream}} {
         set dir [temp_dir]
         file copy [$server dir]/$name $dir
-        set copy [start_server -dir $dir {*}$args]
-        set state [of $copy]
+        set copy [start_server -dir $dir --appendonly [expr {[string match *.aof $name] ? "yes" : "no"}]]
+        set state [of $copy $view]
         $copy stop NOSAVE
         return $state
     }
