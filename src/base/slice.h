@@ -26,10 +26,16 @@ static inline int slice_compare(slice a, slice b) {
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
-/* Whether `s` is `word` in any letter case. `word` must be in lower case. */
+/* Whether `s` is `word` in any letter case. `word` must be ASCII, in lower case. */
 ALWAYS_INLINE bool slice_is(slice s, const char *word) {
     size_t len = strlen(word);
     if (s.len != len) return false;
+    if (len <= 8) {
+        const uint64_t ones = UINT64_MAX / 255;
+        uint64_t wanted = load_le_partial(word, len);
+        uint64_t letters = (wanted + (0x80 - 'a') * ones) & ~(wanted + (0x7f - 'z') * ones) & 0x80 * ones;
+        return (load_le_partial(s.ptr, len) | letters >> 2) == wanted;
+    }
     for (size_t i = 0; i < len; i++) {
         if (ascii_lower(s.ptr[i]) != word[i]) return false;
     }

@@ -8,7 +8,7 @@
 typedef enum { ID_AUTOMATIC, ID_AUTOMATIC_SEQ, ID_GIVEN } id_choice;
 
 typedef struct {
-    trim_options trim;
+    trim_options *trim;
     bool needs_stream;
     slice producer, token; /* a producer without a token is IDMPAUTO */
     id_choice choice;
@@ -27,7 +27,7 @@ static bool parse_producer(call *c, size_t *at, bool has_token, add_request *add
 }
 
 static option_outcome parse_add_option(call *c, size_t *at, add_request *add) {
-    option_outcome outcome = trim_parse_option(c, at, &add->trim);
+    option_outcome outcome = trim_parse_option(c, at, add->trim);
     if (outcome != OPTION_UNKNOWN) return outcome;
     if (arg_is(c, *at, "nomkstream")) {
         add->needs_stream = true;
@@ -59,13 +59,14 @@ static bool parse_add(call *c, add_request *add) {
         if (outcome == OPTION_UNKNOWN) break;
     }
     if (at < c->argc && !parse_new_id(c, at, add)) return false;
-    if (unlikely(add->trim.has_limit) && !trim_check_options(c, &add->trim)) return false;
+    if (unlikely(add->trim->has_limit) && !trim_check_options(c, add->trim)) return false;
     add->fields_at = at + 1;
     if (at + 3 > c->argc || (c->argc - add->fields_at) % 2)
         return call_fail(c, "ERR wrong number of arguments for XADD");
     if (add->choice == ID_GIVEN && stream_id_is_zero(add->id))
         return call_fail(c, "ERR The ID specified in XADD must be greater than 0-0");
 
+    if (likely(c->raw.len && c->raw.len <= STREAM_ENTRY_MAX_BYTES)) return true;
     size_t bytes = 0;
     for (size_t i = add->fields_at; i < c->argc; i++) bytes += c->argv[i].len;
     return bytes <= STREAM_ENTRY_MAX_BYTES || call_fail(c, "ERR Elements are too large to be stored");
@@ -123,7 +124,8 @@ static void reply_new_id(reply *r, stream_id id) {
 }
 
 static void xadd_command(call *c) {
-    add_request add = {0};
+    trim_options options = {0}; /* apart, so that both are small enough to clear with a few stores */
+    add_request add = {.trim = &options};
     stream_ref ref;
     if (!parse_add(c, &add) || !stream_open(c, c->argv[1], FOR_WRITING, &ref)) return;
     if (!ref.stream && add.needs_stream) {
@@ -147,7 +149,7 @@ static void xadd_command(call *c) {
     if (!choose_id(c, ref.stream, &add)) return;
     if (!ref.stream) stream_create(&ref); /* no rule refuses a first entry */
     const stream_rule *rule = stream_rule_for(&ref);
-    const trim_request *trim = trim_request_under(&add.trim, rule);
+    const trim_request *trim = trim_request_under(add.trim, rule);
     uint64_t most = (uint64_t)rule->refuse_above;
     if (most && ref.stream->length >= most && !stream_would_fit(ref.stream, add.id, trim, most)) {
         stream_stats.full_refusals++;
