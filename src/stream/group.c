@@ -32,6 +32,7 @@ stream_group *stream_group_create(stream *s, slice name, stream_id last_delivere
     if (!s->groups) s->groups = mem_zalloc(sizeof *s->groups);
     stream_group *g = enrol(&s->groups->members, sizeof *g, name);
     g->stream = s;
+    needs_reach_back(g, last_delivered);
     g->oldest_bound = g->oldest_with_payload_bound = INT64_MAX;
     stream_group_set_position(g, last_delivered, entries_read);
     return g;
@@ -158,10 +159,14 @@ int64_t stream_group_lag(const stream_group *g) {
     return read == STREAM_UNKNOWN ? STREAM_UNKNOWN : max_i64((int64_t)s->entries_added - read, 0);
 }
 
+/* A restored counter may start at the most that a reply or a note can carry. */
+static uint64_t as_reported(uint64_t count) { return count > INT64_MAX ? INT64_MAX : count; }
+
 stream_group_losses stream_group_get_losses(const stream_group *g) {
     stream_group_losses losses = g->losses;
     if (g->overtaken) losses.lost_undelivered += g->stream->groups->trimmed - g->overtaken_at;
-    return losses;
+    return (stream_group_losses){as_reported(losses.lost_undelivered), as_reported(losses.lost_pending),
+                                 as_reported(losses.dead_lettered)};
 }
 
 void stream_group_set_losses(stream_group *g, stream_group_losses losses) {

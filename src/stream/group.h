@@ -36,6 +36,7 @@ typedef struct stream_group {
     stream_group_losses losses;
     bool overtaken; /* see needs.h */
     uint64_t overtaken_at;
+    stream_id needed_from; /* it needs no entry below this */
     tree chunks;
     struct pending_chunk *recent, *stale;
     uint32_t recent_index;

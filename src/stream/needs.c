@@ -4,12 +4,17 @@
 #include "stream/pending.h"
 #include "stream/trim.h"
 
+void needs_reach_back(stream_group *g, stream_id id) {
+    g->needed_from = id;
+    g->stream->groups->needed_from = stream_id_lower(g->stream->groups->needed_from, id);
+}
+
 void needs_end_overtaking(stream_group *g) {
     stream_groups *groups = g->stream->groups;
     g->losses = stream_group_get_losses(g);
     g->overtaken = false;
     groups->overtaken_count--;
-    groups->needed_from = stream_id_lower(groups->needed_from, g->last_delivered);
+    needs_reach_back(g, g->last_delivered);
 }
 
 void needs_sweep_again(stream_groups *groups) {

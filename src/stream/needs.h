@@ -30,12 +30,12 @@ void stream_groups_free(stream *s);
 size_t stream_groups_memory(const stream *s);
 
 void needs_end_overtaking(stream_group *g);
+void needs_reach_back(stream_group *g, stream_id id);
 
 /* Call before `g` moves, and before it gains a pending entry: from now on it may need `id` and what follows. */
 static inline void needs_note(stream_group *g, stream_id id) {
-    stream_groups *groups = g->stream->groups;
     if (unlikely(g->overtaken)) needs_end_overtaking(g);
-    if (unlikely(stream_id_less(id, groups->needed_from))) groups->needed_from = id;
+    if (unlikely(stream_id_less(id, g->needed_from))) needs_reach_back(g, id);
 }
 
 static inline void needs_payload_gone(stream_groups *groups, stream_id id) {

@@ -213,11 +213,16 @@ uint64_t tree_count_before(const tree_page *page) {
 typedef struct {
     tree_node *node;
     void (*free_page)(tree_page *page);
+    bool waits; /* a big trim discards dozens of full nodes, and should not take a step in each */
 } discarded;
 
 /* Frees the last node that holds pages, and the nodes that this empties. */
 static bool discard_some(void *garbage) {
     discarded *d = garbage;
+    if (d->waits) {
+        d->waits = false;
+        return false;
+    }
     tree_node *node = outermost(&d->node->head, true)->parent;
     while (node->count) d->free_page(node->rows[--node->count].child);
     while (node && node->count == 0) {
@@ -233,7 +238,8 @@ static bool discard_some(void *garbage) {
 void tree_discard(tree_page *part, void (*free_page)(tree_page *page)) {
     if (!part) return;
     if (part->height) {
-        reclaim(mem_dup(&(discarded){tree_node_of(part), free_page}, sizeof(discarded)), discard_some);
+        discarded d = {tree_node_of(part), free_page, tree_node_of(part)->count == FULL_ROWS};
+        reclaim(mem_dup(&d, sizeof d), discard_some);
     } else {
         free_page(part);
     }

@@ -115,6 +115,20 @@ static void charge_group(stream_group *g, const front_cut *cut) {
     if (pending && cut->drops_references) drop_references(g, cut->through, cut->observer);
 }
 
+static void find_what_remains_needed(stream_group *g, stream_id cut_through) {
+    stream_groups *groups = g->stream->groups;
+    bool holds_more = g->pending_count && stream_id_less(cut_through, pending_last_id(g));
+    if (has_lost(g) && !holds_more && !stream_id_less(cut_through, g->last_delivered)) {
+        g->overtaken = true;
+        g->overtaken_at = groups->trimmed;
+        groups->overtaken_count++;
+        return;
+    }
+    g->needed_from = g->last_delivered;
+    if (holds_more && stream_id_increment(&cut_through))
+        g->needed_from = stream_id_lower(g->needed_from, first_held(g, cut_through));
+}
+
 static NOINLINE void charge_groups(stream *s, front_cut *cut) {
     stream_groups *groups = s->groups;
     groups->trimmed += cut->count;
@@ -122,22 +136,15 @@ static NOINLINE void charge_groups(stream *s, front_cut *cut) {
     cut->through = id_at_rank(s, cut->count - 1);
     if (stream_id_less(cut->through, groups->needed_from)) return;
 
-    stream_id remaining = cut->through, needed_from = STREAM_ID_MAX;
-    stream_id_increment(&remaining);
+    groups->needed_from = STREAM_ID_MAX;
     for (size_t i = 0; i < stream_group_count(s); i++) {
         stream_group *g = stream_group_at(s, i);
-        if (g->overtaken) continue;
-        charge_group(g, cut);
-        bool holds_more = g->pending_count && stream_id_less(cut->through, pending_last_id(g));
-        if (has_lost(g) && !holds_more && !stream_id_less(cut->through, g->last_delivered)) {
-            g->overtaken = true;
-            g->overtaken_at = groups->trimmed;
-            groups->overtaken_count++;
-        } else {
-            needed_from = stream_id_lower(needed_from, stream_id_lower(g->last_delivered, first_held(g, remaining)));
+        if (!g->overtaken && !stream_id_less(cut->through, g->needed_from)) {
+            charge_group(g, cut);
+            find_what_remains_needed(g, cut->through);
         }
+        if (!g->overtaken) groups->needed_from = stream_id_lower(groups->needed_from, g->needed_from);
     }
-    groups->needed_from = needed_from;
 }
 
 /* The entries at the front, up to `through`, that no group holds. */

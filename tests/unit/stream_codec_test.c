@@ -75,6 +75,7 @@ static void later_types_keep_their_counters(void **state) {
                     ENTRIES COUNTERS "01" GROUP "03" PENDING("02") "01" CONSUMER TIME("08") HOLDS_ALL, 8, expected);
 }
 
+/* A token is never dated after the clock, which stands at 0 here. */
 static void type_27_keeps_the_order_of_release_and_the_tokens(void **state) {
     (void)state;
     assert_reads_as(RDB_STREAM_RELEASED, TYPE_27("406407"), 8,

@@ -185,6 +185,16 @@ static void only_the_first_loss_is_announced(void **state) {
     finish(s);
 }
 
+static void loss_counters_stop_at_their_maximum(void **state) {
+    (void)state;
+    stream *s = stream_of(5);
+    stream_group *g = stream_group_create(s, SLICE("g"), STREAM_ID_MIN, 0);
+    stream_group_set_losses(g, (stream_group_losses){.lost_undelivered = INT64_MAX});
+    stream_trim(s, &(trim_request){.most = 0}, NULL);
+    assert_int_equal(stream_group_get_losses(g).lost_undelivered, INT64_MAX);
+    finish(s);
+}
+
 static void reading_and_advancing_count_alike(void **state) {
     (void)state;
     stream *s = stream_of(1000);
@@ -312,6 +322,7 @@ int main(void) {
         cmocka_unit_test(an_id_that_is_used_again_has_a_payload_again),
         cmocka_unit_test(approximate_trims_take_whole_blocks),
         cmocka_unit_test(only_the_first_loss_is_announced),
+        cmocka_unit_test(loss_counters_stop_at_their_maximum),
         cmocka_unit_test(reading_and_advancing_count_alike),
         cmocka_unit_test(tokens_lapse_by_number_and_by_age),
         cmocka_unit_test(content_tokens_ignore_only_the_order_of_pairs),
