@@ -27,7 +27,7 @@ typedef struct {
     /* Replaces all data with the snapshot in `draft`, which it uses up. On failure it logs the cause and changes
      * nothing. It serves the event loop meanwhile. */
     bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin);
-/* Makes a client of a connected socket, with `unread` as its first input. */
+    /* Makes a client of a connected socket, with `unread` as its first input. */
     client *(*adopt_socket)(int fd, uint32_t flags, slice unread);
     /* The count of bytes received, to which snapshots add. */
     uint64_t *input_bytes;
