@@ -85,7 +85,9 @@ void config_on_change(const char *name, bool (*apply)(buf *problem)) {
     row->apply = apply;
 }
 
+/* As with `save`, a line with just "" cancels those before it. */
 static bool read_custom(const setting *row, directive *line) {
+    if (line->count == 1 && line->words[0].len == 0) return row->custom->set(SLICE(""), &line->refusal);
     return row->custom->add_line(line->words, line->count, &line->refusal);
 }
 
@@ -105,7 +107,11 @@ static bool set_custom(const setting *row, slice value, buf *problem) {
 }
 
 static void get_custom(const setting *row, buf *value) { row->custom->get(value); }
-static void write_custom(const setting *row, buf *lines) { row->custom->rewrite(lines); }
+
+static void write_custom(const setting *row, buf *lines) {
+    if (row->in_included_file) buf_printf(lines, "%s \"\"\n", row->name);
+    row->custom->rewrite(lines);
+}
 
 void config_define(const custom_setting *custom) {
     static const setting_kind kind_custom = {1, SIZE_MAX, read_custom, set_custom, get_custom, write_custom};
