@@ -14,7 +14,7 @@ size_t elements_count(const object *o) {
     }
 }
 
-void elements_each(const object *o, void (*visit)(void *context, const element *e), void *context) {
+void elements_each(const object *o, element_handler *visit, void *context) {
     element e = {0};
     if (o->type == TYPE_LIST) {
         for (list_iterator it = list_iterate(object_value(o), 0, false); list_next(&it, &e.name);) visit(context, &e);

@@ -9,5 +9,7 @@ typedef struct {
     double score; /* in a sorted set */
 } element;
 
+typedef void element_handler(void *context, const element *e);
+
 size_t elements_count(const object *o);
-void elements_each(const object *o, void (*visit)(void *context, const element *e), void *context);
+void elements_each(const object *o, element_handler *visit, void *context);

@@ -1,6 +1,7 @@
 /* Whatever its form in the file, a collection is built through its type's own functions, one element at a time. */
 #include <math.h>
 
+#include "base/hash.h"
 #include "rdb/elements.h"
 #include "rdb/packed.h"
 #include "rdb/stream_codec.h"
@@ -10,6 +11,7 @@
 #include "types/set.h"
 #include "types/zset.h"
 
+enum { SEEN_WORDS = 64 };
 enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255, NODE_PLAIN = 1, NODE_PACKED = 2 };
 
 typedef struct {
@@ -23,11 +25,30 @@ typedef struct {
     };
     buf name; /* a field or a member, while its value or score is read */
     bool has_name;
+    uint64_t seen[SEEN_WORDS]; /* one bit for each name in a compact value, chosen by its hash */
 } builder;
+
+/* Searching a compact value for each name would make loading it quadratic. This is false for every name that has come
+ * before, and for a few others, which merely take the slow way. */
+static bool name_is_surely_new(builder *b) {
+    uint64_t hash = hash_bytes(buf_slice(&b->name)), *word = &b->seen[hash / 64 % SEEN_WORDS];
+    uint64_t bit = UINT64_C(1) << hash % 64;
+    bool is_new = !(*word & bit);
+    *word |= bit;
+    return is_new;
+}
+
+static bool add_field(builder *b, slice value) {
+    slice field = buf_slice(&b->name);
+    if (hash_is_compact(b->hash) && name_is_surely_new(b) && hash_try_append(&b->hash, field, value)) return true;
+    return hash_put(&b->hash, field, value) || rdb_in_fail(b->in, "a field occurs twice");
+}
 
 static bool add_scored(builder *b, double score) {
     if (isnan(score)) return rdb_in_fail(b->in, "a score is not a number");
-    return zset_put(&b->zset, buf_slice(&b->name), score) || rdb_in_fail(b->in, "a member occurs twice");
+    slice member = buf_slice(&b->name);
+    if (zset_is_compact(b->zset) && name_is_surely_new(b) && zset_try_append(&b->zset, member, score)) return true;
+    return zset_put(&b->zset, member, score) || rdb_in_fail(b->in, "a member occurs twice");
 }
 
 static bool add_scored_text(builder *b, slice text) {
@@ -49,8 +70,7 @@ static bool add_next(void *context, slice text) {
         buf_add_slice(&b->name, text);
         return true;
     }
-    if (b->type == TYPE_ZSET) return add_scored_text(b, text);
-    return hash_put(&b->hash, buf_slice(&b->name), text) || rdb_in_fail(b->in, "a field occurs twice");
+    return b->type == TYPE_ZSET ? add_scored_text(b, text) : add_field(b, text);
 }
 
 /* Each of these reads one of the parts that a value is a run of. */

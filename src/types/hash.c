@@ -44,6 +44,16 @@ static bool put_record(table *records, slice field, slice value) {
     return false;
 }
 
+static void append_pair(pack **p, const pack_item *key, const pack_item *item) {
+    pack_write(pack_write(pack_splice(p, pack_end(*p), 0, key->width + item->width), key), item);
+    (*p)->count++;
+}
+
+static bool pair_fits(const pack *p, slice field, slice value) {
+    return max_size(field.len, value.len) <= (uint64_t)settings.hash_max_ziplist_value &&
+           pack_can_take(p, field.len + value.len);
+}
+
 static bool put_packed(pack **p, slice field, slice value) {
     pack_item key = pack_item_of(field), item = pack_item_of(value);
     const char *entry = pack_find_key(*p, &key);
@@ -52,8 +62,7 @@ static bool put_packed(pack **p, slice field, slice value) {
         pack_write(pack_splice(p, entry, (size_t)(pack_after(entry) - entry), item.width), &item);
         return false;
     }
-    pack_write(pack_write(pack_splice(p, pack_end(*p), 0, key.width + item.width), &key), &item);
-    (*p)->count++;
+    append_pair(p, &key, &item);
     return true;
 }
 
@@ -68,13 +77,20 @@ static COLD pack *unpack(pack *packed) {
 
 bool hash_put(hash_value **h, slice field, slice value) {
     pack *p = (pack *)*h;
-    if (!holds_records(p) && (max_size(field.len, value.len) > (uint64_t)settings.hash_max_ziplist_value ||
-                              !pack_can_take(p, field.len + value.len)))
-        p = unpack(p);
+    if (!holds_records(p) && !pair_fits(p, field, value)) p = unpack(p);
     bool added = holds_records(p) ? put_record(records_to_change(p), field, value) : put_packed(&p, field, value);
     if (!holds_records(p) && p->count > settings.hash_max_ziplist_entries) p = unpack(p);
     *h = (hash_value *)p;
     return added;
+}
+
+bool hash_try_append(hash_value **h, slice field, slice value) {
+    pack *p = (pack *)*h;
+    if (holds_records(p) || p->count >= settings.hash_max_ziplist_entries || !pair_fits(p, field, value)) return false;
+    pack_item key = pack_item_of(field), item = pack_item_of(value);
+    append_pair(&p, &key, &item);
+    *h = (hash_value *)p;
+    return true;
 }
 
 bool hash_remove(hash_value **h, slice field) {

@@ -21,6 +21,8 @@ size_t hash_memory(const hash_value *h, size_t samples);
 bool hash_get(const hash_value *h, slice field, element_scratch *scratch, slice *value);
 /* Adds the field or replaces its value. Returns false if it was there already. */
 bool hash_put(hash_value **h, slice field, slice value);
+/* For loading: adds a field that is known to be absent, with no search. False if the hash would not be compact. */
+bool hash_try_append(hash_value **h, slice field, slice value);
 bool hash_remove(hash_value **h, slice field);
 
 typedef struct {

@@ -222,6 +222,14 @@ zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned c
 
 bool zset_put(zset_value **z, slice member, double score) { return zset_update(z, member, &score, 0) == ZSET_ADDED; }
 
+bool zset_try_append(zset_value **z, slice member, double score) {
+    pack *p = (pack *)*z;
+    if (holds_records(p) || !packed_can_take(p, member)) return false;
+    packed_add(&p, member, score);
+    *z = (zset_value *)p;
+    return true;
+}
+
 bool zset_remove(zset_value **z, slice member) {
     pack *p = (pack *)*z;
     if (holds_records(p)) {

@@ -30,6 +30,9 @@ enum { ZSET_IF_ABSENT = 1, ZSET_IF_PRESENT = 2, ZSET_IF_GREATER = 4, ZSET_IF_LES
 typedef enum { ZSET_ADDED, ZSET_CHANGED, ZSET_SAME, ZSET_DECLINED, ZSET_NOT_A_NUMBER } zset_outcome;
 zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned conditions);
 
+/* For loading: adds a member that is known to be absent, with no search for it. False if the set would not be compact.
+ */
+bool zset_try_append(zset_value **z, slice member, double score);
 bool zset_remove(zset_value **z, slice member);
 /* Removes `count` members from rank `first` on. They must exist. */
 void zset_remove_ranks(zset_value **z, size_t first, size_t count);
