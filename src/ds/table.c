@@ -19,9 +19,12 @@ typedef struct table_bucket {
     uint8_t tags[SLOTS]; /* 0 marks a free slot */
     uint8_t passed;      /* items that probed past this bucket; it sticks at 255 */
     uint8_t pointers[SLOTS][POINTER_BYTES];
+#ifdef ADDRESS_SANITIZER
+    _Alignas(64) const void *for_leak_checker[SLOTS]; /* it cannot follow packed pointers */
+#endif
 } bucket;
 
-_Static_assert(sizeof(bucket) == 64, "a bucket is one cache line");
+_Static_assert(offsetof(bucket, pointers) + (size_t)SLOTS * POINTER_BYTES == 64, "a bucket is one cache line");
 
 ALWAYS_INLINE void *item_at(const bucket *b, unsigned slot) {
     const char *end = (const char *)b + offsetof(bucket, pointers) + (size_t)(slot + 1) * POINTER_BYTES;
@@ -33,6 +36,9 @@ ALWAYS_INLINE void set_item(bucket *b, unsigned slot, const void *item) {
     require(address >> (8 * POINTER_BYTES) == 0);
     store_le32(b->pointers[slot], (uint32_t)address);
     store_le16(b->pointers[slot] + 4, (uint16_t)(address >> 32));
+#ifdef ADDRESS_SANITIZER
+    b->for_leak_checker[slot] = item;
+#endif
 }
 
 /* A bit for each slot whose tag is `tag`. */
@@ -226,6 +232,7 @@ void *table_remove_hashed(table *t, slice key, uint64_t hash) {
     uint64_t position = position_of(t, hash);
     table_segment *s = segment_for(t, position);
     found.in->tags[found.slot] = 0;
+    set_item(found.in, found.slot, NULL);
     for (size_t i = 0; i < found.probes; i++) {
         bucket *b = bucket_at(s, home_of(s, position) + i);
         if (b->passed < UINT8_MAX) b->passed--;

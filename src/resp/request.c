@@ -6,6 +6,7 @@
 #include "base/num.h"
 
 enum { GUEST_MAX_ARGS = 10, GUEST_MAX_BULK = 16384, CRLF = '\r' | '\n' << 8 };
+enum { PLAIN_DIGITS = 4, PLAIN_HEADER = PLAIN_DIGITS + 3, PLAIN_NUMBER_MAX = 9999 };
 
 typedef enum { HEADER_GOOD, HEADER_LOOSE, HEADER_INCOMPLETE, HEADER_TOO_LONG, HEADER_NOT_A_NUMBER } header_status;
 
@@ -25,7 +26,8 @@ static NOINLINE void grow_args(request_args *args) {
     args->items = mem_realloc_array(args->items, args->capacity, sizeof *args->items);
 }
 
-static NOINLINE header read_any_header(const char *at, const char *end) {
+/* A mark, which is not checked, a number and CRLF. */
+static header read_header(const char *at, const char *end) {
     size_t left = (size_t)(end - at);
     const char *cr = memchr(at, '\r', min_size(left, REQUEST_MAX_LINE + 1));
     if (!cr) return (header){.status = left > REQUEST_MAX_LINE ? HEADER_TOO_LONG : HEADER_INCOMPLETE};
@@ -35,16 +37,38 @@ static NOINLINE header read_any_header(const char *at, const char *end) {
     return h;
 }
 
-/* A mark, which is not checked, a number and CRLF. Nearly all have one or two digits. */
-ALWAYS_INLINE header read_header(const char *at, const char *end) {
-    if (likely(end - at >= 5)) {
-        unsigned first = (unsigned)(at[1] - '0'), second = (unsigned)(at[2] - '0');
-        if (first < 10 && load_le16(at + 2) == CRLF) return (header){at + 4, first, HEADER_GOOD};
-        if (first - 1 < 9 && second < 10 && load_le16(at + 3) == CRLF) {
-            return (header){at + 5, first * 10 + second, HEADER_GOOD};
-        }
+/* The usual header, of up to PLAIN_DIGITS digits. PLAIN_HEADER bytes must be there. Returns its end, or NULL. */
+ALWAYS_INLINE const char *read_plain_header(const char *at, uint8_t mark, size_t *number) {
+    /* Only the right four bytes leave a lone digit once the pattern is taken away. */
+    uint32_t rest = load_le32(at) - (mark | '0' << 8 | (uint32_t)CRLF << 16);
+    *number = rest >> 8 | rest << 24;
+    if (*number < 10) return at + 4;
+    *number = (size_t)(at[1] - '0');
+    if (at[0] != (char)mark || *number - 1 >= 9) return NULL;
+    for (int digits = 2; digits <= PLAIN_DIGITS; digits++) {
+        size_t digit = (size_t)(at[digits] - '0');
+        if (digit >= 10) return NULL;
+        *number = *number * 10 + digit;
+        if (load_le16(at + digits + 1) == CRLF) return at + digits + 3;
     }
-    return read_any_header(at, end);
+    return NULL;
+}
+
+/* Nearly every request is all there, well-formed and far within the limits. False leaves it to the careful parser. */
+ALWAYS_INLINE bool parse_plain(slice input, request_args *args, size_t *size) {
+    const char *at = input.ptr, *end = input.ptr + input.len;
+    size_t count, len;
+    if (input.len < PLAIN_HEADER || !(at = read_plain_header(at, '*', &count))) return false;
+    if (count == 0 || count > args->capacity - args->count) return false;
+    for (slice *item = args->items + args->count, *past = item + count; item < past; item++) {
+        if (unlikely(end - at < PLAIN_HEADER || !(at = read_plain_header(at, '$', &len)))) return false;
+        if (unlikely((size_t)(end - at) < len + 2 || load_le16(at + len) != CRLF)) return false;
+        *item = (slice){at, len};
+        at += len + 2;
+    }
+    args->count += count;
+    *size = (size_t)(at - input.ptr);
+    return true;
 }
 
 static COLD request_status refuse_bulk(const char *at, header h, const request_limits *limits, request_args *args) {
@@ -58,8 +82,8 @@ static COLD request_status refuse_bulk(const char *at, header h, const request_l
 }
 
 /* Walks `count` bulks from `offset` on, and appends them to `args`. */
-ALWAYS_INLINE request_status read_bulks(slice input, size_t offset, size_t count, const request_limits *limits,
-                                        request_progress *progress, request_args *args, size_t *size) {
+static request_status read_bulks(slice input, size_t offset, size_t count, const request_limits *limits,
+                                 request_progress *progress, request_args *args, size_t *size) {
     const char *at = input.ptr + offset, *end = input.ptr + input.len;
     uint64_t longest = limits->unauthenticated ? min_size(limits->max_bulk, GUEST_MAX_BULK) : limits->max_bulk;
     request_status status = REQUEST_ARRAY;
@@ -130,15 +154,23 @@ static NOINLINE request_status resume(slice input, const request_limits *limits,
     return status == REQUEST_LOOSE ? REQUEST_ARRAY : status;
 }
 
-request_status request_parse(slice input, const request_limits *limits, request_progress *progress, request_args *args,
-                             size_t *size) {
-    if (unlikely(input.len == 0)) return REQUEST_INCOMPLETE;
-    if (unlikely(progress->args_left)) {
+static NOINLINE request_status parse_with_care(slice input, const request_limits *limits, request_progress *progress,
+                                               request_args *args, size_t *size) {
+    if (input.len == 0) return REQUEST_INCOMPLETE;
+    if (progress->args_left) {
         request_status status = resume(input, limits, progress, args);
         if (status != REQUEST_ARRAY) return status;
     }
-    if (likely(input.ptr[0] == '*')) return parse_array(input, limits, progress, args, size);
+    if (input.ptr[0] == '*') return parse_array(input, limits, progress, args, size);
     return parse_inline(input, args, size);
+}
+
+request_status request_parse(slice input, const request_limits *limits, request_progress *progress, request_args *args,
+                             size_t *size) {
+    bool roomy =
+        !limits->unauthenticated && limits->max_bulk >= PLAIN_NUMBER_MAX && limits->max_args >= PLAIN_NUMBER_MAX;
+    if (likely(roomy && !progress->args_left && parse_plain(input, args, size))) return REQUEST_ARRAY;
+    return parse_with_care(input, limits, progress, args, size);
 }
 
 void request_args_free(request_args *args) {
