@@ -18,7 +18,7 @@
 #include "os/jobs.h"
 
 /* Linked in only by a coverage build, whose counters _exit would lose. */
-void __gcov_dump(void) __attribute__((weak)); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __gcov_dump(void) __attribute__((weak));
 
 int64_t child_latest_fork_us;
 

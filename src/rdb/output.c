@@ -7,7 +7,7 @@
 #include "rdb/crc64.h"
 #include "rdb/format.h"
 
-enum { LONGEST_INT32 = 11, COMPRESS_ABOVE = 20, LEAST_SAVING = 4, SAMPLE_SIZE = 16 << 10, LONGEST_PAUSE = 64 };
+enum { LONGEST_INT32 = 11, COMPRESS_ABOVE = 20, LEAST_SAVING = 4, SAMPLE_SIZE = 16 << 10, LONGEST_PAUSE = 256 };
 
 static void hand_over(rdb_out *out, slice bytes) {
     if (out->error || !bytes.len) return;
@@ -87,24 +87,24 @@ static size_t compress(rdb_out *out, slice bytes) {
 /* LZF takes several times as long as everything else in a save, so it has to save a quarter. */
 static bool pays(size_t compressed, size_t plain) { return compressed && compressed <= plain - plain / 4; }
 
-/* A long string is judged by a sample. Short ones are judged by those before them: each poor result doubles the number
- * that go untried, and a good one ends the pause. */
+/* A long string is judged by a sample. Short ones are judged by those before them: each poor result doubles how many of
+ * its size go untried, and a good one ends the pause. Counting in bytes keeps a run of identifiers from hiding a
+ * document among them. */
 static size_t compress_if_promising(rdb_out *out, slice bytes) {
     if (bytes.len >= (size_t)4 * SAMPLE_SIZE) {
         slice sample = {bytes.ptr + (bytes.len - SAMPLE_SIZE) / 2, SAMPLE_SIZE};
         return pays(compress(out, sample), sample.len) ? compress(out, bytes) : 0;
     }
-    if (out->compress_skips) {
-        out->compress_skips--;
+    if (bytes.len <= out->untried_bytes) {
+        out->untried_bytes -= bytes.len;
         return 0;
     }
     size_t size = compress(out, bytes);
     if (pays(size, bytes.len)) {
-        out->compress_pause = 0;
+        out->untried_bytes = out->compress_pause = 0;
     } else {
-        /* Even pauses, so that among alternating keys and values both kinds get tried. */
-        out->compress_skips = out->compress_pause;
-        out->compress_pause = (unsigned)min_size(max_size((size_t)2 * out->compress_pause, 2), LONGEST_PAUSE);
+        out->untried_bytes = out->compress_pause * bytes.len;
+        out->compress_pause = min_size(2 * out->compress_pause + 1, LONGEST_PAUSE);
     }
     return size;
 }

@@ -16,7 +16,7 @@ typedef struct {
     bool summing;
     uint64_t checksum;
     buf scratch;
-    unsigned compress_skips, compress_pause; /* strings left to store as they are, and how many it was last time */
+    size_t untried_bytes, compress_pause; /* what is left of a pause in compression, and the next one in strings */
 } rdb_out;
 
 enum { RDB_OUT_BATCH = 256 << 10 };

@@ -148,8 +148,6 @@ static void zero_bytes(const char *path, off_t from, off_t to) {
     close(fd);
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-
 ssize_t write(int fd, const void *bytes, size_t size) {
     if (!is_on_disk(fd) || !must_fail("write")) return syscall(SYS_write, fd, bytes, size);
     syscall(SYS_write, fd, bytes, size / 2);
@@ -181,5 +179,3 @@ int rename(const char *from, const char *to) {
 int ftruncate64(int fd, off64_t size) {
     return is_on_disk(fd) && must_fail("truncate") ? fail_with(EIO) : (int)syscall(SYS_ftruncate, fd, size);
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -62,7 +62,7 @@ static void listpack_strings_survive_at_every_boundary(void **state) {
 
 static void compression_pauses_for_noise_and_resumes_for_text(void **state) {
     (void)state;
-    enum { STRINGS = 1000, WORDS_EACH = 64, SIZE = WORDS_EACH * sizeof(uint64_t) };
+    enum { STRINGS = 4000, WORDS_EACH = 64, SIZE = WORDS_EACH * sizeof(uint64_t) };
     data_reset();
     rdb_out out = rdb_out_to(NULL, NULL);
     size_t sizes[2];
