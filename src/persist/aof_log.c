@@ -181,6 +181,8 @@ static void sync_in_background(void) {
     }
 }
 
+void aof_log_reset_stats(void) { aof_log.delayed_syncs = 0; }
+
 void aof_log_tick(void) {
     if (aof_log.fd < 0) return;
     collect_sync(false);

@@ -43,6 +43,7 @@ void aof_log_distrust(int error);
 
 /* Background syncs, and retries after a failure. */
 void aof_log_tick(void);
+void aof_log_reset_stats(void);
 
 /* `size`, kept up to date in memory that a child process shares. */
 uint64_t aof_log_shared_size(void);

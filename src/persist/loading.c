@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/reclaim.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
 
@@ -31,6 +32,7 @@ static double seconds_so_far(void) { return (double)(clock_monotonic_us() - load
 static double percent_done(void) { return load.total ? 100.0 * (double)load.done / (double)load.total : 0; }
 
 static void advance(uint64_t offset) {
+    reclaim_finish(); /* nothing else frees what a replay deletes */
     int64_t now = clock_monotonic_us();
     load.done = load.file_start + offset;
     if (now - load.logged_us >= LOG_EVERY_US) {

@@ -154,4 +154,5 @@ void persist_info(buf *out) {
     loading_info(out);
 }
 
+void persist_reset_stats(void) { aof_log_reset_stats(); }
 size_t persist_buffer_bytes(void) { return aof_log.pending.cap; }

@@ -30,6 +30,7 @@ const char *persist_reload_aof(void);
 
 /* The lines of INFO persistence, each ending in CRLF. */
 void persist_info(buf *out);
+void persist_reset_stats(void);
 size_t persist_buffer_bytes(void);
 
 /* If the program's name is that of a check tool, runs it and exits. */

@@ -6,6 +6,7 @@
 #include "exec/upkeep.h"
 #include "net/net.h"
 #include "os/child.h"
+#include "persist/persist.h"
 #include "repl/repl.h"
 
 enum { RATE_SAMPLES = 16, RATE_PERIOD_US = 99000, PEAK_SECONDS = 8, CLIENTS_PER_TICK = 200, MAX_HZ = 500 };
@@ -102,6 +103,7 @@ void stats_reset(void) {
     db_stats = (db_counters){0};
     upkeep_expiry_overruns = 0;
     child_latest_fork_us = 0;
+    persist_reset_stats();
     repl_reset_stats();
     for (size_t i = 0; i < command_count(); i++) command_at(i)->calls = command_at(i)->ticks = 0;
     restart_history();

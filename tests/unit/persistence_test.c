@@ -8,6 +8,7 @@
 
 #include "../fuzz/data_driver.h"
 #include "base/random.h"
+#include "base/reclaim.h"
 #include "persist/aof_replay.h"
 #include "rdb/crc64.h"
 #include "rdb/listpack.h"
@@ -155,6 +156,24 @@ static void aof_cut_at_any_byte_keeps_exactly_its_whole_units(void **state) {
     buf_free(&file);
 }
 
+static void replay_frees_what_it_deletes_as_it_goes(void **state) {
+    (void)state;
+    enum { ROUNDS = 40, MEMBERS = 5000 };
+    buf file = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        resp_add_array(&file, 2 + MEMBERS);
+        resp_add_bulk(&file, SLICE("SADD"));
+        resp_add_bulk(&file, SLICE("set"));
+        for (int member = 0; member < MEMBERS; member++) resp_add_bulk_int(&file, member);
+        resp_add_command(&file, WORDS(SLICE("DEL"), SLICE("set")));
+    }
+    data_reset();
+    bool newer;
+    assert_true(aof_replay_file(data_as_file(buf_slice(&file)), &newer));
+    assert_in_range(reclaim_pending(), 0, ROUNDS / 4);
+    buf_free(&file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checksum_matches_the_reference_in_any_pieces),
@@ -163,6 +182,7 @@ int main(void) {
         cmocka_unit_test(compression_pauses_for_noise_and_resumes_for_text),
         cmocka_unit_test(snapshot_cut_or_changed_at_any_byte_is_refused),
         cmocka_unit_test(aof_cut_at_any_byte_keeps_exactly_its_whole_units),
+        cmocka_unit_test(replay_frees_what_it_deletes_as_it_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
