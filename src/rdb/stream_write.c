@@ -45,11 +45,6 @@ static slice pack_block(const stream_block *b, stream_id base, buf *scratch) {
     return listpack_seal(start, out, elements);
 }
 
-static void prefetch_block(const stream_block *b, size_t size) {
-    enum { LINE = 64, MOST = 4096 };
-    for (size_t at = 0; at < min_size(size, MOST); at += LINE) __builtin_prefetch((const char *)b + at);
-}
-
 static void write_blocks(rdb_out *out, const stream *s) {
     buf scratch = {0};
     rdb_write_len(out, s->block_count);
@@ -58,7 +53,7 @@ static void write_blocks(rdb_out *out, const stream *s) {
         stream_id base = block_id_at(b, b->head);
         rdb_write_len(out, RDB_RAW_ID_SIZE);
         write_raw_id(out, base);
-        if (next) prefetch_block(next, block_memory(b));
+        if (next) prefetch_bytes(next, block_memory(b));
         rdb_write_string(out, pack_block(b, base, &scratch));
     }
     buf_free(&scratch);

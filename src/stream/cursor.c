@@ -28,7 +28,9 @@ stream_cursor stream_seek_after(const stream *s, stream_id id) {
 
 bool stream_cursor_enter_next_block(stream_cursor *c) {
     if (&c->block->page == c->stream->blocks.last) return false;
+    size_t likely_size = block_memory(c->block);
     c->block = block_of(tree_next(&c->block->page));
+    prefetch_bytes(c->block, likely_size);
     c->index = c->block->head;
     return true;
 }
@@ -49,6 +51,8 @@ bool stream_previous(stream_cursor *c, stream_entry *entry) {
 
 /* Puts the cursor before the slot of `id`, and says whether there is one. */
 bool stream_cursor_move_to(stream_cursor *c, stream_id id) {
+    bool reads_on = c->index == c->block->count && stream_id_less(block_id_at(c->block, c->index - 1), id);
+    if (reads_on && !stream_cursor_enter_next_block(c)) return false;
     const stream_block *b = c->block;
     if (stream_id_less(id, b->page.base)) {
         if (&b->page == c->stream->blocks.first) return false;

@@ -26,10 +26,13 @@ typedef struct {
 
 static NOINLINE position search(stream_group *g, stream_id id) {
     pending_chunk *c = g->recent;
-    if (!c || stream_id_less(id, c->page.base) || stream_id_less(last_id_in(c), id)) {
-        c = g->recent = chunk_of(tree_find(&g->chunks, id));
-    }
     uint32_t index = g->recent_index + 1;
+    if (!c || stream_id_less(id, c->page.base) || stream_id_less(last_id_in(c), id)) {
+        c = chunk_of(tree_find(&g->chunks, id));
+        if (c != g->recent) prefetch_bytes(c->slots.narrow, c->count * sizeof(narrow_slot));
+        g->recent = c;
+        index = 0;
+    }
     if (index >= c->count || !stream_id_equal(chunk_id_at(c, index), id)) index = chunk_search(c, id);
     g->recent_index = index;
     return (position){c, index, index < c->count && stream_id_equal(chunk_id_at(c, index), id)};

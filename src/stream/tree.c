@@ -14,12 +14,22 @@ static tree_node *node_new(uint8_t height, uint32_t capacity) {
     return node;
 }
 
-static uint32_t row_for(const tree_node *node, stream_id id) {
-    uint32_t row = 0;
-    for (uint32_t left = node->count; left > 1; left -= left / 2) {
-        if (!stream_id_less(id, node->rows[row + left / 2].base)) row += left / 2;
+/* How many of the rows `stride` apart after `row`, and before `end`, have a base of at most `id`. */
+ALWAYS_INLINE uint32_t count_not_above(const tree_node *node, uint32_t row, uint32_t end, uint32_t stride,
+                                       stream_id id) {
+    uint32_t count = 0;
+    while ((row += stride) < end) {
+        stream_id base = node->rows[row].base;
+        count += (base.ms < id.ms) | ((base.ms == id.ms) & (base.seq <= id.seq));
     }
-    return row;
+    return count;
+}
+
+/* Each row is a cache line. Two rounds of independent loads wait for memory twice, where bisecting waits five times. */
+static uint32_t row_for(const tree_node *node, stream_id id) {
+    enum { STRIDE = 6 };
+    uint32_t row = STRIDE * count_not_above(node, 0, node->count, STRIDE, id);
+    return row + count_not_above(node, row, (uint32_t)min_size(row + STRIDE, node->count), 1, id);
 }
 
 uint32_t tree_row_of(const tree_page *part) {
