@@ -14,8 +14,8 @@ uninstall: ## remove what install put there
 	rm -f "$(DESTDIR)$(BINDIR)/redis-server" "$(DESTDIR)$(MANDIR)/man1/redis-server.1" "$(DESTDIR)$(DOCDIR)/redis.conf"
 	[ ! -d "$(DESTDIR)$(DOCDIR)" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DOCDIR)"
 
-DIST_FILES := $(wildcard Makefile COPYING README.md 00-RELEASENOTES redis.conf .ci .clang-format .clang-tidy .gitignore \
-	setup.cfg debian deps docs examples mk packaging patches src tests)
+DIST_FILES := $(wildcard Makefile COPYING README.md 00-RELEASENOTES redis.conf .ci .clang-format .clang-tidy \
+	.gitattributes .gitignore setup.cfg debian deps docs examples mk packaging patches src tests)
 
 dist: ## write build/freshet-VERSION.tar.gz; the same tree always gives the same bytes
 	@mkdir -p build
