@@ -5,6 +5,7 @@
 #include "base/random.h"
 
 enum {
+    CACHE_LINE = 64,
     SLOTS = 9,
     POINTER_BYTES = 6,
     FULL_PER_BUCKET = 8, /* a segment grows past this average */
@@ -20,11 +21,11 @@ typedef struct table_bucket {
     uint8_t passed;      /* items that probed past this bucket; it sticks at 255 */
     uint8_t pointers[SLOTS][POINTER_BYTES];
 #ifdef ADDRESS_SANITIZER
-    _Alignas(64) const void *for_leak_checker[SLOTS]; /* it cannot follow packed pointers */
+    _Alignas(CACHE_LINE) const void *for_leak_checker[SLOTS]; /* it cannot follow packed pointers */
 #endif
 } bucket;
 
-_Static_assert(offsetof(bucket, pointers) + (size_t)SLOTS * POINTER_BYTES == 64, "a bucket is one cache line");
+_Static_assert(offsetof(bucket, pointers) + (size_t)SLOTS * POINTER_BYTES == CACHE_LINE, "a bucket is one cache line");
 
 ALWAYS_INLINE void *item_at(const bucket *b, unsigned slot) {
     const char *end = (const char *)b + offsetof(bucket, pointers) + (size_t)(slot + 1) * POINTER_BYTES;
@@ -127,7 +128,7 @@ static void segment_add(table_segment *s, uint64_t position, uint8_t tag, void *
 /* Gives the directory rows from `first` a new, empty segment. */
 static void install_segment(table *t, table_segment *first, unsigned depth, unsigned bucket_bits) {
     size_t size = sizeof(bucket) << bucket_bits;
-    table_segment fresh = {memset(mem_alloc_aligned(sizeof(bucket), size), 0, size), 0, (uint8_t)depth,
+    table_segment fresh = {memset(mem_alloc_aligned(CACHE_LINE, size), 0, size), 0, (uint8_t)depth,
                            (uint8_t)bucket_bits};
     for (size_t row = 0; row < rows_at_depth(t, depth); row++) first[row] = fresh;
     t->bucket_count += 1U << bucket_bits;
