@@ -55,7 +55,8 @@ namespace eval state {
                 if {[dict get $consumer name] ne $released_owner} {lappend lines "consumer [dict get $consumer name]"}
             }
             foreach pending [dict get $group pending] {
-                if {[lindex $pending 1] eq $released_owner} {lset pending 1 ""}
+                # A snapshot keeps the order of release in their delivery times.
+                if {[lindex $pending 1] eq $released_owner} {set pending [lreplace $pending 1 2 "" 0]}
                 if {$with_orphans || [dict exists $payloads [lindex $pending 0]]} {lappend lines [list pending {*}$pending]}
             }
         }
