@@ -42,8 +42,10 @@ void reclaim_run(int64_t budget_us) {
     }
 }
 
-void reclaim_finish(void) {
-    while (jobs) take_step();
+void reclaim_take_steps(size_t most) {
+    for (; jobs && most > 0; most--) take_step();
 }
+
+void reclaim_finish(void) { reclaim_take_steps(SIZE_MAX); }
 
 size_t reclaim_pending(void) { return job_count; }

@@ -13,6 +13,7 @@ void reclaim(void *garbage, reclaim_step *step);
 
 /* Takes steps for about `budget_us`. */
 void reclaim_run(int64_t budget_us);
+void reclaim_take_steps(size_t most);
 void reclaim_finish(void);
 
 /* How many structures are waiting. */

@@ -1,10 +1,11 @@
 /* Commands on a whole database. */
 #include "base/glob.h"
+#include "base/reclaim.h"
 #include "cmd/scan.h"
 #include "cmd/setup.h"
 #include "db/keyspace.h"
 
-enum { RANDOM_TRIES = 100 };
+enum { RANDOM_TRIES = 100, FLUSH_STEPS = 4096 /* enough for about 150,000 small keys */ };
 
 static void (*after_flushall)(void);
 
@@ -54,7 +55,7 @@ static uint64_t scan_keys(scan *s, void *source, uint64_t cursor) {
 
 static void scan_command(call *c) { scan_database(c, scan_keys); }
 
-/* Keys are freed in slices, so ASYNC changes nothing. SYNC is what newer servers may log. */
+/* SYNC is what newer servers may log. */
 static bool check_flush_option(call *c) {
     return c->argc == 1 || (c->argc == 2 && (arg_is(c, 1, "async") || arg_is(c, 1, "sync"))) ||
            call_fail(c, ERR_SYNTAX);
@@ -68,11 +69,17 @@ static void describe_flush(call *c) {
     }
 }
 
+/* Without ASYNC, the caller expects the memory back. A small data set gives it at once; more would stall the rest. */
+static void free_flushed(const call *c) {
+    if (!arg_is(c, 1, "async")) reclaim_take_steps(FLUSH_STEPS);
+}
+
 static void flushdb_command(call *c) {
     if (!check_flush_option(c)) return;
     size_t removed = keyspace_flush(c->db);
     journal.dirty += removed;
     if (removed) describe_flush(c);
+    free_flushed(c);
     reply_ok(c->reply);
 }
 
@@ -80,6 +87,7 @@ static void flushall_command(call *c) {
     if (!check_flush_option(c)) return;
     for (int i = 0; i < live_keyspace.count; i++) journal.dirty += keyspace_flush(live_db(i));
     describe_flush(c);
+    free_flushed(c);
     if (after_flushall) after_flushall();
     journal.dirty++;
     reply_ok(c->reply);

@@ -47,7 +47,7 @@ static void unwatch_command(call *c) {
 
 static const command_spec commands[] = {
     {"multi", multi_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, NO_KEYS},
-    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE, NO_KEYS},
+    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_UNTIMED, NO_KEYS},
     {"discard", discard_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, NO_KEYS},
     {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, KEYS(1, -1, 1)},
     {"unwatch", unwatch_command, 1, CMD_NOSCRIPT | CMD_FAST, NO_KEYS},

@@ -53,10 +53,23 @@ bool db_has_expired(const database *db, const object *o) {
 
 bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE && when <= clock_now(); }
 
+static void unlink_object(database *db, object *o) {
+    slice key = object_key(o);
+    clear_expiry(db, o);
+    table_remove_hashed(&db->keys, key, db_hash(key));
+}
+
 static void expire(database *db, object *o) {
     db_stats.expired++;
-    db_take(db, o);
     journal_key_dropped(db, object_key(o), EVENT_EXPIRED, "expired", settings.lazyfree_lazy_expire);
+    unlink_object(db, o);
+    object_free(o);
+}
+
+void db_evict(database *db, object *o) {
+    db_stats.evicted++;
+    journal_key_dropped(db, object_key(o), EVENT_EVICTED, "evicted", settings.lazyfree_lazy_eviction);
+    unlink_object(db, o);
     object_free(o);
 }
 
@@ -159,10 +172,8 @@ char *db_edit_string(database *db, object **o, size_t len) {
 }
 
 void db_take(database *db, object *o) {
-    slice key = object_key(o);
-    touch(db, key);
-    clear_expiry(db, o);
-    table_remove_hashed(&db->keys, key, db_hash(key));
+    touch(db, object_key(o));
+    unlink_object(db, o);
 }
 
 void db_delete(database *db, object *o) {

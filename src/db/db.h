@@ -49,6 +49,8 @@ char *db_edit_string(database *db, object **o, size_t len);
 /* db_take hands the object to the caller, without its expiry; db_delete frees it. */
 void db_take(database *db, object *o);
 void db_delete(database *db, object *o);
+/* Deletes a key for the sake of maxmemory, and records all of that. */
+void db_evict(database *db, object *o);
 
 /* Unix ms, or NO_EXPIRY. */
 static inline int64_t db_expiry(const database *db, const object *o) {

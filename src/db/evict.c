@@ -1,8 +1,8 @@
 /* LRU and LFU are approximate: each round samples a few keys, and the best candidates are remembered for later ones. */
 #include "db/evict.h"
 
+#include "base/buf.h"
 #include "base/random.h"
-#include "db/journal.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 
@@ -109,9 +109,6 @@ bool evict_one(void) {
     } else {
         v = coldest_sampled(total);
     }
-    db_stats.evicted++;
-    db_take(v.db, v.object);
-    journal_key_dropped(v.db, object_key(v.object), EVENT_EVICTED, "evicted", settings.lazyfree_lazy_eviction);
-    object_free(v.object);
+    db_evict(v.db, v.object);
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 
-enum { KEPT_BYTES = 1 << 20, KEPT_RECORDS = 4096 };
+enum { KEPT_BYTES = 128 * 1024, KEPT_RECORDS = 4096 };
 
 journal_state journal = {.allowed_targets = TO_AOF | TO_REPLICAS};
 
@@ -58,8 +58,7 @@ buf *journal_begin_effect(const database *db, unsigned targets) {
 
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily) {
     if (!db->live) return;
-    journal.dirty++;
-    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
+    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WAKE | SIGNAL_EVENT, class, event);
     if (!journal.open_targets) return;
     resp_add_command(begin_effect(db, TO_AOF | TO_REPLICAS), WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
 }
@@ -67,7 +66,7 @@ void journal_key_dropped(database *db, slice key, event_class class, const char 
 slice journal_effect_bytes(size_t index) {
     size_t from = journal.effects[index].at;
     size_t to = index + 1 < journal.effect_count ? journal.effects[index + 1].at : journal.effect_bytes.len;
-    return (slice){journal.effect_bytes.data + from, to - from};
+    return (slice){buf_slice(&journal.effect_bytes).ptr + from, to - from};
 }
 
 static void *trimmed(void *records, size_t *capacity) {

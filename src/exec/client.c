@@ -47,7 +47,7 @@ void client_push(client *c, slice frame) {
         buf_add_slice(&c->held_pushes, frame);
         return;
     }
-    reply_encoded(&c->reply, frame);
+    reply_frame(&c->reply, frame);
     client_attend(c);
 }
 

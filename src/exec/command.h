@@ -30,7 +30,8 @@ enum {
     CMD_NEEDS_DISK = 1 << 18,       /* refused like a write while persistence is failing */
     CMD_UNLISTED = 1 << 19,         /* absent from COMMAND and the statistics, and passes every gate */
     CMD_SECRET = 1 << 20,           /* its arguments stay out of the slow log and MONITOR */
-    CMD_OPTIONAL = 1 << 21          /* unknown unless hello-enabled is set */
+    CMD_UNTIMED = 1 << 21,          /* the slow log and the latency monitor get the commands that it runs instead */
+    CMD_OPTIONAL = 1 << 22          /* unknown unless hello-enabled is set */
 };
 
 /* A list of these ends with {0}. HELP is made from the rows. */

@@ -27,10 +27,10 @@ void exec_begin_batch(void) {
 }
 
 static NOINLINE void report_duration(const call *c, uint64_t ticks) {
-    if ((c->client->flags & (CLIENT_AOF | CLIENT_SCRIPT)) || (c->command->spec.flags & CMD_UNLISTED)) return;
+    if (c->command->spec.flags & (CMD_UNLISTED | CMD_UNTIMED)) return;
     int64_t us = (int64_t)clock_ticks_to_us(ticks);
     latency_consider(c->command->spec.flags & CMD_FAST ? "fast-command" : "command", us);
-    slowlog_consider(c, us);
+    if (!c->woken) slowlog_consider(c, us);
 }
 
 ALWAYS_INLINE void account(const call *c, uint64_t began) {
@@ -188,7 +188,7 @@ ALWAYS_INLINE void finish_reply(client *c, size_t reply_start) {
         settle_reply_mode(c, reply_start);
     }
     if (unlikely(c->held_pushes.len)) {
-        reply_encoded(&c->reply, buf_slice(&c->held_pushes));
+        reply_frame(&c->reply, buf_slice(&c->held_pushes));
         buf_free(&c->held_pushes);
     }
 }

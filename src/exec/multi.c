@@ -55,7 +55,7 @@ static bool may_run(call *c) {
     if (owner->flags & CLIENT_MULTI_REFUSED) {
         return call_fail(c, "EXECABORT Transaction discarded because of previous errors.");
     }
-    if (watch_is_tripped(owner)) {
+    if (owner->flags & CLIENT_WATCH_TRIPPED) {
         reply_null_array(c->reply);
         return false;
     }
@@ -96,6 +96,10 @@ void multi_exec(call *c) {
         watch_forget(owner);
         reply_array(c->reply, owner->transaction->count);
         run_queue(owner, owner->transaction);
+        /* 5.0 sends replicas MULTI and EXEC even around nothing. An effect of no bytes does that. */
+        if ((owner->transaction->flags & CMD_WRITE) && journal.effect_count == 0 && journal_wants_effects()) {
+            journal_begin_effect(c->db, TO_REPLICAS);
+        }
         commit_as_transaction();
         owner->last_command = c->command;
     }

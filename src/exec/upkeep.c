@@ -1,9 +1,11 @@
 #include "exec/upkeep.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/panic.h"
 #include "base/reclaim.h"
+#include "config/config.h"
 #include "db/evict.h"
 #include "db/keyspace.h"
 #include "exec/commit.h"
@@ -15,6 +17,7 @@ enum {
     SHORTEST_SLICE_US = 100,
     LONGEST_SLICE_US = 25000,
     EVICTION_SLICE_US = 1000,
+    OVERRUN_US = 1000, /* the shortest slice of expiry that 5.0 has */
     RECLAIM_STEP_US = 20,
     EXPIRY_REVIEW_MS = 100 /* a promoted replica has expiries that were not its own to act on */
 };
@@ -24,7 +27,8 @@ uint64_t upkeep_expiry_overruns;
 static size_t (*exemptions[4])(void);
 static size_t exemption_count;
 static bool active_expiry = true;
-static bool eviction_unfinished;
+static bool eviction_unfinished, limit_is_new;
+static size_t excess_left; /* by the last slice of eviction */
 
 void upkeep_exempt_memory(size_t (*bytes)(void)) {
     require(exemption_count < countof(exemptions));
@@ -37,12 +41,30 @@ size_t upkeep_exempt_bytes(void) {
     return total;
 }
 
-bool upkeep_memory_is_full(void) {
+static size_t excess_memory(void) {
     size_t limit = (size_t)settings.maxmemory;
-    if (!limit || mem_used() <= limit) return false;
-    if (gate_is_closed(GATE_REPLICA) && settings.replica_ignore_maxmemory) return false;
-    return mem_used() - limit > upkeep_exempt_bytes();
+    if (!limit || mem_used() <= limit) return 0;
+    if (gate_is_closed(GATE_REPLICA) && settings.replica_ignore_maxmemory) return 0;
+    size_t over = mem_used() - limit;
+    return over - min_size(over, upkeep_exempt_bytes());
 }
+
+bool upkeep_memory_is_full(void) { return excess_memory() > 0; }
+
+static bool apply_maxmemory(buf *problem) {
+    (void)problem;
+    eviction_unfinished = limit_is_new = upkeep_memory_is_full();
+    excess_left = 0;
+    if (limit_is_new) {
+        log_warning(
+            "WARNING: the new maxmemory value set via CONFIG SET is smaller than the current memory usage. This "
+            "will result in key eviction and/or the inability to accept new write commands depending on the "
+            "maxmemory-policy.");
+    }
+    return true;
+}
+
+void upkeep_setup(void) { config_on_change("maxmemory", apply_maxmemory); }
 
 static int64_t us_since(uint64_t tick) { return (int64_t)clock_ticks_to_us(clock_ticks() - tick); }
 
@@ -50,12 +72,12 @@ static bool data_must_stay(void) {
     return exec_current() || exec_is_yielding() || gate_is_closed(GATE_LOADING) || gate_is_paused();
 }
 
-bool upkeep_make_room(void) {
-    eviction_unfinished = false;
-    if (!upkeep_memory_is_full() || data_must_stay()) return true;
+/* A slice may leave an excess, but no greater one than the slice before it: writers cannot outrun eviction. */
+static NOINLINE bool evict_for(int64_t budget_us) {
     uint64_t began = clock_ticks();
+    size_t excess, tolerated = excess_left ? excess_left : SIZE_MAX;
     bool stuck = false;
-    while (!stuck && !eviction_unfinished && upkeep_memory_is_full()) {
+    do {
         /* What is already deleted goes first, so that no key is evicted for its sake. */
         if (reclaim_pending()) {
             reclaim_run(RECLAIM_STEP_US);
@@ -63,10 +85,22 @@ bool upkeep_make_room(void) {
             stuck = !evict_one();
             commit_all();
         }
-        eviction_unfinished = us_since(began) > EVICTION_SLICE_US;
-    }
+        excess = stuck ? 0 : excess_memory();
+    } while (excess > tolerated || (excess && us_since(began) < budget_us));
+    excess_left = excess;
+    eviction_unfinished = excess > 0;
+    limit_is_new = false;
     latency_consider("eviction-cycle", us_since(began));
     return !stuck;
+}
+
+bool upkeep_make_room(void) {
+    if (!upkeep_memory_is_full()) {
+        eviction_unfinished = false;
+        excess_left = 0;
+        return true;
+    }
+    return data_must_stay() || evict_for(limit_is_new ? LONGEST_SLICE_US : EVICTION_SLICE_US);
 }
 
 void upkeep_set_active_expiry(bool on) { active_expiry = on; }
@@ -86,7 +120,7 @@ static bool expire_for(int64_t budget_us) {
             commit_all();
             if (us_since(began) < budget_us) continue;
             latency_consider("expire-cycle", us_since(began));
-            upkeep_expiry_overruns++;
+            upkeep_expiry_overruns += budget_us >= OVERRUN_US;
             db_earliest_expiry = INT64_MIN;
             return true;
         }

@@ -1,7 +1,7 @@
 #include "exec/watch.h"
 
 #include "base/mem.h"
-#include "exec/commit.h"
+#include "db/journal.h"
 #include "exec/key_index.h"
 
 typedef struct {
@@ -32,9 +32,7 @@ static bool is_watching(const client *c, const watched_key *key) {
 }
 
 void watch_key(client *c, slice key) {
-    /* A key that has expired already goes now, before it could trip the new watch. */
-    bool exists = db_peek(c->db, key) != NULL;
-    if (journal.change_count) commit_changes();
+    bool exists = db_find_raw(c->db, key) != NULL;
 
     watched_key *target = key_index_obtain(&watched, c->db, key, sizeof *target);
     if (is_watching(c, target)) return;
@@ -55,14 +53,6 @@ void watch_forget(client *c) {
     }
     c->flags &= ~(uint32_t)CLIENT_WATCH_TRIPPED;
     journal_listen_for(SIGNAL_WATCH, watched.count > 0);
-}
-
-bool watch_is_tripped(client *c) {
-    if (c->flags & CLIENT_WATCH_TRIPPED) return true;
-    for (const watcher *w = c->watches; w; w = w->next) {
-        if (w->existed && !db_peek(w->key->record.db, w->key->record.key)) return true;
-    }
-    return false;
 }
 
 void watch_signal_key(database *db, slice key) {

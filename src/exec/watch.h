@@ -5,8 +5,6 @@
 
 void watch_key(client *c, slice key);
 void watch_forget(client *c);
-/* Also true if a watched key has expired unnoticed. */
-bool watch_is_tripped(client *c);
 
 /* For the commit. An exchange of a whole database trips the keys that existed before or exist now. */
 void watch_signal_key(database *db, slice key);

@@ -17,6 +17,7 @@ typedef struct {
     /* Output that the socket would not take. New replies collect in the client's own buffer meanwhile. */
     buf unsent;
     size_t unsent_at;
+    size_t largest_output; /* since the last output_trim */
     int64_t over_soft_limit_since;
 
     chain in_attended, in_resumable, in_rounds;
@@ -35,8 +36,8 @@ static inline size_t connection_own_output(const connection *conn) {
 void connection_flush_later(connection *conn);
 /* Has its input looked at again once the server is neither paused nor yielding. */
 void connection_resume_later(connection *conn);
-/* Logs `why` with the client's address and name, and closes it. */
-void connection_drop(connection *conn, const char *why);
+/* Logs the client's address and name between two texts, and closes it. */
+void connection_drop(connection *conn, const char *before, const char *after);
 
 /* input.c */
 void input_read(connection *conn);
@@ -49,5 +50,7 @@ bool input_is_backed_up(const connection *conn);
 /* output.c */
 /* Sends what the socket takes. Returns true if nothing is left. */
 bool output_send(connection *conn);
+/* Gives back the room for replies that has gone unused since the last call. */
+void output_trim(connection *conn);
 /* Closes the connection if it has passed its output limit, and tells its reply sink the hard one. */
 void output_enforce_limit(connection *conn);

@@ -185,7 +185,7 @@ static bool input_fits(connection *conn, size_t size) {
         return true;
     }
     if (c->flags & CLIENT_MASTER) return true;
-    connection_drop(conn, "reached max query buffer length");
+    connection_drop(conn, "Closing client that reached max query buffer length:", "");
     return false;
 }
 
@@ -247,7 +247,7 @@ static void read_into_workspace(connection *conn, workspace *w) {
 static void read_into_own_buffer(connection *conn, workspace *w) {
     buf *input = &conn->input;
     if (!buf_try_grow(input, READ_SIZE)) {
-        connection_drop(conn, "sent a request that there is no memory for");
+        connection_drop(conn, "Client", " sent a request that there is no memory for");
         return;
     }
     size_t got = receive(conn, input->data + input->len, input->cap - input->len - 1);

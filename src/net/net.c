@@ -8,7 +8,7 @@
 #include "exec/gates.h"
 #include "net/connection.h"
 
-enum { IDLE_BUFFER_MS = 2000, KEPT_WHILE_IDLE = 1024, LEAST_PER_TICK = 8 };
+enum { LEAST_PER_TICK = 8 };
 
 net_counters net_stats;
 
@@ -32,12 +32,12 @@ static void resume_soon(connection *conn) {
     }
 }
 
-void connection_drop(connection *conn, const char *why) {
+void connection_drop(connection *conn, const char *before, const char *after) {
     client *c = &conn->client;
     buf address = {0};
     client_format_address(c, &address);
-    log_warning("Client id=%llu addr=%s name=%s %s", (unsigned long long)c->id, buf_text(&address),
-                c->name ? c->name : "", why);
+    log_warning("%s id=%llu addr=%s name=%s%s", before, (unsigned long long)c->id, buf_text(&address),
+                c->name ? c->name : "", after);
     buf_free(&address);
     client_close(c);
 }
@@ -143,12 +143,13 @@ static void inspect(connection *conn) {
     client *c = &conn->client;
     int64_t idle_ms = clock_now() - c->active_at;
     bool may_idle = (c->flags & (CLIENT_REPLICA | CLIENT_MASTER | CLIENT_BLOCKED | CLIENT_MONITOR)) || c->subscriptions;
-    if (settings.timeout && idle_ms / 1000 >= settings.timeout && !may_idle && !gate_is_paused()) {
+    bool kept_waiting = gate_is_paused() || chain_is_linked(&conn->in_resumable);
+    if (settings.timeout && idle_ms / 1000 >= settings.timeout && !may_idle && !kept_waiting) {
         log_verbose("Closing idle client");
         client_close(c);
     }
     output_enforce_limit(conn);
-    if (idle_ms > IDLE_BUFFER_MS && c->reply.out.len == 0) buf_reset(&c->reply.out, KEPT_WHILE_IDLE);
+    output_trim(conn);
 }
 
 void net_tick(void) {

@@ -4,9 +4,24 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "exec/upkeep.h"
 #include "net/connection.h"
 
-enum { KEPT_OUTPUT = 4 << 20, FEED_PER_TURN = 1 << 20 };
+enum { FEED_PER_TURN = 1 << 20, IDLE_MS = 2000 };
+enum { KEPT_AT_MOST = 4 << 20, KEPT_WHILE_ACTIVE = 32 * 1024, KEPT_WHILE_IDLE = 1024 };
+
+/* Room for the next replies saves allocations, but when memory is full it would be paid for in keys. */
+static void empty_for_reuse(buf *out) {
+    buf_reset(out, out->cap > KEPT_WHILE_ACTIVE && upkeep_memory_is_full() ? KEPT_WHILE_ACTIVE : KEPT_AT_MOST);
+}
+
+void output_trim(connection *conn) {
+    client *c = &conn->client;
+    size_t needed = max_size(4 * conn->largest_output, KEPT_WHILE_ACTIVE);
+    if (c->reply.out.len == 0)
+        buf_reset(&c->reply.out, clock_now() - c->active_at > IDLE_MS ? KEPT_WHILE_IDLE : needed);
+    conn->largest_output = 0;
+}
 
 /* Returns how much the socket took. */
 static size_t transmit(connection *conn, slice bytes) {
@@ -31,7 +46,7 @@ static bool send_unsent(connection *conn) {
     if (!out->data) {
         *out = conn->unsent;
         conn->unsent = (buf){0};
-        buf_reset(out, KEPT_OUTPUT);
+        empty_for_reuse(out);
     }
     buf_free(&conn->unsent);
     conn->unsent_at = 0;
@@ -40,9 +55,10 @@ static bool send_unsent(connection *conn) {
 
 static bool send_replies(connection *conn) {
     buf *out = &conn->client.reply.out;
+    conn->largest_output = max_size(conn->largest_output, out->len);
     size_t sent = transmit(conn, buf_slice(out));
     if (likely(sent == out->len)) {
-        buf_reset(out, KEPT_OUTPUT);
+        empty_for_reuse(out);
         return true;
     }
     conn->unsent = *out;
@@ -90,6 +106,6 @@ void output_enforce_limit(connection *conn) {
     const output_limit *limit = &settings.client_output_buffer_limit[client_class_of(c)];
     c->reply.limit = (size_t)limit->hard_bytes;
     if (unlikely(c->reply.overflowed) || ((limit->hard_bytes || limit->soft_bytes) && is_over_limit(conn, limit))) {
-        connection_drop(conn, "is scheduled to be closed ASAP for overcoming of output buffer limits.");
+        connection_drop(conn, "Client", " scheduled to be closed ASAP for overcoming of output buffer limits.");
     }
 }

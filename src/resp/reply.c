@@ -36,6 +36,10 @@ void reply_bulk(reply *r, slice bytes) {
     reply_end_at(r, resp_put_bulk(r->out.data + r->out.len, bytes));
 }
 
+void reply_frame(reply *r, slice frame) {
+    if (likely(r->out.cap - r->out.len > frame.len) || make_room_for_bulk(r, frame.len)) reply_encoded(r, frame);
+}
+
 void reply_bulk_int(reply *r, int64_t value) {
     char digits[NUM_INT_SIZE];
     reply_bulk(r, (slice){digits, (size_t)(num_format_i64(digits, value) - digits)});

@@ -28,6 +28,9 @@ ALWAYS_INLINE void reply_end_at(reply *r, const char *end) { buf_end_at(&r->out,
 ALWAYS_INLINE void reply_encoded(reply *r, slice bytes) {
     reply_end_at(r, copy_bytes(reply_room(r, bytes.len), bytes.ptr, bytes.len));
 }
+/* The same for a whole frame that another client sized. Past the limit, nothing is copied. */
+void reply_frame(reply *r, slice frame);
+
 ALWAYS_INLINE void reply_header(reply *r, char mark, uint64_t number) {
     reply_end_at(r, resp_put_header(reply_room(r, RESP_HEADER_SIZE), mark, number));
 }

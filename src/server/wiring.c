@@ -1,6 +1,7 @@
 #include "server/wiring.h"
 
 #include "cmd/setup.h"
+#include "exec/upkeep.h"
 #include "os/child.h"
 #include "persist/persist.h"
 #include "repl/repl.h"
@@ -30,6 +31,7 @@ void wiring_setup(void) {
     info_command_setup();
     memory_command_setup();
     shutdown_command_setup();
+    upkeep_setup();
     script_setup();
     persist_setup();
     repl_setup();
