@@ -35,14 +35,15 @@ static NOINLINE pen put_long_text(reply *r, const char *out, slice text) {
 
 ALWAYS_INLINE pen put_item(reply *r, pen p, const uint8_t **at) {
     bool is_short = **at < ITEM_INTEGER;
+    const uint8_t *short_text = *at + 1;
     stream_item item = stream_item_read(at);
     if (likely(is_short)) {
         uint64_t header = bulk_headers[item.text.len];
         store_le64(p.out, header);
         p.out += header >> 56;
-        memcpy(p.out, item.text.ptr, BLOCK_SLACK);
+        memcpy(p.out, short_text, BLOCK_SLACK);
         for (size_t done = BLOCK_SLACK; done < item.text.len; done += BLOCK_SLACK) {
-            memcpy(p.out + done, item.text.ptr + done, BLOCK_SLACK);
+            memcpy(p.out + done, short_text + done, BLOCK_SLACK);
         }
         p.out = resp_put_crlf(p.out + item.text.len);
     } else if (item.text.ptr) {
