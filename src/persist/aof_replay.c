@@ -73,7 +73,8 @@ static bool report_failure(const replay *r, slice name) {
     slice answer = buf_slice(&r->client.reply.out);
     if (answer.len < 3 || answer.ptr[0] != '-') return true; /* a script returned an error among its results */
     slice error = {answer.ptr + 1, answer.len - 3};
-    bool stops = stops_load(error);
+    bool is_script = slice_is(name, "eval") || slice_is(name, "evalsha"); /* it may return any error that it likes */
+    bool stops = !is_script && stops_load(error);
     log_warning("%s '%.*s' at offset %" PRIu64 " of the append only file %s: %.*s",
                 stops ? "Can't apply the command" : "Skipping the failed command", SLICE_ARGS(name), r->reader.offset,
                 r->path, SLICE_ARGS(error));

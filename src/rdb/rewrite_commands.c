@@ -14,16 +14,14 @@ typedef struct {
 } collection_writer;
 
 static void begin_command(collection_writer *w) {
-    static const struct {
-        const char *name;
-        size_t words_each;
-    } adders[] = {
-        [TYPE_LIST] = {"RPUSH", 1}, [TYPE_SET] = {"SADD", 1}, [TYPE_ZSET] = {"ZADD", 2}, [TYPE_HASH] = {"HMSET", 2}};
+    value_type type = w->o->type;
+    const char *name = type == TYPE_LIST ? "RPUSH" : type == TYPE_SET ? "SADD" : type == TYPE_ZSET ? "ZADD" : "HMSET";
+    size_t words_each = type == TYPE_ZSET || type == TYPE_HASH ? 2 : 1;
     buf *commands = &w->out->pending;
     w->left_in_command = min_size(w->left, ELEMENTS_PER_COMMAND);
     w->left -= w->left_in_command;
-    resp_add_array(commands, 2 + w->left_in_command * adders[w->o->type].words_each);
-    resp_add_bulk(commands, slice_of(adders[w->o->type].name));
+    resp_add_array(commands, 2 + w->left_in_command * words_each);
+    resp_add_bulk(commands, slice_of(name));
     resp_add_bulk(commands, object_key(w->o));
 }
 
