@@ -71,7 +71,8 @@ static redisReply *checked(redisReply *reply, const char *expected) {
         return NULL;
     }
     if (reply->type != REDIS_REPLY_ERROR || (expected && is_error(reply, expected))) return reply;
-    if (is_error(reply, "ERR ") || is_error(reply, "WRONG") || is_error(reply, "NOAUTH")) die("%s", reply->str);
+    bool lasting = is_error(reply, "ERR ") || is_error(reply, "WRONG") || is_error(reply, "NOAUTH");
+    if (lasting && !is_error(reply, "ERR max number of clients")) die("%s", reply->str);
     report("%s", reply->str);
     freeReplyObject(reply);
     return NULL;
@@ -219,10 +220,15 @@ static bool claim_abandoned(void) {
     return true;
 }
 
+/* From 0, so that a group that was lost with the server's data skips nothing. A server that is out of memory refuses
+ * this even if the group exists, and consuming may be the very thing that frees its memory. */
+static bool create_group(void) {
+    redisReply *reply = redisCommand(server, "XGROUP CREATE %s %s 0 MKSTREAM", options.stream, options.group);
+    return succeeded(reply, reply && is_error(reply, "OOM") ? "OOM" : "BUSYGROUP");
+}
+
 static bool consume_in_group(void) {
-    /* From 0, so that a group that was lost with the server's data skips nothing. */
-    redisReply *created = redisCommand(server, "XGROUP CREATE %s %s 0 MKSTREAM", options.stream, options.group);
-    if (!succeeded(created, "BUSYGROUP") || !checkpoint() || !recover_pending()) return false;
+    if (!create_group() || !checkpoint() || !recover_pending()) return false;
     for (long long next_claim = 0; !stopping;) {
         /* At the start, and again later for entries that were not yet idle enough then. */
         if (options.claim_idle_ms && now_ms() >= next_claim) {
