@@ -198,13 +198,14 @@ static void search_radius(call *c, bool by_member) {
     search s = {.store_event = "georadiusstore"};
     if (!read_source(c, 1, &s)) return;
     /* 5.0 stops here, whatever the arguments. Later versions go on to delete the STORE key, and log the command. */
-    if (!s.source && !call_is_replay(c)) {
+    bool is_logged_effect = call_is_replay(c) && !(c->client->flags & CLIENT_SCRIPT);
+    if (!s.source && !is_logged_effect) {
         reply_array(c->reply, 0);
         return;
     }
     size_t radius_at = by_member ? 3 : 4;
     if (!(by_member ? arg_member_origin(c, 2, &s) : geo_arg_point(c, 2, &s.area.centre))) return;
-    if (!arg_circle(c, radius_at, call_is_replay(c), &s)) return;
+    if (!arg_circle(c, radius_at, is_logged_effect, &s)) return;
     if (parse_options(c, radius_at + 2, parse_radius_option, &s)) run_search(c, &s);
 }
 

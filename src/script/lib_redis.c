@@ -16,6 +16,7 @@ static client script_client;
  * held to 5.0's rules for scripts that are replicated whole. */
 static struct {
     bool as_effects;
+    bool sorts_replies;
     bool has_written;
     bool saw_random;
     bool memory_was_full;
@@ -27,8 +28,10 @@ void lib_redis_begin(const call *c) {
     script_client.flags = CLIENT_SCRIPT | CLIENT_AUTHENTICATED | (c->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_7));
     script_client.db = c->db;
     script_client.reply.limit = vm.budget == SIZE_MAX ? 0 : vm.budget;
-    /* A script is in a log only because it was replicated whole, and must see here what it saw there. */
-    run.as_effects = settings.lua_replicate_commands && !call_is_replay(c);
+    /* A script is in a log only because it was replicated whole, and must see here what it saw there. Whether it is
+     * also refused what it was refused there follows the setting, as in 5.0: 4.0 counted fewer commands as random. */
+    run.as_effects = settings.lua_replicate_commands;
+    run.sorts_replies = !run.as_effects || call_is_replay(c);
     run.has_written = run.saw_random = false;
     run.targets = journal.allowed_targets;
     run.memory_was_full = !call_is_replay(c) && upkeep_memory_is_full();
@@ -79,7 +82,7 @@ static const char *request_problem(lua_State *lua, const request *r) {
     unsigned flags = r->command->spec.flags;
     if ((flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT)
         return "This Redis command is not allowed from scripts";
-    if (flags & CMD_WRITE && run.saw_random && !run.as_effects && !(script_client.flags & CLIENT_REPLAY)) {
+    if (flags & CMD_WRITE && run.saw_random && !run.as_effects) {
         return "Write commands not allowed after non deterministic commands. Call redis.replicate_commands() at the "
                "start of your script in order to switch to single commands replication mode.";
     }
@@ -124,7 +127,7 @@ static int execute(lua_State *lua, const request *r, bool raises) {
         lua_pushlstring(lua, encoded.ptr + 1, encoded.len - 3);
         return fail(lua, raises);
     }
-    bool sorted = flags & CMD_SORT_FOR_SCRIPT && !run.as_effects;
+    bool sorted = flags & CMD_SORT_FOR_SCRIPT && run.sorts_replies;
     (sorted ? convert_push_sorted_reply : convert_push_reply)(lua, encoded);
     return 1;
 }
@@ -182,13 +185,16 @@ static int write_log(lua_State *lua) {
 }
 
 static int replicate_commands(lua_State *lua) {
-    run.as_effects |= !run.has_written;
+    if (!run.has_written) {
+        run.as_effects = true;
+        run.sorts_replies = false;
+    }
     lua_pushboolean(lua, !run.has_written);
     return 1;
 }
 
 static int set_replication(lua_State *lua) {
-    if (!run.as_effects && !(script_client.flags & CLIENT_REPLAY)) {
+    if (!run.as_effects) {
         vm_raise(lua, "You can set the replication behavior only after turning on single commands replication with "
                       "redis.replicate_commands().");
     }

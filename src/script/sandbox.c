@@ -124,13 +124,24 @@ static int set_environment(lua_State *lua) {
 
 static const char *global_name(lua_State *lua) { return lua_isstring(lua, 2) ? lua_tostring(lua, 2) : "?"; }
 
+/* Whether the code that touched a global is of this `kind`, in the words of lua_Debug.what. */
+static bool accessor_is(lua_State *lua, const char *kind, lua_Debug *frame) {
+    return lua_getstack(lua, 1, frame) && lua_getinfo(lua, "S", frame) && strcmp(frame->what, kind) == 0;
+}
+
+/* As in 5.0, a library function that is handed _G finds nil. */
 static int read_missing_global(lua_State *lua) {
+    lua_Debug frame;
+    if (accessor_is(lua, "C", &frame)) return 0;
     vm_fail(lua, "Script attempted to access nonexistent global variable '%s'", global_name(lua));
 }
 
+/* As in 5.0, the top level of a chunk from load or loadstring may make globals: scripts share helpers that way. */
 static int write_global(lua_State *lua) {
+    lua_Debug frame;
+    bool may_create = accessor_is(lua, "main", &frame) && strcmp(frame.source, VM_SCRIPT_NAME) != 0;
     push_contents(lua, 1);
-    if (!holds(lua, lua_gettop(lua), 2))
+    if (!may_create && !holds(lua, lua_gettop(lua), 2))
         vm_fail(lua, "Script attempted to create global variable '%s'", global_name(lua));
     return raw_set(lua);
 }

@@ -10,6 +10,7 @@
 #include "base/buf.h"
 
 enum { VM_MAX_SOURCE_SIZE = 64 << 20 };
+#define VM_SCRIPT_NAME "@user_script"
 #define VM_NO_MEMORY "not enough memory (see lua-memory-limit)"
 
 typedef struct {
