@@ -84,7 +84,6 @@ static bool can_reply_directly(operation op, const operands *in) {
 }
 
 static void answer(call *c, operation op, const operands *in, const char *store_event) {
-    if (op == INTERSECTION) qsort((void *)in->sets, in->count, sizeof(set_value *), smaller_first);
     if (!store_event && can_reply_directly(op, in)) {
         reply_opening opening = reply_open(c->reply, SHAPE_SET, set_count(in->sets[0]));
         sink out = {.reply = c->reply};
@@ -107,10 +106,29 @@ static void answer(call *c, operation op, const operands *in, const char *store_
     }
 }
 
+/* Sets of integers are in order, so the smallest ones are merged into one, without spelling their members out. */
+static void answer_intersection(call *c, operands in, const char *store_event) {
+    qsort((void *)in.sets, in.count, sizeof(set_value *), smaller_first);
+    set_value *merged = NULL;
+    for (; in.count > 1 && set_is_integers(in.sets[0]) && set_is_integers(in.sets[1]); in.sets++, in.count--) {
+        set_value *common = set_common_integers(in.sets[0], in.sets[1]);
+        if (merged) set_release(merged);
+        in.sets[1] = merged = common;
+    }
+    answer(c, INTERSECTION, &in, store_event);
+    if (merged) set_release(merged);
+}
+
 /* `store_event` is NULL for the forms that reply with the result. */
 static void run(call *c, operation op, const char *store_event) {
     operands in = {(const set_value **)mem_realloc_array(NULL, c->argc, sizeof(set_value *)), 0};
-    if (find_operands(c, op, store_event != NULL, &in)) answer(c, op, &in, store_event);
+    if (find_operands(c, op, store_event != NULL, &in)) {
+        if (op == INTERSECTION) {
+            answer_intersection(c, in, store_event);
+        } else {
+            answer(c, op, &in, store_event);
+        }
+    }
     mem_free((void *)in.sets);
 }
 

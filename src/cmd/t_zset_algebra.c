@@ -103,7 +103,7 @@ static void unite(const request *r, zset_draft *result) {
         operand_iterator it = operand_iterate(of);
         slice member;
         for (double score; operand_next(&it, &member, &score);)
-            zset_draft_add(result, member, zero_if_nan(score * of->weight), r->aggregate);
+            zset_draft_add(result, member, zero_if_nan(score * of->weight));
     }
 }
 
@@ -115,7 +115,7 @@ static void intersect(const request *r, zset_draft *result) {
         size_t i = 1;
         for (; i < r->count && operand_score(&r->operands[i], member, &score); i++)
             total = r->aggregate(total, score * r->operands[i].weight);
-        if (i == r->count) zset_draft_add(result, member, total, NULL);
+        if (i == r->count) zset_draft_add(result, member, total);
     }
 }
 
@@ -125,12 +125,12 @@ static void subtract(const request *r, zset_draft *result) {
     for (double score, other; operand_next(&it, &member, &score);) {
         size_t i = 1;
         while (i < r->count && !operand_score(&r->operands[i], member, &other)) i++;
-        if (i == r->count) zset_draft_add(result, member, score, NULL);
+        if (i == r->count) zset_draft_add(result, member, score);
     }
 }
 
 static void store_result(call *c, operation op, const request *r) {
-    zset_draft *draft = zset_draft_new();
+    zset_draft *draft = zset_draft_new(op == UNION ? r->aggregate : NULL);
     if (op == DIFFERENCE) {
         subtract(r, draft);
         zset_store_spelled_out(c, c->argv[1], zset_draft_finish(draft), "zdiffstore");

@@ -175,13 +175,12 @@ static void zrangestore_command(call *c) {
     object *source;
     if (!parse_store_options(c, &r) || !parse_bounds(c, 3, &r) || !call_write(c, c->argv[2], TYPE_ZSET, &source))
         return;
-    zset_draft *result = zset_draft_new();
+    zset_draft *result = zset_draft_new(NULL);
     if (source) {
         span ranks = ranks_of(object_value(source), &r);
         zset_iterator it = zset_iterate(object_value(source), ranks.first, false);
         slice member;
-        for (double score; ranks.count-- && zset_next(&it, &member, &score);)
-            zset_draft_add(result, member, score, NULL);
+        for (double score; ranks.count-- && zset_next(&it, &member, &score);) zset_draft_add(result, member, score);
     }
     zset_store_spelled_out(c, c->argv[1], zset_draft_finish(result), "zrangestore");
 }

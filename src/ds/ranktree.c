@@ -283,6 +283,65 @@ void ranktree_add(ranktree *t, double score, void *item) {
     t->root = root;
 }
 
+ALWAYS_INLINE bool precedes(const ranktree *t, ranktree_entry a, ranktree_entry b) {
+    if (likely(a.score != b.score)) return a.score < b.score;
+    return slice_compare(t->name_of(a.item), t->name_of(b.item)) < 0;
+}
+
+/* `count` is at least 2, and `spare` has room for half as many. */
+static void merge_sort(const ranktree *t, ranktree_entry *entries, size_t count, ranktree_entry *spare) {
+    size_t half = count / 2;
+    if (half > 1) merge_sort(t, entries, half, spare);
+    if (count - half > 1) merge_sort(t, entries + half, count - half, spare);
+    if (precedes(t, entries[half - 1], entries[half])) return;
+    memcpy(spare, entries, half * sizeof *spare);
+    for (size_t left = 0, right = half, out = 0; left < half; out++)
+        entries[out] = right < count && precedes(t, entries[right], spare[left]) ? entries[right++] : spare[left++];
+}
+
+void ranktree_sort(const ranktree *t, ranktree_entry *entries, size_t count) {
+    if (count < 2) return;
+    ranktree_entry *spare = mem_realloc_array(NULL, count / 2, sizeof *spare);
+    merge_sort(t, entries, count, spare);
+    mem_free(spare);
+}
+
+static size_t nodes_for(size_t slots) { return (slots + SLOTS - 1) / SLOTS; }
+
+/* The first of a row of nodes that share `slots` evenly, so that none is sparse. The slots are left to be written. */
+static node *level_new(ranktree *t, unsigned height, size_t slots) {
+    node *first = NULL;
+    for (size_t left = nodes_for(slots); left > 0; left--) {
+        node *n = node_new(t, height);
+        n->used = (uint32_t)(slots / left);
+        slots -= n->used;
+        n->next = first;
+        if (first) first->prev = n;
+        first = n;
+    }
+    return first;
+}
+
+void ranktree_fill(ranktree *t, const ranktree_entry *entries, size_t count) {
+    require(!t->root);
+    t->root = level_new(t, 0, count);
+    for (node *leaf = t->root; leaf; leaf = leaf->next) {
+        for (unsigned slot = 0; slot < leaf->used; slot++, entries++) {
+            leaf->scores[slot] = entries->score;
+            leaf->items[slot] = entries->item;
+        }
+    }
+    while (t->root && t->root->next) {
+        node *child = t->root;
+        count = nodes_for(count);
+        t->root = level_new(t, child->height + 1, count);
+        for (node *parent = t->root; parent; parent = parent->next) {
+            for (unsigned slot = 0; child && slot < parent->used; slot++, child = child->next)
+                set_child(parent, slot, child);
+        }
+    }
+}
+
 /* Removes `count` slots of the path's leaf. Reads no item. */
 static void remove_at(ranktree *t, const path *p, unsigned count) {
     node *root = t->root;

@@ -26,6 +26,16 @@ typedef struct {
 
 #define RANKTREE_OF(name_function) ((ranktree){.name_of = (name_function)})
 
+typedef struct {
+    double score;
+    void *item;
+} ranktree_entry;
+
+/* Puts entries into the order of `t`, which is not changed. O(count) if they are in order already. */
+void ranktree_sort(const ranktree *t, ranktree_entry *entries, size_t count);
+/* Fills an empty tree with entries that are in order. O(count). */
+void ranktree_fill(ranktree *t, const ranktree_entry *entries, size_t count);
+
 /* No item with that score and name may be present. */
 void ranktree_add(ranktree *t, double score, void *item);
 /* The item must be present, with that score. */

@@ -7,7 +7,7 @@
 
 /* A set is a sorted array of integers, each 2 << tag bytes wide; a pack of members; or a record table. */
 enum { TAG_INT16, TAG_INT32, TAG_INT64, TAG_PACKED };
-enum { MAX_PACKED_MEMBERS = 128, MAX_PACKED_LENGTH = 64 };
+enum { MAX_PACKED_MEMBERS = 128, MAX_PACKED_LENGTH = 64, MERGE_RATIO = 8 };
 
 static const pack *layout_of(const set_value *s) { return (const pack *)s; }
 static bool holds_integers(const pack *p) { return p->tag <= TAG_INT64; }
@@ -56,6 +56,20 @@ static bool find_integer(const pack *p, int64_t number, size_t *index) {
         *index = p->tag == TAG_INT32 ? integers_below(p, TAG_INT32, number) : integers_below(p, TAG_INT64, number);
     }
     return *index < p->count && integer_at(p, *index) == number;
+}
+
+set_value *set_common_integers(const set_value *a, const set_value *b) {
+    const pack *few = layout_of(a), *many = layout_of(b);
+    pack *common = pack_new(few->tag);
+    bool searching = many->count / MERGE_RATIO > few->count;
+    for (size_t i = 0, place = 0; i < few->count; i++) {
+        int64_t number = integer_at(few, i);
+        if (searching) find_integer(many, number, &place);
+        while (place < many->count && integer_at(many, place) < number) place++;
+        if (place == many->count) break;
+        if (integer_at(many, place) == number) insert_integer(&common, common->count, number);
+    }
+    return (set_value *)common;
 }
 
 static void widen_for(pack **p, int64_t number) {

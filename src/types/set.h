@@ -19,6 +19,8 @@ const char *set_encoding(const set_value *s);
 size_t set_memory(const set_value *s, size_t samples);
 
 bool set_contains(const set_value *s, slice member);
+/* A new set of what two sets of integers share. Quickest with the smaller one first. */
+set_value *set_common_integers(const set_value *a, const set_value *b);
 /* Returns false if it was there already. */
 bool set_add(set_value **s, slice member);
 /* For a member that is known to be absent, which saves the search. */

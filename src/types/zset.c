@@ -14,7 +14,7 @@ typedef struct {
     ranktree order;
 } big_zset;
 
-enum { PREFETCH_AHEAD = 4, REBUILD_RATIO = 4 };
+enum { PREFETCH_AHEAD = 4, REBUILD_RATIO = 4, FIRST_DRAFT_CAPACITY = 64 };
 
 static const pack *layout_of(const zset_value *z) { return (const pack *)z; }
 static const ranktree *order_of(const zset_value *z) { return &((const big_zset *)z)->order; }
@@ -68,9 +68,13 @@ static big_zset *big_new(void) {
     return big;
 }
 
-static void *add_record(big_zset *big, slice member, uint64_t hash, double score) {
+static void *scored_record_new(slice member, double score) {
     slice payload = score_bytes(&score);
-    void *record = record_new(member, &payload);
+    return record_new(member, &payload);
+}
+
+static void *add_record(big_zset *big, slice member, uint64_t hash, double score) {
+    void *record = scored_record_new(member, score);
     table_add_hashed(&big->members.records, record, hash);
     return record;
 }
@@ -264,43 +268,77 @@ void zset_remove_ranks(zset_value **z, size_t first, size_t count) {
     }
 }
 
-/* A draft is the big layout before its tree is filled. */
-zset_draft *zset_draft_new(void) { return (zset_draft *)big_new(); }
+/* Drafts */
 
-void zset_draft_add(zset_draft *draft, slice member, double score, zset_combiner *combine) {
-    big_zset *big = (big_zset *)draft;
-    uint64_t hash = hash_bytes(member);
-    void *record = combine ? table_find_hashed(&big->members.records, member, hash) : NULL;
-    if (record) {
-        score = combine(record_score(record), score);
-        record_overwrite(record, score_bytes(&score));
+struct zset_draft {
+    zset_combiner *combine;
+    big_zset *big; /* its tree is empty, and so is its table unless there is something to combine */
+    /* In the order of arrival, which tends to be a few sorted runs. Until the end the scores are in the records. */
+    ranktree_entry *entries;
+    size_t count, capacity;
+};
+
+zset_draft *zset_draft_new(zset_combiner *combine) {
+    zset_draft *draft = mem_alloc(sizeof *draft);
+    *draft = (zset_draft){.combine = combine, .big = big_new()};
+    return draft;
+}
+
+void zset_draft_add(zset_draft *draft, slice member, double score) {
+    void *record;
+    if (draft->combine) {
+        uint64_t hash = hash_bytes(member);
+        record = table_find_hashed(&draft->big->members.records, member, hash);
+        if (record) {
+            score = draft->combine(record_score(record), score);
+            record_overwrite(record, score_bytes(&score));
+            return;
+        }
+        record = add_record(draft->big, member, hash, score);
     } else {
-        add_record(big, member, hash, score);
+        record = scored_record_new(member, score);
     }
-    require(!isnan(score));
+    if (draft->count == draft->capacity) {
+        draft->capacity = max_size(FIRST_DRAFT_CAPACITY, 2 * draft->capacity);
+        draft->entries = mem_realloc_array(draft->entries, draft->capacity, sizeof *draft->entries);
+    }
+    draft->entries[draft->count++].item = record;
+}
+
+/* NULL if the sorted entries do not fit the packed layout. */
+static zset_value *draft_to_packed(const zset_draft *draft) {
+    if (draft->count > (uint64_t)settings.zset_max_ziplist_entries) return NULL;
+    zset_value *z = zset_new();
+    for (size_t i = 0; i < draft->count; i++) {
+        if (zset_try_append(&z, record_name(draft->entries[i].item), draft->entries[i].score)) continue;
+        zset_release(z);
+        return NULL;
+    }
+    return z;
 }
 
 zset_value *zset_draft_finish(zset_draft *draft) {
-    big_zset *big = (big_zset *)draft;
-    zset_value *whole = (zset_value *)big;
-    table_iterator place = {0};
-    for (void *record; (record = table_next(&big->members.records, &place));)
-        ranktree_add(&big->order, record_score(record), record);
-    if (zset_count(whole) > (uint64_t)settings.zset_max_ziplist_entries) return whole;
-
-    pack *p = pack_new(0);
-    zset_iterator it = zset_iterate(whole, 0, false);
-    slice member;
-    for (double score; zset_next(&it, &member, &score);) {
-        if (!packed_can_take(p, member)) {
-            mem_free(p);
-            return whole;
-        }
-        packed_add(&p, member, score);
+    big_zset *big = draft->big;
+    ranktree_entry *entries = draft->entries;
+    for (size_t i = 0; i < draft->count; i++) {
+        entries[i].score = record_score(entries[i].item);
+        require(!isnan(entries[i].score));
     }
-    while (!big_free_some(big)) continue;
-    return (zset_value *)p;
+    ranktree_sort(&big->order, entries, draft->count);
+    zset_value *packed = draft_to_packed(draft);
+    if (packed) {
+        for (size_t i = 0; !draft->combine && i < draft->count; i++) mem_free(entries[i].item);
+        while (!big_free_some(big)) continue;
+    } else {
+        for (size_t i = 0; !draft->combine && i < draft->count; i++) table_add(&big->members.records, entries[i].item);
+        ranktree_fill(&big->order, entries, draft->count);
+    }
+    mem_free(entries);
+    mem_free(draft);
+    return packed ? packed : (zset_value *)big;
 }
+
+/* Ranges */
 
 size_t zset_count_below(const zset_value *z, double score, bool or_equal) {
     if (!zset_is_compact(z)) return ranktree_count_below(order_of(z), score, or_equal);

@@ -41,9 +41,9 @@ void zset_remove_ranks(zset_value **z, size_t first, size_t count);
 typedef struct zset_draft zset_draft;
 typedef double zset_combiner(double old, double added);
 
-zset_draft *zset_draft_new(void);
-/* `combine` gives the score of a member that is added again. It may be NULL if none is. */
-void zset_draft_add(zset_draft *draft, slice member, double score, zset_combiner *combine);
+/* `combine` gives the score of a member that is added again. It is NULL if none will be. */
+zset_draft *zset_draft_new(zset_combiner *combine);
+void zset_draft_add(zset_draft *draft, slice member, double score);
 /* Uses the draft up. */
 zset_value *zset_draft_finish(zset_draft *draft);
 

@@ -82,9 +82,9 @@ static void check_whole(const zset_value *z) {
     assert_string_equal(zset_encoding(z), zset_encoding(copy));
     check_walk(copy, 0, false);
     zset_release(copy);
-    zset_draft *draft = zset_draft_new();
-    for (size_t i = model_count; i-- > 0;) zset_draft_add(draft, model[i].member, -INFINITY, NULL);
-    for (size_t i = 0; i < model_count; i++) zset_draft_add(draft, model[i].member, model[i].score, fmax);
+    zset_draft *draft = zset_draft_new(fmax);
+    for (size_t i = model_count; i-- > 0;) zset_draft_add(draft, model[i].member, -INFINITY);
+    for (size_t i = 0; i < model_count; i++) zset_draft_add(draft, model[i].member, model[i].score);
     copy = zset_draft_finish(draft);
     check_walk(copy, 0, false);
     zset_release(copy);
