@@ -13,6 +13,11 @@ void mem_leave_out(const size_t *bytes) { left_out = bytes; }
 #ifdef USE_JEMALLOC
 #include <jemalloc/jemalloc.h>
 
+#if JEMALLOC_VERSION_MAJOR * 100 + JEMALLOC_VERSION_MINOR >= 502
+/* Stream blocks are one page each, and jemalloc would keep a slab, with 3% of metadata, for every one of them. */
+__attribute__((used)) const char *malloc_conf = "slab_sizes:4096-4096:16";
+#endif
+
 /* jemalloc counts each thread's bytes anyway, so accounting costs nothing per allocation. */
 static const uint64_t *thread_allocated, *thread_freed;
 

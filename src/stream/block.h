@@ -168,9 +168,5 @@ void block_delete(stream_block *b, uint32_t index);
 void block_drop_front(stream_block *b, uint32_t count);
 
 static inline size_t block_memory(const stream_block *b) { return offsetof(stream_block, data) + b->size; }
-/* The part of that which entries and their slots take. */
-static inline size_t block_entry_bytes(const stream_block *b) {
-    return b->used - (size_t)(block_place_at(b, 0) >> SLOT_FLAG_BITS) + (size_t)b->count * b->widths.total;
-}
 tree_summary block_summarize(tree_page *part);
 void block_free(tree_page *page);

@@ -19,20 +19,12 @@ static void block_moved(stream *s, stream_block *b, size_t old_memory) {
     tree_mark(&b->page);
 }
 
-/* The setting bounds a listpack, and the same entries take about an eighth less here. A block goes on to the full size
- * only if stopping short of it would spend much on names and unused room. */
-static size_t memory_limit(const stream_block *b, size_t needed, stream_block_limits limits) {
-    size_t bytes = limits.bytes && limits.bytes < BLOCK_MAX_BYTES ? (size_t)limits.bytes : BLOCK_MAX_BYTES;
-    size_t usual = bytes - bytes / 8;
-    bool overshoots = b && needed > usual && (block_memory(b) > usual || block_entry_bytes(b) < usual - usual / 16);
-    return overshoots ? bytes : usual;
-}
-
 /* `needed` is the memory that the last block would need for the entry, or 0 if it must not take it. */
 static NOINLINE stream_block *make_room(stream *s, stream_id id, const slice *words, size_t pairs, size_t needed,
                                         stream_block_limits limits) {
     stream_block *b = block_of(s->blocks.last);
-    size_t memory = b ? block_memory(b) : 0, limit = memory_limit(b, needed, limits);
+    size_t memory = b ? block_memory(b) : 0;
+    size_t limit = limits.bytes && limits.bytes < BLOCK_MAX_BYTES ? (size_t)limits.bytes : BLOCK_MAX_BYTES;
     if (needed && needed <= limit) {
         size_t roomy = b->count < EXACT_GROWTH_ENTRIES ? needed : min_size(needed + needed / 2, limit);
         b = block_resize(b, needed <= memory ? memory : roomy, id);

@@ -56,7 +56,8 @@ void holdings_add(stream_consumer *owner, pending_chunk *chunk) {
 }
 
 void holdings_remove(stream_consumer *owner, pending_chunk *chunk) {
-    uint32_t place = holdings_last(owner) == chunk ? owner->chunk_count - 1 : place_of(owner, chunk);
+    if (!owner->chunk_count) return;
+    uint32_t place = links(owner)[owner->chunk_count - 1] == chunk ? owner->chunk_count - 1 : place_of(owner, chunk);
     if (place == owner->chunk_count || links(owner)[place] != chunk) return;
     owner->chunk_count--;
     chunk->owner_count--;

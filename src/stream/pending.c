@@ -1,6 +1,7 @@
 /* The part of pending.h that changes the list. Searches are in pending_search.c. */
 #include "stream/pending.h"
 
+#include "base/panic.h"
 #include "stream/chunk_edit.h"
 #include "stream/holdings.h"
 #include "stream/needs.h"
@@ -29,6 +30,7 @@ static NOINLINE position search(stream_group *g, stream_id id) {
     uint32_t index = g->recent_index + 1;
     if (!c || stream_id_less(id, c->page.base) || stream_id_less(last_id_in(c), id)) {
         c = chunk_of(tree_find(&g->chunks, id));
+        require(c);
         if (c != g->recent) prefetch_bytes(c->slots.narrow, c->count * sizeof(narrow_slot));
         g->recent = c;
         index = 0;
@@ -222,6 +224,7 @@ void pending_restore(stream_group *g, const pending_entry *entry, bool has_paylo
     pending_put(g, entry->id, entry->owner, entry->time, entry->deliveries);
     if (!entry->owner) {
         position at = end_of_list(g);
+        require(at.chunk);
         chunk_redeliver(at.chunk, at.index - 1, CHUNK_NO_OWNER, entry->time, entry->deliveries);
         g->next_ticket = max_i64(g->next_ticket - 1, pending_ticket_of(entry->time) + 1);
         note_time(g, entry->time);

@@ -1,6 +1,7 @@
 #include "stream/tree.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 #include "base/reclaim.h"
 
 /* A node's base is always its first row's. Only the root may have less than full capacity. */
@@ -75,7 +76,10 @@ void tree_set_base(tree_page *page, stream_id base) {
 }
 
 static void adopt_rows(tree_node *node, uint32_t from) {
-    for (uint32_t row = from; row < node->count; row++) node->rows[row].child->parent = node;
+    for (uint32_t row = from; row < node->count; row++) {
+        require(node->rows[row].child);
+        node->rows[row].child->parent = node;
+    }
 }
 
 /* Moves the rows of `from`, starting at `row`, to the end of `to`. */

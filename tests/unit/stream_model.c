@@ -166,7 +166,7 @@ static void walk_and_change(model *m, model_group *g) {
     for (size_t left = some(500); i < m->count && left; i++) {
         model_pending *p = &g->pending[i];
         if (!p->is_pending || (filters && p->owner != owner)) continue;
-        pending_entry entry;
+        pending_entry entry = {0};
         assert_true(pending_next(&at, &entry));
         assert_true(stream_id_equal(entry.id, m->ids[i]));
         left--;

@@ -23,7 +23,7 @@ static void check_entry(const model *m, size_t serial, stream_entry entry) {
 }
 
 static void check_entries(model *m) {
-    stream_entry entry;
+    stream_entry entry = {0};
     stream_cursor forward = stream_start(m->real), exact = forward;
     size_t below = 0;
     for (size_t i = 0; i < m->count; below += m->alive[i++]) {
@@ -63,7 +63,7 @@ static void check_entries(model *m) {
 static void check_walk(model *m, const model_group *g, size_t from, int owner, int64_t due_by) {
     stream_consumer *consumer = model_consumer(g->real, owner);
     pending_cursor at = pending_seek(g->real, m->ids[from], consumer, due_by);
-    pending_entry entry;
+    pending_entry entry = {0};
     size_t count = 0;
     for (size_t i = from; i < m->count; i++) {
         const model_pending *p = &g->pending[i];

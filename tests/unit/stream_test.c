@@ -41,7 +41,7 @@ static void finish(stream *s) {
 static void ids_parse_and_print(void **state) {
     (void)state;
     stream_id_printer printer = {0};
-    stream_id id = {0, 0}, parsed;
+    stream_id id = {0, 0}, parsed = {0, 0};
     for (int i = 0; i < 200000; i++) {
         id.ms = i % 100 ? id.ms + random_below(400) - 100 : random_next() >> random_below(64);
         id.seq = random_next() >> random_below(64);
@@ -114,7 +114,7 @@ static void more_consumers_than_a_narrow_slot_can_name(void **state) {
     stream_group *g = holding_all(s, CONSUMERS);
     for (int number = 1; number < CONSUMERS; number += 997) {
         pending_cursor history = pending_seek(g, STREAM_ID_MIN, model_consumer(g, number), PENDING_ANY_TIME);
-        pending_entry entry;
+        pending_entry entry = {0};
         assert_true(pending_next(&history, &entry) && entry.id.ms == (uint64_t)number);
         assert_true(pending_next(&history, &entry) && entry.id.ms == (uint64_t)number + CONSUMERS);
         assert_false(pending_next(&history, &entry));
