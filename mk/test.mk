@@ -51,10 +51,11 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 test-sanitizers: ## the tests under ASan and UBSan
 	+@$(call flavour,asan) MALLOC=libc CFLAGS='$(SANITIZE)' test
 
+# Forked children leave by _exit, and write their counts only if __gcov_dump is linked in.
 coverage: ## line coverage of src/ under the tests; fails below 90%
 	@$(INSTALL_PACKAGES) coverage
 	@[ ! -d build/coverage ] || find build/coverage -name '*.gcda' -delete
-	+@$(call flavour,coverage) CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test
+	+@$(call flavour,coverage) CFLAGS='-O0 -g --coverage -fprofile-update=atomic' LDFLAGS=-Wl,-u,__gcov_dump test
 	gcovr --filter src/ --fail-under-line 90 --html-details build/coverage/index.html --txt - build/coverage/src
 
 FUZZ_SECONDS ?= 60
