@@ -125,19 +125,14 @@ void lib_base_open(lua_State *lua) {
     luaL_register(lua, NULL, functions);
 }
 
-/* Each coroutine counts its instructions from zero, so a tree of short ones would never meet the watchdog. */
 static int start_coroutine(lua_State *lua) {
-    vm_poll(lua);
-    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+    vm_before_new_coroutine(lua);
+    return vm_call_wrapped(lua);
 }
 
 void lib_coroutine_open(lua_State *lua) {
-    static const char *const starters[] = {"create", "wrap"};
-    for (size_t i = 0; i < countof(starters); i++) {
-        lua_getfield(lua, -1, starters[i]);
-        lua_pushcclosure(lua, start_coroutine, 1);
-        lua_setfield(lua, -2, starters[i]);
-    }
+    vm_wrap(lua, "create", start_coroutine);
+    vm_wrap(lua, "wrap", start_coroutine);
 }
 
 /* POSIX's lrand48, which gives 5.0's sequence on every platform. */

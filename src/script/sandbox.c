@@ -116,10 +116,9 @@ static int pairs(lua_State *lua) {
     return 3;
 }
 
-/* Runs the stock function, its upvalue, in this very frame, so that stack levels keep their meaning. */
 static int set_environment(lua_State *lua) {
     touched = true;
-    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+    return vm_call_wrapped(lua);
 }
 
 static const char *global_name(lua_State *lua) { return lua_isstring(lua, 2) ? lua_tostring(lua, 2) : "?"; }
@@ -173,9 +172,7 @@ static void open_globals(lua_State *lua) {
     lua_getfield(lua, -1, "next");
     lua_pushcclosure(lua, pairs, 1);
     lua_setfield(lua, -2, "pairs");
-    lua_getfield(lua, -1, "setfenv");
-    lua_pushcclosure(lua, set_environment, 1);
-    lua_setfield(lua, -2, "setfenv");
+    vm_wrap(lua, "setfenv", set_environment);
     /* Each run stores its own in the view. */
     lua_pushboolean(lua, false);
     lua_setfield(lua, -2, "KEYS");
@@ -183,7 +180,15 @@ static void open_globals(lua_State *lua) {
     lua_setfield(lua, -2, "ARGV");
 }
 
+/* One instruction that may walk a whole array. */
+static int walk_table(lua_State *lua) {
+    if (lua_istable(lua, 1)) vm_spend(lua, lua_objlen(lua, 1));
+    return vm_call_wrapped(lua);
+}
+
 static void open_table(lua_State *lua) {
+    static const char *const walkers[] = {"concat", "foreachi", "maxn", "remove", "sort"};
+    for (size_t i = 0; i < countof(walkers); i++) vm_wrap(lua, walkers[i], walk_table);
     lua_pushcfunction(lua, table_insert);
     lua_setfield(lua, -2, "insert");
 }

@@ -5,7 +5,8 @@
 #include "base/panic.h"
 
 enum {
-    POLL_STEPS = 2000, /* Lua instructions, or steps of C code */
+    POLL_STEPS = 2000,         /* Lua instructions, or steps of C code */
+    COROUTINE_POLL_STEPS = 25, /* a big allocation brings only the main thread's poll forward */
     BIG_BLOCK = 64 << 10,
     SCRATCH_KEPT = 64 << 10,
     GARBAGE_KEPT = 4 << 20
@@ -25,7 +26,14 @@ static void poll_every(lua_State *lua, int instructions) {
 
 static void on_instructions(lua_State *lua, lua_Debug *event) {
     (void)event;
-    poll_every(lua, POLL_STEPS);
+    poll_every(lua, lua == vm.lua ? POLL_STEPS : COROUTINE_POLL_STEPS);
+    vm_poll(lua);
+}
+
+/* Each coroutine counts its instructions from zero, so a tree of short ones would never meet the watchdog. It inherits
+ * its interval from the thread that makes it. */
+void vm_before_new_coroutine(lua_State *lua) {
+    poll_every(lua, COROUTINE_POLL_STEPS);
     vm_poll(lua);
 }
 

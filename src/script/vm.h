@@ -54,6 +54,17 @@ static inline void vm_spend(lua_State *lua, size_t steps) {
     if (unlikely(vm.fuel < 0)) vm_poll(lua);
 }
 
+void vm_before_new_coroutine(lua_State *lua);
+
+/* Replaces the stock function `name`, in the table on top of the stack, with `wrapper`. That ends in vm_call_wrapped,
+ * which runs the stock function in the same frame, so that stack levels keep their meaning. */
+static inline void vm_wrap(lua_State *lua, const char *name, lua_CFunction wrapper) {
+    lua_getfield(lua, -1, name);
+    lua_pushcclosure(lua, wrapper, 1);
+    lua_setfield(lua, -2, name);
+}
+static inline int vm_call_wrapped(lua_State *lua) { return lua_tocfunction(lua, lua_upvalueindex(1))(lua); }
+
 static inline void vm_push_slice(lua_State *lua, slice s) { lua_pushlstring(lua, s.ptr, s.len); }
 static inline slice vm_check_slice(lua_State *lua, int at) {
     slice s;
