@@ -71,7 +71,7 @@ void mem_purge(void) {
 
 static size_t used;
 
-static void count_allocated(const void *block) { used += mem_size_of(block); }
+static void count_allocated(void *block) { used += malloc_usable_size(block); }
 static void count_freed(const void *block) { used -= mem_size_of(block); }
 
 size_t mem_used(void) { return used - *left_out; }

@@ -67,6 +67,13 @@ static void add_flag_letters(const client *peer, buf *line) {
     if (line->len == start) buf_add_char(line, 'N');
 }
 
+/* In 5.0's terms, which alerts are written in: one buffer, and a list of blocks once that is too small. */
+static void add_output_sizes(size_t unsent, buf *line) {
+    const size_t block = (size_t)16 * 1024;
+    size_t listed = unsent > block ? unsent : 0;
+    buf_printf(line, " obl=%zu oll=%zu omem=%zu", unsent - listed, (listed + block - 1) / block, listed);
+}
+
 static void add_description(const call *c, const client *peer, buf *line) {
     client_link_state link = peer->transport->describe(peer);
     if (peer == c->client) link.input_size = max_size(link.input_size, c->raw.len); /* the request in hand */
@@ -78,9 +85,10 @@ static void add_description(const call *c, const client *peer, buf *line) {
     buf_printf(line, " db=%d sub=%zu psub=%zu multi=%" PRId64, peer->db->index, pubsub_count_of(peer, BY_CHANNEL),
                pubsub_count_of(peer, BY_PATTERN),
                peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
-    buf_printf(line, " qbuf=%zu qbuf-free=%zu obl=%zu oll=0 omem=%zu events=%s%s cmd=%s", link.input_size,
-               link.input_free, link.output_size, client_unsent_bytes(peer), link.reading ? "r" : "",
-               link.writing ? "w" : "", peer->last_command ? peer->last_command->spec.name : "NULL");
+    buf_printf(line, " qbuf=%zu qbuf-free=%zu", link.input_size, link.input_free);
+    add_output_sizes(client_unsent_bytes(peer), line);
+    buf_printf(line, " events=%s%s cmd=%s", link.reading ? "r" : "", link.writing ? "w" : "",
+               peer->last_command ? peer->last_command->spec.name : "NULL");
     if (peer->library_name) buf_printf(line, " lib-name=%s", peer->library_name);
     if (peer->library_version) buf_printf(line, " lib-ver=%s", peer->library_version);
     buf_add_char(line, '\n');

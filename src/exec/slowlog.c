@@ -1,6 +1,7 @@
 #include "exec/slowlog.h"
 
 #include "base/mem.h"
+#include "config/config.h"
 
 enum { MAX_WORDS = 32, MAX_WORD_BYTES = 128 };
 
@@ -15,6 +16,18 @@ static void drop_oldest(void) {
     mem_free(entry);
     length--;
 }
+
+static void drop_surplus(void) {
+    while (length > (uint64_t)settings.slowlog_max_len) drop_oldest();
+}
+
+static bool apply_max_len(buf *problem) {
+    (void)problem;
+    drop_surplus();
+    return true;
+}
+
+void slowlog_setup(void) { config_on_change("slowlog-max-len", apply_max_len); }
 
 static slice *shortened_words(const call *c, size_t count) {
     buf texts[MAX_WORDS] = {0};
@@ -50,7 +63,7 @@ void slowlog_consider(const call *c, int64_t duration_us) {
     buf_free(&address);
     chain_append(&entries, &entry->link);
     length++;
-    while (length > (uint64_t)settings.slowlog_max_len) drop_oldest();
+    drop_surplus();
 }
 
 size_t slowlog_length(void) { return length; }

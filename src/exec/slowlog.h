@@ -12,6 +12,8 @@ typedef struct {
     char *address, *client_name;
 } slowlog_entry;
 
+void slowlog_setup(void);
+
 /* Keeps the command if it took at least slowlog-log-slower-than. */
 void slowlog_consider(const call *c, int64_t duration_us);
 

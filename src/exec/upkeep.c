@@ -91,6 +91,7 @@ static NOINLINE bool evict_for(int64_t budget_us) {
     eviction_unfinished = excess > 0;
     limit_is_new = false;
     latency_consider("eviction-cycle", us_since(began));
+    exec_begin_batch(); /* that time is not the next command's */
     return !stuck;
 }
 

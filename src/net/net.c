@@ -102,6 +102,7 @@ static void flush(connection *conn) {
     client *c = &conn->client;
     bool was_throttled = input_is_throttled(conn);
     bool all_sent = output_send(conn);
+    if (all_sent) conn->over_soft_limit_since = 0;
     if (all_sent && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
     if (c->flags & CLIENT_CLOSING) return;
     bool may_go_on = !conn->input_ended && !input_is_throttled(conn);

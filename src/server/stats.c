@@ -47,6 +47,7 @@ static stats_clients measure_clients(void) {
     stats_clients now = {0};
     chain_each (link, client_list()) {
         const client *c = client_in_list(link);
+        if (c->flags & CLIENT_CLOSING) continue;
         client_link_state state = c->transport->describe(c);
         size_t own_bytes = sizeof *c + state.input_size + state.input_free + state.output_memory;
         now.largest_input = max_size(now.largest_input, state.input_size);

@@ -1,6 +1,7 @@
 #include "server/wiring.h"
 
 #include "cmd/setup.h"
+#include "exec/slowlog.h"
 #include "exec/upkeep.h"
 #include "os/child.h"
 #include "persist/persist.h"
@@ -31,6 +32,7 @@ void wiring_setup(void) {
     info_command_setup();
     memory_command_setup();
     shutdown_command_setup();
+    slowlog_setup();
     upkeep_setup();
     script_setup();
     persist_setup();
