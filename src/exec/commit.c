@@ -47,6 +47,11 @@ void commit_effects(void) {
     journal_clear_effects();
 }
 
+void commit_effects_to_aof(void) {
+    if (aof_sink) feed(aof_sink, TO_AOF);
+    for (size_t i = 0; i < journal.effect_count; i++) journal.effects[i].targets &= ~(unsigned)TO_AOF;
+}
+
 void commit_changes(void) {
     for (size_t i = 0; i < journal.change_count; i++) {
         const journal_change *change = &journal.changes[i];

@@ -21,9 +21,11 @@ extern uint64_t commit_replication_offset;
  * last of them. */
 void commit_as_transaction(void);
 
-/* Hands over the effects so far. Call it before a snapshot from inside a command (BGREWRITEAOF in a transaction), or
- * they would be both in the snapshot and after it. */
+/* Hands over the effects so far. */
 void commit_effects(void);
+/* The same for the AOF alone, so that replicas still get a transaction whole. Call it before a rewrite that starts
+ * inside a command, or the effects would be both in the rewritten data and after it. */
+void commit_effects_to_aof(void);
 /* Delivers the changes so far to WATCH, subscribers and the queue of ready keys. */
 void commit_changes(void);
 

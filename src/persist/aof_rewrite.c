@@ -61,6 +61,11 @@ bool aof_rewrite_to(const char *name) {
     return !error;
 }
 
+/* Left beside the file that has taken its place, it would stop the next start. */
+static void retire_stale_directory(void) {
+    if (aof_directory_exists()) aof_directory_retire();
+}
+
 bool aof_open_existing(void) {
     uint64_t size = 0;
     int fd = open(settings.appendfilename, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
@@ -75,6 +80,7 @@ bool aof_open_existing(void) {
     aof_log_close();
     aof_log_use(fd, size, 0);
     history.base_size = size;
+    retire_stale_directory();
     return true;
 }
 
@@ -137,7 +143,7 @@ static bool finish(void) {
         log_warning("Error trying to put the rewritten AOF in place: %s", strerror(error));
         return false;
     }
-    if (aof_directory_exists()) aof_directory_retire();
+    retire_stale_directory();
     history.failures = 0;
     log_notice("Background AOF rewrite finished successfully");
     return true;
@@ -161,7 +167,7 @@ static int fork_rewrite(void) {
     int error = open_draft(&running.draft, "temp-rewriteaof-bg");
     if (error) return error;
     if (!running.copied_to) running.copied_to = child_shared_memory(sizeof *running.copied_to);
-    commit_effects();
+    commit_effects_to_aof();
     if (settings.appendonly && aof_log.fd < 0) error = aof_log_open_interim();
     if (error) return error;
     *running.copied_to = running.mark = aof_log_mark();

@@ -100,27 +100,34 @@ const char *persist_reload_aof(void) {
     return NULL;
 }
 
-/* The data is in memory either way, so a file that cannot serve as our snapshot only means that one is due. */
-static void keep_as_snapshot(file_draft *draft, int version) {
-    int error = version <= RDB_VERSION ? file_draft_publish(draft, settings.dbfilename) : ENOTSUP;
-    if (!error) {
+static bool keep_as(file_draft *draft, const char *name) {
+    int error = file_draft_publish(draft, name);
+    if (error) log_warning("Can't keep the master's snapshot as %s: %s", name, strerror(error));
+    return !error;
+}
+
+/* As the preamble of the AOF, the file makes the master's writes durable from the first one on. Otherwise the old AOF
+ * stays as it is until a rewrite has replaced it. Whichever file the master's does not become is written from memory.
+ */
+static void keep_masters_file(file_draft *draft, const rdb_summary *summary) {
+    bool as_preamble = settings.appendonly && settings.aof_use_rdb_preamble && summary->version == RDB_VERSION &&
+                       summary->size == draft->size;
+    if (as_preamble && keep_as(draft, settings.appendfilename)) aof_open_existing();
+    if (!as_preamble && summary->version <= RDB_VERSION && keep_as(draft, settings.dbfilename)) {
         snapshots_mark_clean();
-        return;
+    } else {
+        snapshots_schedule();
     }
-    if (error != ENOTSUP)
-        log_warning("Can't keep the master's snapshot as %s: %s", settings.dbfilename, strerror(error));
-    snapshots_schedule();
+    if (settings.appendonly && aof_log.fd < 0) aof_rewrite_start();
 }
 
 bool persist_adopt_snapshot(file_draft *draft, rdb_summary *summary) {
     bool loaded = snapshots_load(draft->path, &(rdb_load_options){.keep_expired = true}, summary);
     if (loaded) {
-        /* The old AOF stays as it is until a rewrite has replaced it. */
         child_cancel();
         aof_log_flush();
         aof_log_close();
-        keep_as_snapshot(draft, summary->version);
-        if (settings.appendonly) aof_rewrite_start();
+        keep_masters_file(draft, summary);
         commit_all();
     }
     file_draft_discard(draft);

@@ -65,7 +65,7 @@ static void lastsave_command(call *c) { reply_int(c->reply, snapshots_last_save_
 
 static bool apply_appendonly(buf *problem) {
     if (settings.appendonly == (aof_log.fd >= 0)) return true;
-    commit_effects();
+    commit_effects_to_aof();
     aof_rewrite_cancel(); /* when turning on, too: it was not following the writes */
     if (!settings.appendonly) {
         aof_log_sync();
@@ -118,7 +118,7 @@ void persist_tick(void) {
 
 void persist_after_flushall(void) {
     if (gate_is_closed(GATE_LOADING)) return;
-    if (child_running() == CHILD_SNAPSHOT) child_cancel();
+    snapshots_cancel();
     if (settings.save_count) snapshots_save();
 }
 

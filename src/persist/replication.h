@@ -24,6 +24,6 @@ bool persist_start_snapshot(void (*ended)(bool succeeded));
 bool persist_write_snapshot(int fd);
 
 /* Replaces the data with a master's snapshot, received into `draft`, answering -LOADING meanwhile. If it is sound, it
- * cancels any child, installs the data, commits, makes the file `dbfilename` and starts the AOF afresh. If not, it logs
+ * cancels any child, installs the data, commits, and starts the snapshot and the AOF afresh. If not, it logs
  * the cause and returns false with nothing changed. Either way the draft is used up. Never call it during a yield. */
 bool persist_adopt_snapshot(file_draft *draft, rdb_summary *summary);

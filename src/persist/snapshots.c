@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "exec/commit.h"
+#include "exec/exec.h"
 #include "exec/gates.h"
 #include "os/child.h"
 #include "persist/loading.h"
@@ -23,6 +24,7 @@ static struct {
 
 static struct {
     void (*ended)(bool succeeded);
+    buf path; /* that the child writes */
     uint64_t dirty;
     int64_t tried_at_ms, last_seconds;
     size_t last_copied_bytes;
@@ -45,10 +47,14 @@ static void record_save(uint64_t dirty) {
 
 void snapshots_mark_clean(void) { record_save(journal.dirty); }
 
+/* In the midst of a transaction, or of a command from the master, the data matches no position in the stream. */
+static bool data_is_ahead_of_stream(void) {
+    return journal.effect_count || (exec_current() && call_is_replay(exec_current()));
+}
+
 static int write_snapshot(rdb_sink *sink, void *context) {
-    /* In the midst of a transaction the data is ahead of the stream, and matches no position in it. */
     rdb_position position;
-    bool placed = !journal.effect_count && replication.position && replication.position(&position);
+    bool placed = !data_is_ahead_of_stream() && replication.position && replication.position(&position);
     rdb_out out = rdb_out_to(sink, context);
     rdb_save(&out, &(rdb_save_options){.position = placed ? &position : NULL});
     return rdb_out_finish(&out);
@@ -63,9 +69,14 @@ static const char *draft_name(char name[DRAFT_NAME_SIZE], int pid) {
     return name;
 }
 
+void snapshots_cancel(void) {
+    if (child_running() == CHILD_SNAPSHOT) child_cancel();
+}
+
 bool snapshots_save(void) {
     char name[DRAFT_NAME_SIZE], directory[PATH_MAX];
     file_draft draft;
+    snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
     int error = file_draft_open(&draft, draft_name(name, getpid()), settings.rdb_save_incremental_fsync);
     if (error) {
         log_warning("Failed opening the RDB file %s (in server root dir %s) for saving: %s", settings.dbfilename,
@@ -89,6 +100,21 @@ static bool save_in_child(void *context) {
     return snapshots_save();
 }
 
+static void name_snapshot(buf *path) {
+    char directory[PATH_MAX];
+    path->len = 0;
+    buf_printf(path, "%s/%s", getcwd(directory, sizeof directory) ? directory : "", settings.dbfilename);
+}
+
+static bool dbfilename_is_childs_file(void) {
+    buf path = {0};
+    name_snapshot(&path);
+    bool same = slice_equal(buf_slice(&path), buf_slice(&background.path));
+    if (!same) log_warning("`dir` or `dbfilename` changed during the save, so replicas have to ask for another");
+    buf_free(&path);
+    return same;
+}
+
 static void child_ended(void *context, const child_outcome *outcome) {
     (void)context;
     background.last_seconds = outcome->seconds;
@@ -106,11 +132,12 @@ static void child_ended(void *context, const child_outcome *outcome) {
         }
         if (!outcome->cancelled) gate_set(GATE_SNAPSHOT_FAILED, true);
     }
-    if (background.ended) background.ended(outcome->succeeded);
+    if (background.ended) background.ended(outcome->succeeded && dbfilename_is_childs_file());
 }
 
 bool persist_start_snapshot(void (*ended)(bool succeeded)) {
     if (ended) commit_effects(); /* a replica will be sent what follows, so nothing earlier may be left to send */
+    name_snapshot(&background.path);
     background.ended = ended;
     background.dirty = journal.dirty;
     background.tried_at_ms = clock_now();

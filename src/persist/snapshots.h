@@ -3,7 +3,7 @@
 
 #include "persist/replication.h"
 
-/* Both log the cause of a failure. */
+/* Both log the cause of a failure. Saving cancels a background save. */
 bool snapshots_save(void);
 /* On failure the live data is untouched. */
 bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summary *summary);
@@ -12,6 +12,8 @@ bool snapshots_load_at_start(void);
 
 /* Asks for a background save as soon as no child is running. */
 void snapshots_schedule(void);
+/* Stops a background save, if one is running. */
+void snapshots_cancel(void);
 /* The data as it is now needs no saving. */
 void snapshots_mark_clean(void);
 int64_t snapshots_last_save_time(void);

@@ -191,6 +191,7 @@ bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_s
     for (unsigned kind; kind = rdb_read_byte(in), !in->failed && kind != RDB_END;) read_record(&l, kind);
     uint64_t checksum = rdb_in_end_checksum(in);
     if (summary->version >= FIRST_CHECKSUMMED_VERSION) read_checksum(in, checksum, summary);
+    summary->size = rdb_in_offset(in);
     if (summary->position.offset == UNSAID) summary->position.id[0] = '\0';
     forget_latest(&l);
     buf_free(&l.name);
