@@ -60,6 +60,7 @@ static const char *availability_refusal(unsigned flags) {
 
 const char *gate_refusal(client *c, const command *cmd, const slice *argv, size_t argc) {
     unsigned flags = cmd->spec.flags;
+    if ((c->flags & CLIENT_MASTER) && settings.maxmemory) upkeep_make_room();
     if ((c->flags & CLIENT_REPLAY) || (flags & CMD_UNLISTED)) return NULL;
     if (client_must_authenticate(c) && !(flags & CMD_NO_AUTH)) return "NOAUTH Authentication required.";
     if (settings.maxmemory && !upkeep_make_room()) {

@@ -27,7 +27,7 @@ uint64_t upkeep_expiry_overruns;
 static size_t (*exemptions[4])(void);
 static size_t exemption_count;
 static bool active_expiry = true;
-static bool eviction_unfinished, limit_is_new;
+static bool eviction_unfinished, limit_is_new, out_of_room;
 static size_t excess_left; /* by the last slice of eviction */
 
 void upkeep_exempt_memory(size_t (*bytes)(void)) {
@@ -97,12 +97,16 @@ static NOINLINE bool evict_for(int64_t budget_us) {
 
 bool upkeep_make_room(void) {
     if (!upkeep_memory_is_full()) {
-        eviction_unfinished = false;
+        eviction_unfinished = out_of_room = false;
         excess_left = 0;
         return true;
     }
-    return data_must_stay() || evict_for(limit_is_new ? LONGEST_SLICE_US : EVICTION_SLICE_US);
+    if (data_must_stay()) return true;
+    out_of_room = !evict_for(limit_is_new ? LONGEST_SLICE_US : EVICTION_SLICE_US);
+    return !out_of_room;
 }
+
+bool upkeep_is_out_of_room(void) { return out_of_room && upkeep_memory_is_full(); }
 
 void upkeep_set_active_expiry(bool on) { active_expiry = on; }
 

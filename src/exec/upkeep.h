@@ -14,6 +14,8 @@ bool upkeep_memory_is_full(void);
 /* Evicts toward maxmemory for a slice of time, and for as much longer as it takes to keep up with writers. Returns
  * false if memory is full and nothing more can go. */
 bool upkeep_make_room(void);
+/* Whether that failed, and memory is still full. Being full alone refuses nothing, since keys may be left to evict. */
+bool upkeep_is_out_of_room(void);
 
 /* One slice of expiry, eviction and freeing. Returns true if there is more to do at once. */
 bool upkeep_run(void);

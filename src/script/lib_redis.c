@@ -34,7 +34,7 @@ void lib_redis_begin(const call *c) {
     run.sorts_replies = !run.as_effects || call_is_replay(c);
     run.has_written = run.saw_random = false;
     run.targets = journal.allowed_targets;
-    run.memory_was_full = !call_is_replay(c) && upkeep_memory_is_full();
+    run.memory_was_full = !call_is_replay(c) && upkeep_is_out_of_room();
 }
 
 void lib_redis_end(void) {
