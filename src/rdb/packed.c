@@ -1,7 +1,5 @@
 #include "rdb/packed.h"
 
-#include "rdb/listpack.h"
-
 enum { LONG_LENGTH = 0xFE, END_MARK = 0xFF };
 
 typedef struct {
@@ -11,10 +9,9 @@ typedef struct {
     size_t count;
 } walk;
 
-static void found(walk *w, packed_item item) {
-    char digits[NUM_INT_SIZE];
+ALWAYS_INLINE void found(walk *w, packed_item item) {
     w->count++;
-    if (!w->bytes.failed && !w->visit(w->context, packed_text(item, digits))) reader_fail(&w->bytes);
+    if (!w->bytes.failed && !w->visit(w->context, &item)) reader_fail(&w->bytes);
 }
 
 /* Takes the end mark off the back, so that elements last for as long as bytes do. */

@@ -1,7 +1,6 @@
 /* Whatever its form in the file, a collection is built through its type's own functions, one element at a time. */
 #include <math.h>
 
-#include "base/hash.h"
 #include "rdb/elements.h"
 #include "rdb/packed.h"
 #include "rdb/stream_codec.h"
@@ -11,7 +10,7 @@
 #include "types/set.h"
 #include "types/zset.h"
 
-enum { SEEN_WORDS = 64 };
+enum { SEEN_BITS = 12, SEEN_WORDS = (1 << SEEN_BITS) / 64 };
 enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255, NODE_PLAIN = 1, NODE_PACKED = 2 };
 
 typedef struct {
@@ -23,32 +22,40 @@ typedef struct {
         hash_value *hash;
         zset_value *zset;
     };
-    buf name; /* a field or a member, while its value or score is read */
+    slice name; /* a field or a member, while its value or score is read */
     bool has_name;
+    buf name_copy;
+    char name_digits[NUM_INT_SIZE];
     uint64_t seen[SEEN_WORDS]; /* one bit for each name in a compact value, chosen by its hash */
 } builder;
+
+/* It needs no key: names that collide cost no more than they would in HSET or ZADD. */
+static uint64_t quick_hash(slice text) {
+    const uint64_t odd = 0x9E3779B97F4A7C15;
+    uint64_t hash = text.len;
+    size_t at = 0;
+    for (; at + 8 <= text.len; at += 8) hash = (hash ^ hash >> 32 ^ load_le64(text.ptr + at)) * odd;
+    return (hash ^ hash >> 32 ^ load_le_partial(text.ptr + at, text.len - at)) * odd >> (64 - SEEN_BITS);
+}
 
 /* Searching a compact value for each name would make loading it quadratic. This is false for every name that has come
  * before, and for a few others, which merely take the slow way. */
 static bool name_is_surely_new(builder *b) {
-    uint64_t hash = hash_bytes(buf_slice(&b->name)), *word = &b->seen[hash / 64 % SEEN_WORDS];
-    uint64_t bit = UINT64_C(1) << hash % 64;
+    uint64_t hash = quick_hash(b->name), *word = &b->seen[hash / 64], bit = UINT64_C(1) << hash % 64;
     bool is_new = !(*word & bit);
     *word |= bit;
     return is_new;
 }
 
 static bool add_field(builder *b, slice value) {
-    slice field = buf_slice(&b->name);
-    if (hash_is_compact(b->hash) && name_is_surely_new(b) && hash_try_append(&b->hash, field, value)) return true;
-    return hash_put(&b->hash, field, value) || rdb_in_fail(b->in, "a field occurs twice");
+    if (hash_is_compact(b->hash) && name_is_surely_new(b) && hash_try_append(&b->hash, b->name, value)) return true;
+    return hash_put(&b->hash, b->name, value) || rdb_in_fail(b->in, "a field occurs twice");
 }
 
 static bool add_scored(builder *b, double score) {
     if (isnan(score)) return rdb_in_fail(b->in, "a score is not a number");
-    slice member = buf_slice(&b->name);
-    if (zset_is_compact(b->zset) && name_is_surely_new(b) && zset_try_append(&b->zset, member, score)) return true;
-    return zset_put(&b->zset, member, score) || rdb_in_fail(b->in, "a member occurs twice");
+    if (zset_is_compact(b->zset) && name_is_surely_new(b) && zset_try_append(&b->zset, b->name, score)) return true;
+    return zset_put(&b->zset, b->name, score) || rdb_in_fail(b->in, "a member occurs twice");
 }
 
 static bool add_scored_text(builder *b, slice text) {
@@ -56,34 +63,43 @@ static bool add_scored_text(builder *b, slice text) {
     return add_scored(b, num_parse_double(text, &score) ? score : NAN);
 }
 
-/* For a hash or a sorted set, names alternate with values or scores. */
-static bool add_next(void *context, slice text) {
-    builder *b = context;
-    if (b->type == TYPE_LIST) {
-        list_push(&b->list, LIST_TAIL, text);
-        return true;
-    }
+ALWAYS_INLINE bool add_element(builder *b, slice text) {
     if (b->type == TYPE_SET) return set_add(&b->set, text) || rdb_in_fail(b->in, "a member occurs twice");
+    list_push(&b->list, LIST_TAIL, text);
+    return true;
+}
+
+static bool add_packed_element(void *b, const packed_item *item) {
+    char digits[NUM_INT_SIZE];
+    return add_element(b, packed_text(*item, digits));
+}
+
+/* Names alternate with values or scores. */
+static bool add_half_of_pair(void *context, const packed_item *item) {
+    builder *b = context;
+    char digits[NUM_INT_SIZE];
     b->has_name = !b->has_name;
     if (b->has_name) {
-        b->name.len = 0;
-        buf_add_slice(&b->name, text);
+        b->name = packed_text(*item, b->name_digits);
         return true;
     }
-    return b->type == TYPE_ZSET ? add_scored_text(b, text) : add_field(b, text);
+    if (b->type == TYPE_HASH) return add_field(b, packed_text(*item, digits));
+    return item->text.ptr ? add_scored_text(b, item->text) : add_scored(b, (double)item->number);
 }
+
+static void read_name(builder *b) { b->name = rdb_read_string_into(b->in, &b->name_copy); }
 
 /* Each of these reads one of the parts that a value is a run of. */
 
-static void read_element(builder *b) { add_next(b, rdb_read_string(b->in)); }
+static void read_element(builder *b) { add_element(b, rdb_read_string(b->in)); }
 
 static void read_field(builder *b) {
-    read_element(b);
-    read_element(b);
+    read_name(b);
+    add_field(b, rdb_read_string(b->in));
 }
 
 static void read_binary_scored(builder *b) {
-    rdb_read_string_into(b->in, &b->name);
+    read_name(b);
     uint64_t bits = rdb_read_le(b->in, 8);
     double score;
     memcpy(&score, &bits, sizeof score);
@@ -91,7 +107,7 @@ static void read_binary_scored(builder *b) {
 }
 
 static void read_text_scored(builder *b) {
-    rdb_read_string_into(b->in, &b->name);
+    read_name(b);
     uint8_t size = rdb_read_byte(b->in);
     if (size < SCORE_NAN) {
         add_scored_text(b, rdb_read_bytes(b->in, size));
@@ -101,7 +117,8 @@ static void read_text_scored(builder *b) {
 }
 
 static void read_packed(builder *b, packed_kind kind) {
-    if (!packed_each(kind, rdb_read_string(b->in), add_next, b) || b->has_name) {
+    packed_visitor *add = b->type == TYPE_HASH || b->type == TYPE_ZSET ? add_half_of_pair : add_packed_element;
+    if (!packed_each(kind, rdb_read_string(b->in), add, b) || b->has_name) {
         rdb_in_fail(b->in, "its %s is damaged", packed_name(kind));
     }
 }
@@ -155,7 +172,7 @@ static object *read_collection(rdb_in *in, const layout *form, slice key) {
     default: b.zset = zset_new(); break;
     }
     for (uint64_t parts = form->counted ? rdb_read_len(in) : 1; parts && !in->failed; parts--) form->read_part(&b);
-    buf_free(&b.name);
+    buf_free(&b.name_copy);
     object *o = object_new(key, b.type, b.list);
     if (!in->failed && elements_count(o)) return o;
     object_free(o);
