@@ -118,6 +118,7 @@ static void xclaim_command(call *c) {
 
     effect_flush(&k.ref);
     if (claimed && k.claimant) mark_claimant(c, &k);
+    if (k.claimant && !call_is_replay(c)) k.claimant->polled_time = c->now;
     if (moved && !claimed) effect_group_position(&k.ref, k.group);
     /* It wakes readers because an entry may now fall due sooner. */
     size_t changes = claimed + k.dropped + moved;
@@ -214,8 +215,8 @@ static void xautoclaim_command(call *c) {
 
     reply_sweep(c->reply, sweep(&ref, g, claimant, &terms), terms.just_id);
     effect_flush(&ref);
-    claimant->seen_time = c->now;
-    if (swept_entries.len) claimant->active_time = c->now;
+    claimant->polled_time = c->now;
+    if (swept_entries.len) claimant->seen_time = claimant->active_time = c->now;
     size_t changes = is_new + scratch_count(&swept_entries, stream_entry) + scratch_count(&dropped_ids, stream_id);
     if (changes) stream_changed(&ref, g, 0, NULL, changes);
     scratch_clear(&swept_entries);

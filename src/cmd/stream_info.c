@@ -170,7 +170,7 @@ static void reply_group_in_full(reply *r, stream_group *g, stream_range range) {
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
         begin_named(r, 5, &consumer->member);
-        field_int(r, "seen-time", consumer->seen_time);
+        field_int(r, "seen-time", stream_consumer_last_attempt(consumer));
         field_int(r, "active-time", consumer->active_time);
         fields_of_pending(r, g, consumer, range);
     }
@@ -258,7 +258,8 @@ static void consumers_command(call *c) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
         begin_named(r, settings.stream_info_extended ? 4 : 3, &consumer->member);
         field_count(r, "pending", consumer->pending_count);
-        field_int(r, "idle", stream_ms_since(c->now, consumer->seen_time));
+        int64_t seen = settings.stream_info_extended ? stream_consumer_last_attempt(consumer) : consumer->seen_time;
+        field_int(r, "idle", stream_ms_since(c->now, seen));
         if (!settings.stream_info_extended) continue;
         int64_t active = consumer->active_time;
         field_int(r, "inactive", active == STREAM_UNKNOWN ? -1 : stream_ms_since(c->now, active));

@@ -76,7 +76,7 @@ static bool parse_source(call *c, size_t key_at, const read_request *read, read_
         source->group = stream_ref_group(&source->ref, read->group);
         if (!source->group)
             return call_failf(c, "NOGROUP No such key '%.*s' or consumer group '%.*s' in XREADGROUP with GROUP option",
-                              SLICE_ARGS(key), SLICE_ARGS(read->group));
+                              NAME_ARGS(key), NAME_ARGS(read->group));
     }
     return parse_position(c, key_at + read->source_count, read->in_group, source);
 }
@@ -105,45 +105,22 @@ bool stream_read_parse(call *c, bool in_group, read_request *read) {
     return true;
 }
 
-/* Readers share a queue only if what is no use to the first is no use to the others. */
-typedef enum { QUEUE_PLAIN, QUEUE_GROUP, QUEUE_NO_ACK, QUEUE_CLAIM, QUEUE_KINDS } queue_kind;
-
-static slice queue_name(queue_kind kind, slice group) {
-    static buf name;
-    scratch_clear(&name);
-    buf_add_char(&name, (char)kind);
-    buf_add_slice(&name, group);
-    return buf_slice(&name);
-}
-
-static queue_kind queue_of(const read_request *read) {
-    if (!read->in_group) return QUEUE_PLAIN;
-    if (read->claim_idle != NO_CLAIM) return QUEUE_CLAIM;
-    return read->no_ack ? QUEUE_NO_ACK : QUEUE_GROUP;
-}
-
-void stream_read_each_waiting(const stream_ref *ref, const stream_group *g, void (*visit)(void *context, slice name),
-                              void *context) {
-    for (queue_kind kind = QUEUE_GROUP; kind < QUEUE_KINDS; kind++)
-        block_each_reader(ref->db, ref->key, queue_name(kind, g->member.name), visit, context);
-}
-
-/* A reader with CLAIM keeps its own timer. The timer of redeliver-after belongs to the stream, so that it outlives the
- * first reader in the queue. Returns the reader's, or 0. */
-static int64_t set_timers(const read_request *read, queue_kind kind) {
+/* When a pending entry first falls due for the read, or 0. */
+static int64_t first_due(const read_request *read) {
     int64_t earliest = INT64_MAX;
-    for (size_t i = 0; i < read->source_count; i++) {
+    for (size_t i = 0; read->in_group && i < read->source_count; i++) {
         const read_source *source = &read->sources[i];
-        int64_t idle = read->claim_idle;
-        if (kind == QUEUE_GROUP) {
-            idle = stream_group_rule_for(&source->ref, source->group)->redeliver_after;
-            if (!idle) continue;
-        }
-        int64_t due = saturating_add(pending_oldest_time(source->group, true), idle);
-        if (kind == QUEUE_GROUP) stream_upkeep_by(&source->ref, due);
-        earliest = min_i64(earliest, due);
+        const stream_rule *rule = stream_group_rule_for(&source->ref, source->group);
+        int64_t idle = stream_idle_to_take(rule, read->claim_idle, read->no_ack);
+        if (idle == NO_CLAIM) continue;
+        earliest = min_i64(earliest, saturating_add(pending_oldest_time(source->group, true), idle));
     }
-    return kind == QUEUE_CLAIM && earliest < INT64_MAX ? earliest : 0;
+    return earliest < INT64_MAX ? max_i64(earliest, 1) : 0;
+}
+
+/* A group's readers share a queue only if, under any rule, what is no use to the first is no use to the others. */
+static int64_t queue_variant(const read_request *read) {
+    return read->claim_idle == NO_CLAIM && read->no_ack ? INT64_MIN : read->claim_idle;
 }
 
 /* The request with each `$` replaced by the ID that it stands for now. */
@@ -167,15 +144,15 @@ void stream_read_wait(call *c, const read_request *read) {
         reply_null_array(c->reply);
         return;
     }
-    queue_kind kind = queue_of(read);
     block_on_keys(c, &(block_terms){.keys = c->argv + c->argc - 2 * read->source_count,
                                     .key_count = read->source_count,
                                     .type = TYPE_STREAM,
                                     .on_any_change = read->in_group,
-                                    .queue = queue_name(kind, read->group),
-                                    .in_turn = kind == QUEUE_GROUP || kind == QUEUE_NO_ACK,
+                                    .queue = read->group,
+                                    .variant = queue_variant(read),
+                                    .in_turn = read->in_group,
                                     .deadline = read->deadline,
-                                    .retry_at = kind == QUEUE_GROUP || kind == QUEUE_CLAIM ? set_timers(read, kind) : 0,
+                                    .retry_at = first_due(read),
                                     .argv = read->in_group || c->woken ? NULL : resolve_futures(c, read),
                                     .label = read->consumer});
 }

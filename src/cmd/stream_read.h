@@ -19,6 +19,11 @@ typedef struct {
 
 enum { NO_CLAIM = -1 };
 
+/* For how long a pending entry must have been idle for a `>` read to take it; NO_CLAIM if it takes none. */
+static inline int64_t stream_idle_to_take(const stream_rule *rule, int64_t claim_idle, bool no_ack) {
+    return claim_idle == NO_CLAIM && rule->redeliver_after && !no_ack ? rule->redeliver_after : claim_idle;
+}
+
 typedef struct {
     bool in_group, no_ack, may_wait;
     slice group, consumer;
@@ -31,11 +36,8 @@ typedef struct {
 /* Checks everything and finds the streams and groups. */
 bool stream_read_parse(call *c, bool in_group, read_request *read);
 
-/* Blocks, or if the read may not, replies with a null. */
+/* Blocks, or if the read may not, replies with a null. A group's readers wait in queues that have the group's name,
+ * labelled with their consumers' names. */
 void stream_read_wait(call *c, const read_request *read);
-
-/* Calls `visit` with the consumer's name for each reader that is blocked on the group. */
-void stream_read_each_waiting(const stream_ref *ref, const stream_group *g, void (*visit)(void *context, slice name),
-                              void *context);
 
 size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions);

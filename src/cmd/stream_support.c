@@ -13,15 +13,15 @@ stream_group *stream_open_group(call *c, stream_ref *ref) {
     if (!stream_open(c, c->argv[1], FOR_READING, ref)) return NULL;
     stream_group *g = stream_ref_group(ref, c->argv[2]);
     if (g) return g;
-    call_failf(c, "NOGROUP No such key '%.*s' or consumer group '%.*s'", SLICE_ARGS(ref->key), SLICE_ARGS(c->argv[2]));
+    call_failf(c, "NOGROUP No such key '%.*s' or consumer group '%.*s'", NAME_ARGS(ref->key), NAME_ARGS(c->argv[2]));
     return NULL;
 }
 
 stream_group *stream_require_group(call *c, const stream_ref *ref) {
     stream_group *g = stream_ref_group(ref, c->argv[3]);
     if (g) return g;
-    call_failf(c, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", SLICE_ARGS(c->argv[3]),
-               SLICE_ARGS(ref->key));
+    call_failf(c, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", NAME_ARGS(c->argv[3]),
+               NAME_ARGS(ref->key));
     return NULL;
 }
 

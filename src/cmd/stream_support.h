@@ -24,6 +24,9 @@ typedef struct {
 
 extern stream_counters stream_stats;
 
+/* For "%.*s" in NOGROUP errors, which give names in full. */
+#define NAME_ARGS(s) (int)min_size((s).len, INT32_MAX / 4), (s).ptr
+
 #define ERR_STREAM_ID "ERR Invalid stream ID specified as stream command argument"
 
 static inline bool stream_rules_in_force(void) { return !(gates_closed & (GATE_REPLICA | GATE_LOADING)); }

@@ -21,6 +21,9 @@ bool trim_check_options(call *c, trim_options *options);
 /* The request, with the rule's choice where the options name none; NULL if they ask for no trim. */
 static inline const trim_request *trim_request_under(trim_options *options, const stream_rule *rule) {
     if (!options->has_goal) return NULL;
+    /* As in 8.8, `~` does not round a trim that asks for DELREF or ACKED. */
+    if (options->has_references && options->request.references != TRIM_KEEPREF && !options->request.limit)
+        options->request.approximate = false;
     if (rule->spare_unacked && !options->has_references) options->request.references = TRIM_ACKED;
     return &options->request;
 }

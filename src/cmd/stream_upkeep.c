@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "cmd/stream_effect.h"
-#include "cmd/stream_read.h"
 #include "cmd/stream_trimming.h"
 #include "db/keyspace.h"
 #include "exec/block.h"
@@ -104,11 +103,11 @@ static void mark_seen(void *context, slice name) {
 
 static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t ttl) {
     static buf lapsed;
-    stream_read_each_waiting(ref, g, mark_seen, &(roll_call){g, ref->now});
+    block_each_reader(ref->db, ref->key, g->member.name, mark_seen, &(roll_call){g, ref->now});
     int64_t first = INT64_MAX, next = INT64_MAX;
     for (size_t i = 0; i < g->consumers.count; i++) {
         stream_consumer *consumer = stream_consumer_at(g, i);
-        int64_t lapses_at = saturating_add(consumer->seen_time, ttl);
+        int64_t lapses_at = saturating_add(stream_consumer_last_attempt(consumer), ttl);
         if (lapses_at <= ref->now && !consumer->pending_count) {
             buf_add(&lapsed, (const void *)&consumer, sizeof(stream_consumer *));
             continue;
@@ -128,16 +127,6 @@ static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t
     scratch_clear(&lapsed);
 }
 
-/* A reader that then finds nothing sets the timer again. */
-static void wake_for_redelivery(const stream_ref *ref, stream_group *g, int64_t after) {
-    int64_t due = saturating_add(pending_oldest_time(g, true), after);
-    if (due <= ref->now) {
-        block_signal_key(ref->db, ref->key);
-    } else {
-        stream_upkeep_by(ref, due);
-    }
-}
-
 static void visit(const stream_ref *ref) {
     stream *s = ref->stream;
     s->policy.due = 0;
@@ -152,7 +141,6 @@ static void visit(const stream_ref *ref) {
         stream_group *g = stream_group_at(s, i);
         rule = stream_group_rule_for(ref, g);
         if (rule->consumer_ttl) enforce_consumer_ttl(ref, g, rule->consumer_ttl);
-        if (rule->redeliver_after) wake_for_redelivery(ref, g, rule->redeliver_after);
     }
 }
 

@@ -182,21 +182,22 @@ static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, 
     stream_group *g = reader->group;
     delivery d = {r, ref,        reader, g, stream_group_rule_for(ref, g), stream_consumer_find(g, reader->name),
                   0, range.count};
-    if (d.consumer) d.consumer->seen_time = ref->now;
 
     bool is_history = flags & STREAM_RWR_HISTORY;
     bool has_successor = stream_id_increment(&range.start), no_ack = flags & STREAM_RWR_NOACK;
     if (is_history) {
         ensure_consumer(&d, true);
+        d.consumer->seen_time = ref->now;
         if (has_successor) serve_history(&d, range.start);
         return d.served;
     }
-    if (reader->claim_idle >= 0) {
-        serve_idle(&d, reader->claim_idle);
-    } else if (d.rule->redeliver_after && !no_ack) {
-        serve_idle(&d, d.rule->redeliver_after);
-    }
+    int64_t min_idle = stream_idle_to_take(d.rule, reader->claim_idle, no_ack);
+    if (min_idle != NO_CLAIM) serve_idle(&d, min_idle);
     if (has_successor) serve_new(&d, range.start, no_ack);
+    if (!d.consumer) return 0;
+    d.consumer->polled_time = ref->now;
+    /* Under consumer-ttl a poll has to reach snapshots, or a restart would remove live consumers. */
+    if (d.served || d.rule->consumer_ttl) d.consumer->seen_time = ref->now;
     return d.served;
 }
 
@@ -271,12 +272,11 @@ static bool read_stream(reply *r, const read_request *read, const read_source *s
     return false;
 }
 
-/* As in 5.0, a woken read answers with one stream: the one that woke it. A CLAIM's timer may be any stream's. */
+/* As in 5.0, a woken read answers with one stream: the one that woke it. */
 static size_t read_one_stream(call *c, const read_request *read) {
     for (size_t i = 0; i < read->source_count; i++) {
         const read_source *source = &read->sources[i];
-        bool is_candidate = read->claim_idle != NO_CLAIM || slice_equal(source->ref.key, *c->woken);
-        if (is_candidate && read_stream(c->reply, read, source)) return 1;
+        if (slice_equal(source->ref.key, *c->woken) && read_stream(c->reply, read, source)) return 1;
     }
     return 0;
 }

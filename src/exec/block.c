@@ -17,12 +17,14 @@ typedef struct {
 /* Readers share a queue only if they agree on all of this, and on its name. */
 typedef struct {
     waited_key *key;
+    int64_t variant;
     uint32_t type;
     uint16_t on_any_change, in_turn;
 } queue_kind;
 
 typedef struct {
     chain in_key, seats;
+    heap_node turn; /* while its key is being served */
     size_t name_len;
     queue_kind kind;
     char name[];
@@ -37,7 +39,8 @@ typedef struct {
 typedef struct waiting {
     client *client;
     heap_node timer;
-    int64_t deadline;
+    int64_t deadline, arrival;
+    bool will_retry;
     bool blocked_again; /* by the woken run */
     request again;
     slice label;
@@ -57,7 +60,8 @@ static slice identity_of(const void *item) {
 static key_index waited;
 static table queues = {.key_of = identity_of};
 static chain ready_keys;
-static heap timers;
+static heap timers, turns;
+static int64_t arrivals;
 static size_t blocked_count;
 
 static queue *queue_at(chain *link) { return container_of(link, queue, in_key); }
@@ -75,7 +79,8 @@ bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline) {
 
 static queue *obtain_queue(waited_key *key, const block_terms *terms) {
     queue *wanted = mem_alloc(sizeof *wanted + terms->queue.len);
-    *wanted = (queue){.name_len = terms->queue.len, .kind = {key, terms->type, terms->on_any_change, terms->in_turn}};
+    *wanted = (queue){.name_len = terms->queue.len,
+                      .kind = {key, terms->variant, terms->type, terms->on_any_change, terms->in_turn}};
     copy_bytes(wanted->name, terms->queue.ptr, terms->queue.len);
     uint64_t hash = hash_bytes(identity_of(wanted));
     queue *known = table_find_hashed(&queues, identity_of(wanted), hash);
@@ -105,6 +110,7 @@ static void drop_key_if_unwanted(waited_key *key) {
 /* A time is due once it has wholly passed, so that no wait is short by a part of a millisecond. */
 static void set_timer(waiting *w, int64_t retry_at) {
     int64_t due = retry_at ? min_i64(saturating_sub(retry_at, 1), w->deadline) : w->deadline;
+    w->will_retry = retry_at != 0;
     if (due == NO_DEADLINE) {
         heap_remove(&timers, &w->timer);
     } else {
@@ -114,7 +120,7 @@ static void set_timer(waiting *w, int64_t retry_at) {
 
 static waiting *start_waiting(client *c, int64_t deadline, size_t seats) {
     waiting *w = mem_alloc(sizeof *w + seats * sizeof(seat));
-    *w = (waiting){.client = c, .deadline = deadline};
+    *w = (waiting){.client = c, .deadline = deadline, .arrival = arrivals++};
     c->waiting = w;
     c->flags |= CLIENT_BLOCKED;
     blocked_count++;
@@ -165,6 +171,12 @@ void block_until(call *c, int64_t deadline, void (*ended)(client *c, void *conte
     set_timer(w, 0);
 }
 
+/* Only the first in a queue keeps its retry time up to date, so its successor has to look for itself. */
+static void pass_on_retry(seat *s) {
+    chain *seats = &s->queue->seats, *next = chain_next(seats, &s->link);
+    if (next && chain_first(seats) == &s->link) set_timer(waiting_at(next), clock_now());
+}
+
 static void leave_seat(seat *s) {
     waited_key *key = s->queue->kind.key;
     chain_remove(&s->link);
@@ -181,7 +193,10 @@ static void end_wait(client *c, bool timed_out) {
     c->active_at = clock_now();
     blocked_count--;
     heap_remove(&timers, &w->timer);
-    for (size_t i = 0; i < w->seat_count; i++) leave_seat(&w->seats[i]);
+    for (size_t i = 0; i < w->seat_count; i++) {
+        if (w->will_retry) pass_on_retry(&w->seats[i]);
+        leave_seat(&w->seats[i]);
+    }
 
     bool must_reply = timed_out && !(c->flags & CLIENT_REPLY_OFF);
     if (w->ended) {
@@ -226,7 +241,7 @@ void block_each_reader(database *db, slice key, slice name, void (*visit)(void *
     if (!found) return;
     chain_each (in_key, &found->queues) {
         queue *q = queue_at(in_key);
-        if (!slice_equal((slice){q->name, q->name_len}, name)) continue;
+        if (!q->kind.in_turn || !slice_equal((slice){q->name, q->name_len}, name)) continue;
         chain_each (link, &q->seats) visit(context, waiting_at(link)->label);
     }
 }
@@ -243,21 +258,31 @@ static bool wake(waiting *w, const waited_key *key) {
     return true;
 }
 
-static bool holds_type(const waited_key *key, uint32_t type) {
-    const object *o = db_find_raw(key->record.db, key->record.key);
-    return o && o->type == type;
+static bool is_worth_waking(const queue *q) {
+    if (q->kind.on_any_change) return true;
+    const object *o = db_find_raw(q->kind.key->record.db, q->kind.key->record.key);
+    return o && o->type == q->kind.type;
 }
 
-static void serve_queue(const waited_key *key, queue *q) {
+static void serve_everyone(queue *q) {
     chain_each (link, &q->seats) {
-        if (!q->kind.on_any_change && !holds_type(key, q->kind.type)) return;
-        if (!wake(waiting_at(link), key) && q->kind.in_turn) return;
+        if (is_worth_waking(q)) wake(waiting_at(link), q->kind.key);
     }
+}
+
+static void await_turn(queue *q) {
+    if (!chain_is_empty(&q->seats)) heap_set(&turns, &q->turn, waiting_at(chain_first(&q->seats))->arrival);
 }
 
 static void serve_key(waited_key *key) {
     key->being_served = true;
-    chain_each (link, &key->queues) serve_queue(key, queue_at(link));
+    chain_each (link, &key->queues) (queue_at(link)->kind.in_turn ? await_turn : serve_everyone)(queue_at(link));
+    while (turns.count) {
+        queue *q = container_of(heap_at(&turns, 0)->node, queue, turn);
+        heap_remove(&turns, &q->turn);
+        chain *first = chain_first(&q->seats);
+        if (first && is_worth_waking(q) && wake(waiting_at(first), key)) await_turn(q);
+    }
     key->being_served = false;
     chain_each (link, &key->queues) drop_queue_if_empty(queue_at(link));
     drop_key_if_unwanted(key);
@@ -282,8 +307,9 @@ void block_run_timers(void) {
             block_time_out(w->client);
         } else if (gate_is_paused()) {
             set_timer(w, gate_paused_until());
-        } else if (!wake(w, w->seats[0].queue->kind.key) && heap_holds(&w->timer)) {
-            set_timer(w, max_i64(heap_due_of(&timers, &w->timer), now + 1));
+        } else {
+            set_timer(w, 0);
+            for (size_t i = 0; i < w->seat_count; i++) make_ready(w->seats[i].queue->kind.key);
         }
     }
     if (block_has_ready) block_serve_ready();

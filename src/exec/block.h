@@ -11,12 +11,15 @@ typedef struct {
     /* The command runs again when a key changes and then holds this type; with `on_any_change`, whatever it holds. */
     value_type type;
     bool on_any_change;
-    /* Readers of one key that name the same queue are woken in their order of arrival. With `in_turn`, waking stops at
-     * the first that has to block again, since the rest would too. Readers with and without it never share a queue. */
+    /* Readers of one key share a queue if they agree on its name, its variant and the fields around them. With
+     * `in_turn`, waking stops at the first that has to block again, since the rest would too. Such readers are woken
+     * in their order of arrival even across queues. */
     slice queue;
+    int64_t variant;
     bool in_turn;
     int64_t deadline; /* Unix ms; on timeout the reply is a null array */
-    int64_t retry_at; /* if not 0, it also runs again at this time, woken by its first key */
+    /* If not 0, its keys become ready at this time. Should it leave before, the next in turn runs again. */
+    int64_t retry_at;
     /* What to run again, if not the request itself: XREAD with `$` resolved. As many words as the request. */
     const slice *argv;
     /* Copied for block_each_reader: the consumer's name. */
@@ -48,7 +51,7 @@ void block_fail_all(const char *error);
 void block_signal_key(database *db, slice key);
 void block_signal_db(database *db);
 
-/* Calls `visit` with the label of each reader in the key's queues of that name. */
+/* Calls `visit` with the label of each reader in the key's `in_turn` queues of that name. */
 void block_each_reader(database *db, slice key, slice queue, void (*visit)(void *context, slice label), void *context);
 
 size_t block_client_count(void);

@@ -11,8 +11,10 @@
 enum { STREAM_UNKNOWN = -1 }; /* as `entries_read`, a lag or `active_time` */
 
 typedef struct {
-    roster_member member;           /* .name */
-    int64_t seen_time, active_time; /* callers set these */
+    roster_member member; /* .name */
+    /* Callers set these. It is seen, as in 5.0, by a history read and whenever it gets entries. `polled_time` also
+     * counts the attempts that got nothing; no file or replica has it. */
+    int64_t seen_time, active_time, polled_time;
     uint64_t pending_count;
     /* The chunks that hold its pending entries, in order, at chunks[chunks_head] and after. */
     struct pending_chunk **chunks;
@@ -78,6 +80,10 @@ static inline stream_consumer *stream_consumer_find(const stream_group *g, slice
 /* In name order. To delete while walking, collect first: each deletion makes the next call sort again. */
 static inline stream_consumer *stream_consumer_at(const stream_group *g, size_t place) {
     return (stream_consumer *)roster_at(&g->consumers, place);
+}
+/* What 7.2 means by seen. */
+static inline int64_t stream_consumer_last_attempt(const stream_consumer *consumer) {
+    return max_i64(consumer->seen_time, consumer->polled_time);
 }
 /* The name must be free. It is seen at `now`, and has never been active. */
 stream_consumer *stream_consumer_create(stream_group *g, slice name, int64_t now);
