@@ -18,6 +18,7 @@ static struct {
 
     client *client;
     void (*lost)(void);
+    const command *select;
     /* A transaction counts only once it has run: if the link breaks first, the master must send all of it again. */
     buf transaction;
     buf output;
@@ -112,6 +113,14 @@ static bool could_be_queued(const request_args *words) {
     return cmd && command_arity_fits(cmd, words->count);
 }
 
+static void count_failure(const request_args *words, slice cause) {
+    upstream.failures++;
+    slice subject = words->count > 1 ? words->items[1] : SLICE("");
+    log_warning("== CRITICAL == This replica could not apply '%.*s %.*s' from its master, after offset %" PRIu64
+                ": %.*s",
+                SLICE_ARGS(words->items[0]), SLICE_ARGS(subject), upstream.position.offset, SLICE_ARGS(cause));
+}
+
 /* Pairs the requests with their replies, and reports those that are errors. */
 static void report_failures(slice requests, slice replies, bool from_exec) {
     request_args words = {0};
@@ -119,13 +128,7 @@ static void report_failures(slice requests, slice replies, bool from_exec) {
         take_request(&requests, &words);
         if (!words.count || (from_exec && !could_be_queued(&words))) continue;
         slice answer = take_reply(&replies);
-        if (!slice_starts_with(answer, SLICE("-"))) continue;
-        upstream.failures++;
-        slice subject = words.count > 1 ? words.items[1] : SLICE("");
-        log_warning("== CRITICAL == This replica could not apply '%.*s %.*s' from its master, after offset %" PRIu64
-                    ": %.*s",
-                    SLICE_ARGS(words.items[0]), SLICE_ARGS(subject), upstream.position.offset,
-                    SLICE_ARGS(slice_from(answer, 1)));
+        if (slice_starts_with(answer, SLICE("-"))) count_failure(&words, slice_from(answer, 1));
     }
     request_args_free(&words);
 }
@@ -160,25 +163,28 @@ static void advance(slice bytes) {
     }
 }
 
-static bool is_select(slice request) {
+/* Inside a transaction this is known before any of it has run. */
+static bool refuse_missing_database(slice request) {
     request_args words = {0};
     take_request(&request, &words);
-    bool select = words.count && slice_is(words.items[0], "select");
+    int64_t index = 0;
+    bool missing = words.count == 2 && slice_is(words.items[0], "select") &&
+                   !(num_parse_i64(words.items[1], &index) && keyspace_has_db(index));
+    if (missing) {
+        count_failure(&words, SLICE("its writes would land in the wrong database: raise the setting 'databases'"));
+        client_close(upstream.client);
+    }
     request_args_free(&words);
-    return select;
+    return missing;
 }
 
 static void request_handled(client *c, slice request, slice answer) {
+    if (unlikely(c->last_command == upstream.select) && refuse_missing_database(request)) return;
     if (unlikely(c->reply.errors != upstream.errors_seen)) {
         upstream.errors_seen = c->reply.errors;
         /* The master ran the whole transaction, so a command that is unknown here must not cost the others. */
         c->flags &= ~(uint32_t)CLIENT_MULTI_REFUSED;
         report_failure(c, request, answer);
-        if (is_select(request)) {
-            log_warning("The master's next writes would land in the wrong database: raise the setting 'databases'");
-            client_close(c);
-            return;
-        }
     }
     if (c->flags & CLIENT_IN_MULTI) {
         buf_add_slice(&upstream.transaction, request);
@@ -226,6 +232,7 @@ void upstream_attach(int fd, slice unread, void (*lost)(void)) {
     c->db = live_db(upstream.position.db);
     upstream.client = c;
     upstream.lost = lost;
+    upstream.select = command_find_for_replay(SLICE("select"));
     upstream.errors_seen = c->reply.errors;
     upstream_acknowledge();
 }
