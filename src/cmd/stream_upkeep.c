@@ -95,15 +95,15 @@ typedef struct {
     int64_t now;
 } roll_call;
 
-static void mark_seen(void *context, slice name) {
+static void mark_waiting(void *context, slice name) {
     const roll_call *roll = context;
     stream_consumer *consumer = stream_consumer_find(roll->group, name);
-    if (consumer) consumer->seen_time = roll->now;
+    if (consumer) consumer->polled_time = roll->now;
 }
 
 static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t ttl) {
     static buf lapsed;
-    block_each_reader(ref->db, ref->key, g->member.name, mark_seen, &(roll_call){g, ref->now});
+    block_each_reader(ref->db, ref->key, g->member.name, mark_waiting, &(roll_call){g, ref->now});
     int64_t first = INT64_MAX, next = INT64_MAX;
     for (size_t i = 0; i < g->consumers.count; i++) {
         stream_consumer *consumer = stream_consumer_at(g, i);

@@ -196,8 +196,7 @@ static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, 
     if (has_successor) serve_new(&d, range.start, no_ack);
     if (!d.consumer) return 0;
     d.consumer->polled_time = ref->now;
-    /* Under consumer-ttl a poll has to reach snapshots, or a restart would remove live consumers. */
-    if (d.served || d.rule->consumer_ttl) d.consumer->seen_time = ref->now;
+    if (d.served) d.consumer->seen_time = ref->now;
     return d.served;
 }
 

@@ -13,7 +13,7 @@ enum { STREAM_UNKNOWN = -1 }; /* as `entries_read`, a lag or `active_time` */
 typedef struct {
     roster_member member; /* .name */
     /* Callers set these. It is seen, as in 5.0, by a history read and whenever it gets entries. `polled_time` also
-     * counts the attempts that got nothing; no file or replica has it. */
+     * counts the attempts that got nothing. */
     int64_t seen_time, active_time, polled_time;
     uint64_t pending_count;
     /* The chunks that hold its pending entries, in order, at chunks[chunks_head] and after. */

@@ -7,7 +7,15 @@
 
 #define ECHO_TAG SLICE("\0freshet-stream\0")
 
-typedef enum { NOTE_COUNTERS = 1, NOTE_GROUP, NOTE_CONSUMER, NOTE_TOKEN_LIMITS, NOTE_TOKEN, NOTE_KIND_LIMIT } note_kind;
+typedef enum {
+    NOTE_COUNTERS = 1,
+    NOTE_GROUP,
+    NOTE_CONSUMER,
+    NOTE_TOKEN_LIMITS,
+    NOTE_TOKEN,
+    NOTE_POLL,
+    NOTE_KIND_LIMIT
+} note_kind;
 
 enum { MOST_STRINGS = 2, MOST_NUMBERS = 4 };
 
@@ -19,6 +27,7 @@ static const struct {
     [NOTE_CONSUMER] = {2, 2},     /* group, name; seen, active plus 1 */
     [NOTE_TOKEN_LIMITS] = {0, 2}, /* seconds, tokens per producer */
     [NOTE_TOKEN] = {2, 3},        /* producer, token; ID, when it was added */
+    [NOTE_POLL] = {2, 1},         /* group, consumer; when it polled, if later than it was seen */
 };
 
 typedef struct {
@@ -105,8 +114,12 @@ static void note_whole_group(const note_sink *sink, const stream_group *g, bool 
     }
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
-        if (!everything && consumer->active_time == consumer->seen_time) continue;
+        bool has_polled = consumer->polled_time > consumer->seen_time;
+        if (!everything && !has_polled && consumer->active_time == consumer->seen_time) continue;
         stream_note_consumer(sink->out, g, consumer);
+        if (has_polled)
+            add_note(sink->out,
+                     (note){NOTE_POLL, {g->member.name, consumer->member.name}, {(uint64_t)consumer->polled_time}});
         announce(sink);
     }
 }
@@ -177,6 +190,7 @@ static bool is_sound(const note *n, bool *has_token_limits) {
         *has_token_limits = true;
         return v[0] - 1 < STREAM_TOKEN_MAX_DURATION_S && v[1] - 1 < STREAM_TOKEN_MAX_PER_PRODUCER;
     case NOTE_TOKEN: return *has_token_limits && is_count(v[2]);
+    case NOTE_POLL: return is_count(v[0]);
     default: return true;
     }
 }
@@ -190,6 +204,10 @@ static void apply_to_group(stream_group *g, const note *n) {
     }
     stream_consumer *consumer = stream_consumer_find(g, n->strings[1]);
     if (!consumer) return;
+    if (n->kind == NOTE_POLL) {
+        consumer->polled_time = (int64_t)v[0];
+        return;
+    }
     consumer->seen_time = (int64_t)v[0];
     consumer->active_time = (int64_t)(v[1] - 1);
 }
@@ -202,7 +220,8 @@ static void apply(stream *s, const note *n) {
         s->max_deleted = (stream_id){v[1], v[2]};
         break;
     case NOTE_GROUP:
-    case NOTE_CONSUMER: {
+    case NOTE_CONSUMER:
+    case NOTE_POLL: {
         stream_group *g = stream_group_find(s, n->strings[0]);
         if (g) apply_to_group(g, n);
         break;

@@ -21,7 +21,9 @@ static void copy_group(stream *to, stream_group *from) {
     stream_group_set_losses(g, stream_group_get_losses(from));
     for (size_t i = 0; i < from->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(from, i);
-        stream_consumer_create(g, consumer->member.name, consumer->seen_time)->active_time = consumer->active_time;
+        stream_consumer *copy = stream_consumer_create(g, consumer->member.name, consumer->seen_time);
+        copy->active_time = consumer->active_time;
+        copy->polled_time = consumer->polled_time;
     }
     stream_cursor entries = stream_start(to);
     pending_cursor at = pending_seek(from, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
