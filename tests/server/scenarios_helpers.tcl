@@ -4,11 +4,11 @@ oo::class create Consumer {
     variable command home pipe
 
     constructor {port flags} {
+        set pipe ""
         set program $::root/build/examples/consumer
         if {![file executable $program]} {skip "the consumer is not built: run make examples"}
         set command [list $program --port $port --stream orders {*}$flags]
         set home [temp_dir]
-        set pipe ""
     }
 
     destructor {my end KILL}
