@@ -58,6 +58,7 @@ void service_detach(void) {
 /* The cause is given as a number: launchers take the words for EACCES, anywhere in the log, for a failed start. */
 void service_write_pid_file(void) {
     if (!*settings.pidfile) return;
+    has_pid_file = true; /* before the file exists, since a signal may come as soon as it does */
     int fd = open(settings.pidfile, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     has_pid_file = fd >= 0;
     if (fd < 0 || dprintf(fd, "%d\n", (int)getpid()) < 0) {
