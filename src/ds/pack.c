@@ -99,7 +99,7 @@ ALWAYS_INLINE const char *find(const pack *p, const pack_item *wanted, bool in_p
     const pack_item item = *wanted;
     const char *at = pack_start(p), *end = pack_end(p);
     for (size_t ahead = CACHE_LINE; ahead < min_size(p->size, PREFETCH_BYTES); ahead += CACHE_LINE)
-        __builtin_prefetch(at + ahead);
+        prefetch(at + ahead);
     while (at < end) {
         if (pack_matches(at, &item)) return at;
         at = pack_after(at);

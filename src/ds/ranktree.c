@@ -100,7 +100,7 @@ ALWAYS_INLINE void descend(const ranktree *t, const boundary *b, path *p) {
         p->nodes[height] = n;
         p->slots[height] = slot;
         n = as_branch(n)->children[slot];
-        for (size_t at = 0; at < sizeof(node); at += CACHE_LINE) __builtin_prefetch((char *)n + at);
+        for (size_t at = 0; at < sizeof(node); at += CACHE_LINE) prefetch((char *)n + at);
     }
     p->nodes[0] = n;
     p->slots[0] = slots_before(t, n, b);

@@ -149,8 +149,8 @@ static void rehome(table *t, table_segment old) {
     free_segment(t, &old);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_AHEAD < count) {
-            __builtin_prefetch(items[i + PREFETCH_AHEAD]);
-            __builtin_prefetch((char *)items[i + PREFETCH_AHEAD] + 31);
+            prefetch(items[i + PREFETCH_AHEAD]);
+            prefetch((char *)items[i + PREFETCH_AHEAD] + 31);
         }
         uint64_t hash = hash_bytes(t->key_of(items[i])), position = position_of(t, hash);
         segment_add(segment_for(t, position), position, tag_of(hash), items[i]);
@@ -262,7 +262,7 @@ void *table_next(const table *t, table_iterator *it) {
             if (it->slot == 0) {
                 const bucket *ahead = bucket_at(s, it->bucket + 1U);
                 for (unsigned slots = slots_used(ahead); slots; slots &= slots - 1)
-                    __builtin_prefetch(item_at(ahead, lowest(slots)));
+                    prefetch(item_at(ahead, lowest(slots)));
             }
             unsigned slots = slots_used(b) >> it->slot << it->slot;
             if (!slots) continue;
@@ -329,8 +329,8 @@ void table_prefetch_bucket(const table *t, uint64_t hash) {
     if (!t->count) return;
     uint64_t position = position_of(t, hash);
     const table_segment *s = row_for(t, position);
-    __builtin_prefetch(bucket_at(s, home_of(s, position)));
-    __builtin_prefetch(bucket_at(s, home_of(s, position) + 1));
+    prefetch(bucket_at(s, home_of(s, position)));
+    prefetch(bucket_at(s, home_of(s, position) + 1));
 }
 
 void table_prefetch_item(const table *t, uint64_t hash) {
@@ -345,8 +345,8 @@ void table_prefetch_item(const table *t, uint64_t hash) {
     }
     if (!slots) return;
     const char *item = item_at(b, lowest(slots));
-    __builtin_prefetch(item);
-    __builtin_prefetch(item + 47);
+    prefetch(item);
+    prefetch(item + 47);
 }
 
 size_t table_memory(const table *t) {

@@ -82,7 +82,7 @@ static void write_database(rdb_out *out, const database *db) {
         size_t count = min_size(left, PREFETCH_BATCH);
         for (size_t i = 0; i < count; i++) {
             batch[i] = table_next(&db->keys, &it);
-            __builtin_prefetch(batch[i]);
+            prefetch(batch[i]);
         }
         for (size_t i = 0; i < count; i++) write_key(out, db, batch[i]);
         left -= count;

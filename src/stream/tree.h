@@ -49,7 +49,7 @@ static inline tree_node *tree_node_of(tree_page *head) { return container_of(hea
 /* Starts loading the first few kilobytes of something that is about to be read all over. */
 static inline void prefetch_bytes(const void *start, size_t size) {
     enum { LINE = 64, MOST = 4096 };
-    for (size_t at = 0; at < min_size(size, MOST); at += LINE) __builtin_prefetch((const char *)start + at);
+    for (size_t at = 0; at < min_size(size, MOST); at += LINE) prefetch((const char *)start + at);
 }
 
 /* The last page whose base is at most `id`, or else the first page. NULL if the tree is empty. */

@@ -388,7 +388,7 @@ bool zset_next(zset_iterator *it, slice *member, double *score) {
     const ranktree_node *leaf = it->cursor.leaf;
     if (!leaf) return false;
     unsigned ahead = it->backward ? it->cursor.slot - PREFETCH_AHEAD : it->cursor.slot + PREFETCH_AHEAD;
-    if (ahead < leaf->used) __builtin_prefetch(leaf->items[ahead]);
+    if (ahead < leaf->used) prefetch(leaf->items[ahead]);
     *member = record_part(leaf->items[it->cursor.slot]);
     *score = leaf->scores[it->cursor.slot];
     ranktree_step(&it->cursor, it->backward);
