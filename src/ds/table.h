@@ -68,7 +68,7 @@ uint64_t table_scan(const table *t, uint64_t cursor, void (*visit)(void *context
 bool table_drain_some(table *t, void (*release)(void *item));
 void table_clear(table *t, void (*release)(void *item));
 
-/* Two stages of warming the cache for a lookup. Do the first for a whole batch, then the second. */
+/* Two stages of warming the cache for a lookup. The second reads what the first has fetched, so leave work between. */
 void table_prefetch_bucket(const table *t, uint64_t hash);
 void table_prefetch_item(const table *t, uint64_t hash);
 

@@ -14,6 +14,7 @@ enum {
     READ_SIZE = 64 * 1024,
     CARRY_MAX = 16 * 1024, /* an unfinished request up to this size is finished in the shared buffer */
     BATCH_MAX = 32,
+    VALUES_AHEAD = 10, /* loads overlap with the requests before them; all at once, they would only queue */
     KEPT_ARGS = 16 * 1024,
     GUEST_OUTPUT_MAX = 16 * 1024,
     GUEST_INPUT_MAX = 2 * REQUEST_MAX_LINE,
@@ -24,7 +25,7 @@ typedef struct {
     command *command;
     size_t first_arg, argc, size;
     uint64_t key_hash;
-    bool well_formed, hashed;
+    bool well_formed, hashed, new_key;
 } parsed_request;
 
 /* Memory that lasts for one read. A command that yields keeps its own, so there is one for each depth. */
@@ -88,6 +89,25 @@ static request_limits limits_of(const client *c) {
     return (request_limits){REQUEST_MAX_ARGS, max_bulk, client_must_authenticate(c)};
 }
 
+/* Hashes the request's key and starts loading its bucket, unless the request before it has the same key. */
+ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_request *p) {
+    p->hashed = p->argc >= 2 && p->command && p->command->spec.keys.first == 1;
+    p->new_key = false;
+    if (!p->hashed) return;
+    slice key = w->args.items[p->first_arg + 1];
+    if (p > w->batch && p[-1].hashed && slice_equal(key, w->args.items[p[-1].first_arg + 1])) {
+        p->key_hash = p[-1].key_hash;
+        return;
+    }
+    p->key_hash = hash_bytes(key);
+    p->new_key = true;
+    table_prefetch_bucket(&c->db->keys, p->key_hash);
+}
+
+ALWAYS_INLINE void anticipate_value(const client *c, const parsed_request *p) {
+    if (p->new_key) table_prefetch_item(&c->db->keys, p->key_hash);
+}
+
 /* Returns how many requests it parsed. A malformed one is refused only once those before it have run. */
 static size_t parse_batch(connection *conn, workspace *w, slice input) {
     const client *c = &conn->client;
@@ -106,31 +126,12 @@ static size_t parse_batch(connection *conn, workspace *w, slice input) {
         p->argc = w->args.count - p->first_arg;
         p->command = likely(p->argc) ? exec_find_command(c, w->args.items[p->first_arg]) : NULL;
         p->well_formed = status == REQUEST_ARRAY;
-        p->hashed = false;
+        anticipate_key(c, w, p);
         input = slice_from(input, p->size);
         count++;
         if (unlikely(status == REQUEST_INLINE)) break;
     }
     return count;
-}
-
-static void prefetch_keys(const table *keys, workspace *w, size_t count) {
-    uint64_t fresh[BATCH_MAX];
-    size_t fresh_count = 0;
-    slice previous = {NULL, SIZE_MAX};
-    for (parsed_request *p = w->batch; p < w->batch + count; p++) {
-        if (p->argc < 2 || !p->command || p->command->spec.keys.first != 1) continue;
-        slice key = w->args.items[p->first_arg + 1];
-        if (fresh_count == 0 || !slice_equal(key, previous)) {
-            fresh[fresh_count] = hash_bytes(key);
-            table_prefetch_bucket(keys, fresh[fresh_count++]);
-            previous = key;
-        }
-        p->key_hash = fresh[fresh_count - 1];
-        p->hashed = true;
-    }
-    if (fresh_count < 2) return;
-    for (size_t i = 0; i < fresh_count; i++) table_prefetch_item(keys, fresh[i]);
 }
 
 /* On a replication link, replies would be taken for commands. */
@@ -160,10 +161,11 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
     while (used < input.len && may_run(conn) && !input_is_throttled(conn)) {
         size_t count = parse_batch(conn, w, slice_from(input, used));
         if (count == 0) break;
-        prefetch_keys(&c->db->keys, w, count);
+        for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, &w->batch[i]);
         exec_begin_batch();
         size_t ran = 0;
         do {
+            if (ran + VALUES_AHEAD < count) anticipate_value(c, &w->batch[ran + VALUES_AHEAD]);
             run_parsed(c, w, &w->batch[ran], input.ptr + used);
             used += w->batch[ran].size;
         } while (++ran < count && may_run(conn));
