@@ -6,6 +6,7 @@
 
 enum {
     CACHE_LINE = 64,
+    PAGE = 4096, /* at jemalloc's random offset, a full segment would touch five pages, not four */
     SLOTS = 9,
     POINTER_BYTES = 6,
     FULL_PER_BUCKET = 8, /* a segment grows past this average */
@@ -13,7 +14,8 @@ enum {
     MAX_SEGMENT_ITEMS = FULL_PER_BUCKET << MAX_BUCKET_BITS,
     MERGE_BELOW = MAX_SEGMENT_ITEMS / 4, /* for two sibling segments together */
     DRAIN_BUCKETS = 8,
-    PREFETCH_AHEAD = 12
+    PREFETCH_AHEAD = 12,
+    PREFETCHED_BUCKETS = 2
 };
 
 typedef struct table_bucket {
@@ -128,8 +130,8 @@ static void segment_add(table_segment *s, uint64_t position, uint8_t tag, void *
 /* Gives the directory rows from `first` a new, empty segment. */
 static void install_segment(table *t, table_segment *first, unsigned depth, unsigned bucket_bits) {
     size_t size = sizeof(bucket) << bucket_bits;
-    table_segment fresh = {memset(mem_alloc_aligned(CACHE_LINE, size), 0, size), 0, (uint8_t)depth,
-                           (uint8_t)bucket_bits};
+    void *buckets = mem_alloc_aligned(bucket_bits == MAX_BUCKET_BITS ? PAGE : CACHE_LINE, size);
+    table_segment fresh = {memset(buckets, 0, size), 0, (uint8_t)depth, (uint8_t)bucket_bits};
     for (size_t row = 0; row < rows_at_depth(t, depth); row++) first[row] = fresh;
     t->bucket_count += 1U << bucket_bits;
 }
@@ -329,24 +331,25 @@ void table_prefetch_bucket(const table *t, uint64_t hash) {
     if (!t->count) return;
     uint64_t position = position_of(t, hash);
     const table_segment *s = row_for(t, position);
-    prefetch(bucket_at(s, home_of(s, position)));
-    prefetch(bucket_at(s, home_of(s, position) + 1));
+    for (size_t probes = 0; probes < PREFETCHED_BUCKETS; probes++)
+        prefetch(bucket_at(s, home_of(s, position) + probes));
 }
 
 void table_prefetch_item(const table *t, uint64_t hash) {
     if (!t->count) return;
     uint64_t position = position_of(t, hash);
     const table_segment *s = row_for(t, position);
-    const bucket *b = bucket_at(s, home_of(s, position));
-    unsigned slots = slots_tagged(b, tag_of(hash));
-    if (!slots && b->passed) {
-        b = bucket_at(s, home_of(s, position) + 1);
-        slots = slots_tagged(b, tag_of(hash));
+    for (size_t probes = 0; probes < PREFETCHED_BUCKETS; probes++) {
+        const bucket *b = bucket_at(s, home_of(s, position) + probes);
+        unsigned slots = slots_tagged(b, tag_of(hash));
+        if (slots) {
+            const char *item = item_at(b, lowest(slots));
+            prefetch(item);
+            prefetch(item + 47);
+        }
+        if (slots || !b->passed) return;
     }
-    if (!slots) return;
-    const char *item = item_at(b, lowest(slots));
-    prefetch(item);
-    prefetch(item + 47);
+    prefetch(bucket_at(s, home_of(s, position) + PREFETCHED_BUCKETS));
 }
 
 size_t table_memory(const table *t) {

@@ -2,7 +2,10 @@
 
 #include "base/mem.h"
 
-enum { HEADER_SIZE = offsetof(stream_block, data) };
+enum {
+    HEADER_SIZE = offsetof(stream_block, data),
+    EXACT_FROM = 16 << 10 /* with its slots at the end of the allocator's spare room, it would touch a page more */
+};
 
 ALWAYS_INLINE uint8_t at_least(uint8_t width, uint64_t value) {
     return (uint8_t)max_size(width, block_width_of(value));
@@ -38,7 +41,7 @@ static size_t memory_for(size_t used, size_t slot_count, slot_widths widths) {
 }
 
 static stream_block *allocate(const stream_block *header, size_t memory) {
-    memory = mem_good_size(max_size(memory, sizeof(stream_block)));
+    if (memory < EXACT_FROM) memory = mem_good_size(max_size(memory, sizeof(stream_block)));
     stream_block *b = mem_alloc(memory);
     memcpy(b, header, HEADER_SIZE);
     b->size = (uint32_t)(memory - HEADER_SIZE);
