@@ -1,6 +1,6 @@
 #include "rdb/listpack.h"
 
-enum { INT_13 = 0xC0, STRING_12 = 0xE0, STRING_32 = 0xF0, INT_16 = 0xF1, INT_64 = 0xF4 };
+enum { STRING_32 = 0xF0, INT_16 = 0xF1, INT_64 = 0xF4 };
 
 /* The bytes of the integers marked INT_16 to INT_64. */
 static const uint8_t int_widths[] = {2, 3, 4, 8};
@@ -37,9 +37,7 @@ packed_item listpack_next_long(reader *r) {
     const char *start = r->at;
     packed_item item = {0};
     unsigned first = reader_byte(r);
-    if (first >= INT_13 && first < STRING_12) {
-        item.number = (int64_t)(((first & 0x1f) << 8 | reader_byte(r)) ^ 0x1000) - 0x1000;
-    } else if (first >= STRING_12 && first < STRING_32) {
+    if (first >= LISTPACK_STRING_12 && first < STRING_32) {
         item.text = reader_take(r, (first & 0x0f) << 8 | reader_byte(r));
     } else if (first == STRING_32) {
         item.text = reader_take(r, reader_le(r, 4));
@@ -55,7 +53,7 @@ packed_item listpack_next_long(reader *r) {
 char *listpack_put_long_int(char *out, int64_t value) {
     size_t size = 2;
     if (value >= -4096 && value < 4096) {
-        store_be16(out, (uint16_t)(INT_13 << 8 | ((uint64_t)value & 0x1fff)));
+        store_be16(out, (uint16_t)(LISTPACK_INT_13 << 8 | ((uint64_t)value & 0x1fff)));
     } else {
         int form = value == (int16_t)value                  ? 0
                    : value >= -(1 << 23) && value < 1 << 23 ? 1
@@ -72,7 +70,7 @@ char *listpack_put_long_int(char *out, int64_t value) {
 char *listpack_put_long_string(char *out, slice bytes) {
     size_t header = bytes.len < 4096 ? 2 : 5, size = header + bytes.len;
     if (header == 2) {
-        store_be16(out, (uint16_t)(STRING_12 << 8 | bytes.len));
+        store_be16(out, (uint16_t)(LISTPACK_STRING_12 << 8 | bytes.len));
     } else {
         *out = (char)STRING_32;
         store_le32(out + 1, (uint32_t)bytes.len);

@@ -6,6 +6,8 @@
 
 enum {
     LISTPACK_HEADER_SIZE = 6,
+    LISTPACK_INT_13 = 0xC0,
+    LISTPACK_STRING_12 = 0xE0,
     LISTPACK_END = 0xFF,
     LISTPACK_OVERHEAD = 10, /* room for an integer, or for a string less its bytes */
     LISTPACK_MANY = 65535   /* the stored count for this many elements or more */
@@ -41,8 +43,20 @@ ALWAYS_INLINE packed_item listpack_next(reader *r) {
             r->at += len + 2;
             return (packed_item){.text = {(const char *)at + 1, len}};
         }
+        if (at[0] >> 5 == LISTPACK_INT_13 >> 5 && left >= 3 && at[2] == 2) {
+            r->at += 3;
+            return (packed_item){.number = (int64_t)(((at[0] & 0x1fU) << 8 | at[1]) ^ 0x1000) - 0x1000};
+        }
+        len = at[1];
+        if (at[0] == LISTPACK_STRING_12 && len < 126 && len + 3 <= left && at[len + 2] == len + 2) {
+            r->at += len + 3;
+            return (packed_item){.text = {(const char *)at + 2, len}};
+        }
     }
-    return listpack_next_long(r);
+    reader copy = *r; /* so that the caller's reader can stay in registers */
+    packed_item item = listpack_next_long(&copy);
+    *r = copy;
+    return item;
 }
 
 /* Fails unless the element is a number. */
