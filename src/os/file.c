@@ -8,7 +8,7 @@
 
 #include "os/jobs.h"
 
-enum { PACE_BYTES = 32 << 20, COPY_BYTES = 64 << 10 };
+enum { PACE_BYTES = 8 << 20, IN_FLIGHT_BYTES = 32 << 20, COPY_BYTES = 64 << 10 };
 
 int file_write_all(int fd, slice bytes) {
     while (bytes.len) {
@@ -62,11 +62,22 @@ int file_sync_name(const char *path) {
     return error;
 }
 
-int file_draft_open(file_draft *draft, const char *name, bool paced) {
-    *draft = (file_draft){.paced = paced};
+int file_draft_open(file_draft *draft, const char *name, file_pace pace) {
+    *draft = (file_draft){.pace = pace};
     draft->fd = open(name, O_RDWR | O_APPEND | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (draft->fd < 0) return errno;
     snprintf(draft->path, sizeof draft->path, "%s", name);
+    return 0;
+}
+
+/* Waiting for writes takes their error, which the final sync then would not report. */
+static int uncache_up_to(file_draft *draft, uint64_t end) {
+    off_t start = (off_t)draft->uncached, size = (off_t)(end - draft->uncached);
+    draft->uncached = end;
+    if (sync_file_range(draft->fd, start, size, SYNC_FILE_RANGE_WAIT_BEFORE) != 0) {
+        return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == EOPNOTSUPP ? 0 : errno;
+    }
+    posix_fadvise(draft->fd, start, size, POSIX_FADV_DONTNEED);
     return 0;
 }
 
@@ -75,12 +86,13 @@ int file_draft_write(void *context, slice bytes) {
     int error = file_write_all(draft->fd, bytes);
     if (error) return error;
     draft->size += bytes.len;
-    if (draft->paced && draft->size - draft->flushed >= PACE_BYTES) {
-        /* This only starts the writes, so a failure among them is left for the final sync to report. */
-        sync_file_range(draft->fd, (off_t)draft->flushed, (off_t)(draft->size - draft->flushed), SYNC_FILE_RANGE_WRITE);
-        draft->flushed = draft->size;
-    }
-    return 0;
+    uint64_t end = draft->size - draft->size % PACE_BYTES;
+    if (draft->pace == FILE_UNPACED || end == draft->flushed) return 0;
+    /* This only starts the writes, so a failure among them is reported later. */
+    sync_file_range(draft->fd, (off_t)draft->flushed, (off_t)(end - draft->flushed), SYNC_FILE_RANGE_WRITE);
+    draft->flushed = end;
+    return draft->pace == FILE_PACED_UNCACHED && end > IN_FLIGHT_BYTES ? uncache_up_to(draft, end - IN_FLIGHT_BYTES)
+                                                                       : 0;
 }
 
 int file_draft_copy(file_draft *draft, int fd, uint64_t start, uint64_t end) {

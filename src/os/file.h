@@ -16,16 +16,22 @@ int file_sync(int fd);
 /* Makes the name `path` durable, by syncing the directory that holds it. */
 int file_sync_name(const char *path);
 
+typedef enum {
+    FILE_UNPACED,
+    FILE_PACED,         /* sends data to the disk as it goes, so that the last sync is short */
+    FILE_PACED_UNCACHED /* also waits for the disk, and leaves the page cache to others: for a file not read soon */
+} file_pace;
+
 /* A file written under a temporary name, which takes its real one only when it is whole and on disk. */
 typedef struct {
     int fd; /* -1 once closed */
-    uint64_t size, flushed;
-    bool paced; /* sends data to the disk as it goes, so that the last sync is short */
+    uint64_t size, flushed, uncached;
+    file_pace pace;
     char path[NAME_MAX + 1];
 } file_draft;
 
 /* Creates or empties `name`, in the working directory, for reading and appending. */
-int file_draft_open(file_draft *draft, const char *name, bool paced);
+int file_draft_open(file_draft *draft, const char *name, file_pace pace);
 /* `draft` is a file_draft; the signature suits an rdb_sink. */
 int file_draft_write(void *draft, slice bytes);
 /* Appends the bytes of `fd` from offset `start` up to `end`, if there are any. */

@@ -90,7 +90,7 @@ int aof_log_open_interim(void) {
     char name[48];
     file_draft draft;
     snprintf(name, sizeof name, "temp-appendonly-%d.aof", (int)getpid());
-    int error = file_draft_open(&draft, name, false);
+    int error = file_draft_open(&draft, name, FILE_UNPACED);
     if (error) return error;
     unlink(name);
     aof_log_use(draft.fd, 0, 0);

@@ -121,7 +121,7 @@ static int keep_end(const replay *r) {
     char name[PATH_MAX];
     file_draft copy;
     snprintf(name, sizeof name, "%s.cut-%" PRIu64, r->path, r->reader.offset);
-    int error = file_draft_open(&copy, "temp-cut.aof", false);
+    int error = file_draft_open(&copy, "temp-cut.aof", FILE_UNPACED);
     if (!error) error = file_draft_copy(&copy, r->in.fd, r->reader.offset, r->in.size);
     if (!error) error = file_draft_publish(&copy, name);
     if (!error) log_warning("The part that is cut off is kept in %s", name);

@@ -38,7 +38,7 @@ void aof_rewrite_schedule(void) { history.scheduled = true; }
 static int open_draft(file_draft *draft, const char *prefix) {
     char name[64];
     snprintf(name, sizeof name, "%s-%d.aof", prefix, (int)getpid());
-    return file_draft_open(draft, name, settings.aof_rewrite_incremental_fsync);
+    return file_draft_open(draft, name, settings.aof_rewrite_incremental_fsync ? FILE_PACED : FILE_UNPACED);
 }
 
 static int write_data(file_draft *draft) {

@@ -78,7 +78,7 @@ bool persist_load(void) {
 
 const char *persist_reload_snapshot(void) {
     rdb_summary summary;
-    if (!snapshots_save()) return "ERR";
+    if (!snapshots_save(SNAPSHOT_READ_SOON)) return "ERR";
     if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = true}, &summary)) {
         return "ERR Error trying to load the RDB dump";
     }

@@ -73,11 +73,13 @@ void snapshots_cancel(void) {
     if (child_running() == CHILD_SNAPSHOT) child_cancel();
 }
 
-bool snapshots_save(void) {
+bool snapshots_save(snapshot_use use) {
     char name[DRAFT_NAME_SIZE], directory[PATH_MAX];
     file_draft draft;
     snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
-    int error = file_draft_open(&draft, draft_name(name, getpid()), settings.rdb_save_incremental_fsync);
+    file_pace pace = use == SNAPSHOT_READ_SOON ? FILE_PACED : FILE_PACED_UNCACHED;
+    int error =
+        file_draft_open(&draft, draft_name(name, getpid()), settings.rdb_save_incremental_fsync ? pace : FILE_UNPACED);
     if (error) {
         log_warning("Failed opening the RDB file %s (in server root dir %s) for saving: %s", settings.dbfilename,
                     getcwd(directory, sizeof directory) ? directory : "unknown", strerror(error));
@@ -97,7 +99,7 @@ bool snapshots_save(void) {
 
 static bool save_in_child(void *context) {
     (void)context;
-    return snapshots_save();
+    return snapshots_save(background.ended ? SNAPSHOT_READ_SOON : SNAPSHOT_KEPT);
 }
 
 static void name_snapshot(buf *path) {

@@ -3,8 +3,11 @@
 
 #include "persist/replication.h"
 
+/* One that a replica or a restart is about to read stays in the page cache. */
+typedef enum { SNAPSHOT_KEPT, SNAPSHOT_READ_SOON } snapshot_use;
+
 /* Both log the cause of a failure. Saving cancels a background save. */
-bool snapshots_save(void);
+bool snapshots_save(snapshot_use use);
 /* On failure the live data is untouched. */
 bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summary *summary);
 /* Loads `dbfilename` at start-up, and tells replication where it was taken. */

@@ -15,7 +15,8 @@
 
 enum {
     READ_SIZE = 256 << 10,
-    LZF_BEST_RATIO = 88 /* three bytes can stand for 264 */
+    UNCACHE_STEP = 8 << 20, /* the file is read once, so the page cache need not hold it beside the data */
+    LZF_BEST_RATIO = 88     /* three bytes can stand for 264 */
 };
 
 void rdb_in_from_memory(rdb_in *in, slice bytes) {
@@ -89,6 +90,11 @@ bool rdb_in_fill(rdb_in *in, uint64_t size) {
     if (error) {
         in->fault = RDB_FAULT_IO;
         return rdb_in_fail(in, "%s", strerror(error));
+    }
+    if (in->end_offset - in->uncached >= UNCACHE_STEP) {
+        uint64_t end = in->end_offset - in->end_offset % UNCACHE_STEP;
+        posix_fadvise(in->fd, (off_t)in->uncached, (off_t)(end - in->uncached), POSIX_FADV_DONTNEED);
+        in->uncached = end;
     }
     if (in->progress) in->progress(rdb_in_offset(in));
     return true;

@@ -20,7 +20,7 @@ typedef struct {
     void (*progress)(uint64_t offset);
 
     int fd;
-    uint64_t size, end_offset;
+    uint64_t size, end_offset, uncached;
     const char *summed_to; /* NULL while no checksum is being taken */
     uint64_t checksum;
     buf window, decoded;

@@ -33,7 +33,7 @@ bool download_begin(download *d, slice header) {
     if (!parse_header(d, header)) return false;
     char name[64];
     (void)snprintf(name, sizeof name, "temp-%" PRId64 ".%d.rdb", clock_now() / 1000, (int)getpid());
-    int error = file_draft_open(&d->draft, name, true);
+    int error = file_draft_open(&d->draft, name, FILE_PACED);
     if (error) log_warning("Opening the temp file needed for MASTER <-> REPLICA synchronization: %s", strerror(error));
     d->open = !error;
     return d->open;

@@ -2,7 +2,7 @@
  * opens.
  *
  * DISK_SHIM_DIR names a folder on the same file system, through which the test and the shim talk:
- *   failing  while it exists, the operations that it names (write, sync, rename, truncate) fail
+ *   failing  while it exists, the operations that it names (write, wait, sync, rename, truncate) fail
  *   fired    made at operation number DISK_SHIM_AT, which as DISK_SHIM_FAULT says fails `once`, starts a `lasting`
  *            failure of everything, or is where the server must `die`
  *   journal  what has been made durable: "size INODE BYTES" for a file, "names INODE NAME ..." for the folder
@@ -171,6 +171,11 @@ int fsync(int fd) {
 }
 
 int fdatasync(int fd) { return fsync(fd); }
+
+int sync_file_range(int fd, off64_t offset, off64_t size, unsigned flags) {
+    if (disk && (flags & SYNC_FILE_RANGE_WAIT_BEFORE) && must_fail("wait")) return fail_with(EIO);
+    return (int)syscall(SYS_sync_file_range, fd, offset, size, flags);
+}
 
 int rename(const char *from, const char *to) {
     return disk && must_fail("rename") ? fail_with(EIO) : renameat(AT_FDCWD, from, AT_FDCWD, to);
