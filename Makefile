@@ -55,7 +55,7 @@ clean: ## remove everything that was built
 	rm -rf build $(SERVER)
 
 help:
-	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 18
+	@sed -n 's/^\([a-z0-9.%-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 18
 
 # Runs make again on every processor, unless the caller has chosen how many jobs to run.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
