@@ -76,14 +76,6 @@ void reply_verbatim(reply *r, slice text) {
     reply_encoded(r, SLICE("\r\n"));
 }
 
-void reply_bool(reply *r, bool value) {
-    if (r->resp3) {
-        reply_encoded(r, value ? SLICE("#t\r\n") : SLICE("#f\r\n"));
-    } else {
-        reply_int(r, value);
-    }
-}
-
 void reply_status(reply *r, slice text) { put_line(r, '+', text); }
 
 void reply_error_slice(reply *r, slice text) {

@@ -45,8 +45,6 @@ void reply_bulk_int(reply *r, int64_t value);
 void reply_double(reply *r, double value);
 /* Text for people, such as INFO: a bulk string in RESP2. */
 void reply_verbatim(reply *r, slice text);
-/* 1 or 0 in RESP2. */
-void reply_bool(reply *r, bool value);
 /* RESP2 has two nulls, $-1 and *-1. */
 static inline void reply_null(reply *r) { reply_encoded(r, r->resp3 ? SLICE("_\r\n") : SLICE("$-1\r\n")); }
 static inline void reply_null_array(reply *r) { reply_encoded(r, r->resp3 ? SLICE("_\r\n") : SLICE("*-1\r\n")); }
