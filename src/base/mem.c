@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/panic.h"
 
@@ -126,6 +128,19 @@ void *mem_realloc_array(void *block, size_t count, size_t item_size) {
     size_t size;
     require(!__builtin_mul_overflow(count, item_size, &size));
     return mem_realloc(block, size);
+}
+
+void mem_prefault(void *bytes, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    static size_t peak;
+    if (mem_used() <= peak) return; /* probably reused pages, for which the call would only cost time */
+    peak = mem_used();
+    size_t into_page = (uintptr_t)bytes % (size_t)getpagesize();
+    madvise((char *)bytes - into_page, into_page + size, MADV_POPULATE_WRITE); /* a hint: Linux before 5.14 refuses */
+#else
+    (void)bytes;
+    (void)size;
+#endif
 }
 
 void *mem_dup(const void *bytes, size_t size) {

@@ -17,6 +17,9 @@ void *mem_try_realloc(void *block, size_t size);
 
 void mem_free(void *block);
 
+/* Maps the pages of bytes that are about to be written in one system call, instead of a fault for each. */
+void mem_prefault(void *bytes, size_t size);
+
 /* The bytes that `block` really occupies, and that a request of `size` would. */
 size_t mem_size_of(const void *block);
 size_t mem_good_size(size_t size);

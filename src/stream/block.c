@@ -4,6 +4,7 @@
 
 enum {
     HEADER_SIZE = offsetof(stream_block, data),
+    PREFAULT_FROM = 32 << 10,
     EXACT_FROM = 16 << 10 /* with its slots at the end of the allocator's spare room, it would touch a page more */
 };
 
@@ -78,8 +79,9 @@ stream_block *block_new(stream_id id, const slice *words, size_t pairs, size_t w
     size_t names = items_bound(words, pairs);
     stream_block header = {.page.base = id, .name_count = (uint32_t)pairs};
     header.widths = widen((slot_widths){.offset = 2}, names << SLOT_FLAG_BITS, 0, id.seq);
-    stream_block *b =
-        allocate(&header, max_size(wish, memory_for(names + items_bound(words + 1, pairs), 1, header.widths)));
+    size_t needed = memory_for(names + items_bound(words + 1, pairs), 1, header.widths);
+    stream_block *b = allocate(&header, max_size(wish, needed));
+    if (unlikely(needed >= PREFAULT_FROM)) mem_prefault(b, needed);
     uint8_t *out = b->data;
     for (size_t i = 0; i < pairs; i++) out = stream_item_write(out, stream_item_of(words[2 * i]));
     b->used = (uint32_t)(out - b->data);
