@@ -34,3 +34,11 @@ static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 static inline int64_t min_i64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
+
+enum { CACHE_LINE = 64 };
+
+/* Starts loading the first few kilobytes of something that is about to be read all over. */
+ALWAYS_INLINE void prefetch_bytes(const void *start, size_t size) {
+    enum { MOST = 4096 };
+    for (size_t at = 0; at < min_size(size, MOST); at += CACHE_LINE) prefetch((const char *)start + at);
+}

@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/panic.h"
 
-enum { CACHE_LINE = 64, PREFETCH_BYTES = 1024 };
+enum { PREFETCH_BYTES = 1024 };
 
 pack_item pack_item_of_number(int64_t number) {
     if ((uint64_t)number < 128) return (pack_item){NULL, number, 1, (uint8_t)(PACK_INT7 + number)};
@@ -98,8 +98,7 @@ char *pack_splice(pack **p, const char *at, size_t removed, size_t added) {
 ALWAYS_INLINE const char *find(const pack *p, const pack_item *wanted, bool in_pairs) {
     const pack_item item = *wanted;
     const char *at = pack_start(p), *end = pack_end(p);
-    for (size_t ahead = CACHE_LINE; ahead < min_size(p->size, PREFETCH_BYTES); ahead += CACHE_LINE)
-        prefetch(at + ahead);
+    prefetch_bytes(at, min_size(p->size, PREFETCH_BYTES));
     while (at < end) {
         if (pack_matches(at, &item)) return at;
         at = pack_after(at);

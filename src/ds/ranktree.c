@@ -3,14 +3,7 @@
 #include "base/mem.h"
 #include "base/panic.h"
 
-enum {
-    SLOTS = RANKTREE_SLOTS,
-    SPARSE = SLOTS / 3,
-    ROOMY = SLOTS - 4,
-    MAX_HEIGHT = 20,
-    DRAIN_NODES = 32,
-    CACHE_LINE = 64
-};
+enum { SLOTS = RANKTREE_SLOTS, SPARSE = SLOTS / 3, ROOMY = SLOTS - 4, MAX_HEIGHT = 20, DRAIN_NODES = 32 };
 
 typedef ranktree_node node;
 

@@ -5,7 +5,6 @@
 #include "base/random.h"
 
 enum {
-    CACHE_LINE = 64,
     PAGE = 4096, /* at jemalloc's random offset, a full segment would touch five pages, not four */
     SLOTS = 9,
     POINTER_BYTES = 6,

@@ -46,12 +46,6 @@ typedef tree_summary tree_summarize(tree_page *part);
 
 static inline tree_node *tree_node_of(tree_page *head) { return container_of(head, tree_node, head); }
 
-/* Starts loading the first few kilobytes of something that is about to be read all over. */
-static inline void prefetch_bytes(const void *start, size_t size) {
-    enum { LINE = 64, MOST = 4096 };
-    for (size_t at = 0; at < min_size(size, MOST); at += LINE) prefetch((const char *)start + at);
-}
-
 /* The last page whose base is at most `id`, or else the first page. NULL if the tree is empty. */
 tree_page *tree_find(const tree *t, stream_id id);
 /* The row of its parent that leads to `part`. */
