@@ -71,13 +71,11 @@ int file_draft_open(file_draft *draft, const char *name, file_pace pace) {
 }
 
 /* Waiting for writes takes their error, which the final sync then would not report. */
-static int uncache_up_to(file_draft *draft, uint64_t end) {
-    off_t start = (off_t)draft->uncached, size = (off_t)(end - draft->uncached);
-    draft->uncached = end;
-    if (sync_file_range(draft->fd, start, size, SYNC_FILE_RANGE_WAIT_BEFORE) != 0) {
+static int uncache(int fd, off_t start, off_t end) {
+    if (sync_file_range(fd, start, end - start, SYNC_FILE_RANGE_WAIT_BEFORE) != 0) {
         return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == EOPNOTSUPP ? 0 : errno;
     }
-    posix_fadvise(draft->fd, start, size, POSIX_FADV_DONTNEED);
+    posix_fadvise(fd, start, end - start, POSIX_FADV_DONTNEED);
     return 0;
 }
 
@@ -86,13 +84,13 @@ int file_draft_write(void *context, slice bytes) {
     int error = file_write_all(draft->fd, bytes);
     if (error) return error;
     draft->size += bytes.len;
-    uint64_t end = draft->size - draft->size % PACE_BYTES;
-    if (draft->pace == FILE_UNPACED || end == draft->flushed) return 0;
+    off_t start = (off_t)draft->flushed, end = (off_t)(draft->size - draft->size % PACE_BYTES);
+    if (draft->pace == FILE_UNPACED || end == start) return 0;
     /* This only starts the writes, so a failure among them is reported later. */
-    sync_file_range(draft->fd, (off_t)draft->flushed, (off_t)(end - draft->flushed), SYNC_FILE_RANGE_WRITE);
-    draft->flushed = end;
-    return draft->pace == FILE_PACED_UNCACHED && end > IN_FLIGHT_BYTES ? uncache_up_to(draft, end - IN_FLIGHT_BYTES)
-                                                                       : 0;
+    sync_file_range(draft->fd, start, end - start, SYNC_FILE_RANGE_WRITE);
+    draft->flushed = (uint64_t)end;
+    if (draft->pace != FILE_PACED_UNCACHED || end <= IN_FLIGHT_BYTES) return 0;
+    return uncache(draft->fd, max_i64(start - IN_FLIGHT_BYTES, 0), end - IN_FLIGHT_BYTES);
 }
 
 int file_draft_copy(file_draft *draft, int fd, uint64_t start, uint64_t end) {

@@ -25,7 +25,7 @@ typedef enum {
 /* A file written under a temporary name, which takes its real one only when it is whole and on disk. */
 typedef struct {
     int fd; /* -1 once closed */
-    uint64_t size, flushed, uncached;
+    uint64_t size, flushed;
     file_pace pace;
     char path[NAME_MAX + 1];
 } file_draft;
