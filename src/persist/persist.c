@@ -21,7 +21,7 @@ static bool child_is_saving(void) { return child_running() == CHILD_SNAPSHOT || 
 static void save_command(call *c) {
     if (child_is_saving()) {
         call_fail(c, ERR_SAVE_IN_PROGRESS);
-    } else if (snapshots_save(SNAPSHOT_KEPT)) {
+    } else if (snapshots_save(SNAPSHOT_FOR_LATER)) {
         reply_ok(c->reply);
     } else {
         call_fail(c, "ERR");
@@ -119,7 +119,7 @@ void persist_tick(void) {
 void persist_after_flushall(void) {
     if (gate_is_closed(GATE_LOADING)) return;
     snapshots_cancel();
-    if (settings.save_count) snapshots_save(SNAPSHOT_KEPT);
+    if (settings.save_count) snapshots_save(SNAPSHOT_FOR_LATER);
 }
 
 /* A log that is failing, or whose first rewrite has not ended, is replaced from memory if the data is at rest. */

@@ -99,7 +99,7 @@ bool snapshots_save(snapshot_use use) {
 
 static bool save_in_child(void *context) {
     (void)context;
-    return snapshots_save(background.ended ? SNAPSHOT_READ_SOON : SNAPSHOT_KEPT);
+    return snapshots_save(background.ended ? SNAPSHOT_READ_SOON : SNAPSHOT_FOR_LATER);
 }
 
 static void name_snapshot(buf *path) {

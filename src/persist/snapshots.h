@@ -4,7 +4,7 @@
 #include "persist/replication.h"
 
 /* One that a replica or a restart is about to read stays in the page cache. */
-typedef enum { SNAPSHOT_KEPT, SNAPSHOT_READ_SOON } snapshot_use;
+typedef enum { SNAPSHOT_FOR_LATER, SNAPSHOT_READ_SOON } snapshot_use;
 
 /* Both log the cause of a failure. Saving cancels a background save. */
 bool snapshots_save(snapshot_use use);
