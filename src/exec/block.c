@@ -4,9 +4,9 @@
 #include "base/checked.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "client/key_index.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
-#include "exec/key_index.h"
 
 typedef struct {
     key_record record;

@@ -4,8 +4,8 @@
  * Helpers that return bool have replied with the error when they return false. */
 #pragma once
 
+#include "client/client.h"
 #include "db/journal.h"
-#include "exec/client.h"
 #include "exec/command.h"
 
 struct call {
@@ -65,8 +65,3 @@ void call_delete_emptied(call *c, object *o);
 void call_keep_request(call *c);
 /* The same for TO_AOF or TO_REPLICAS alone. */
 void call_keep_request_for(call *c, unsigned targets);
-
-/* A word of the request as the slow log and MONITOR may show it. */
-static inline slice call_shown_word(const call *c, size_t at) {
-    return at > 0 && (c->command->spec.flags & CMD_SECRET) ? SLICE("(redacted)") : c->argv[at];
-}

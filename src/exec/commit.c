@@ -1,8 +1,8 @@
 #include "exec/commit.h"
 
+#include "client/pubsub.h"
+#include "client/watch.h"
 #include "exec/block.h"
-#include "exec/pubsub.h"
-#include "exec/watch.h"
 
 uint64_t commit_replication_offset;
 

@@ -1,13 +1,13 @@
 #include "exec/exec.h"
 
 #include "base/clock.h"
+#include "client/latency.h"
+#include "client/monitor.h"
 #include "exec/block.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
-#include "exec/latency.h"
-#include "exec/monitor.h"
 #include "exec/multi.h"
-#include "exec/slowlog.h"
+#include "exec/observe.h"
 
 enum { QUOTED_ARGS_MAX = 128 };
 
@@ -30,7 +30,7 @@ static NOINLINE void report_duration(const call *c, uint64_t ticks) {
     if (c->command->spec.flags & (CMD_UNLISTED | CMD_UNTIMED)) return;
     int64_t us = (int64_t)clock_ticks_to_us(ticks);
     latency_consider(c->command->spec.flags & CMD_FAST ? "fast-command" : "command", us);
-    if (!c->woken) slowlog_consider(c, us);
+    if (!c->woken) observe_slow_call(c, us);
 }
 
 ALWAYS_INLINE void account(const call *c, uint64_t began) {
@@ -60,7 +60,7 @@ static NOINLINE void run_subcommand(call *c) {
 ALWAYS_INLINE void run_handler(call *c) {
     const command_spec *spec = &c->command->spec;
     if (unlikely(!chain_is_empty(&monitors)) && !(spec->flags & (CMD_SKIP_MONITOR | CMD_ADMIN)) && !c->woken) {
-        monitor_feed(c);
+        observe_call(c);
     }
     c->client->last_command = c->command;
     journal.changed = journal.described = false;
@@ -214,6 +214,13 @@ void exec_woken(client *c, const request *r, const slice *key) {
     last_tick = clock_ticks();
     run_outermost(&again);
     finish_reply(c, reply_start);
+}
+
+void client_destroy(client *c) {
+    client_close(c);
+    block_release(c);
+    multi_discard(c);
+    client_free_members(c);
 }
 
 void exec_set_yield(void (*serve)(void)) { serve_one_turn = serve; }

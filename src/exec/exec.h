@@ -33,6 +33,9 @@ void exec_nested(client *c, const request *r);
 /* Runs a blocked command again, with its own commit. */
 void exec_woken(client *c, const request *r, const slice *key);
 
+/* Ends its wait and its transaction, and frees what the client holds, but not `c` itself. */
+void client_destroy(client *c);
+
 /* The command that is running, outermost, or NULL. */
 const call *exec_current(void);
 

@@ -1,10 +1,10 @@
 #include "exec/multi.h"
 
 #include "base/mem.h"
+#include "client/watch.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
-#include "exec/monitor.h"
-#include "exec/watch.h"
+#include "exec/observe.h"
 #include "resp/request.h"
 
 /* The queue is kept as RESP, which is also each command's effect if it is exact. */
@@ -104,7 +104,7 @@ void multi_exec(call *c) {
         owner->last_command = c->command;
     }
     multi_discard(owner);
-    monitor_feed(c);
+    observe_call(c);
 }
 
 size_t multi_queued_count(const client *c) { return c->transaction ? c->transaction->count : 0; }

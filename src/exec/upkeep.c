@@ -5,13 +5,13 @@
 #include "base/mem.h"
 #include "base/panic.h"
 #include "base/reclaim.h"
+#include "client/latency.h"
 #include "config/config.h"
 #include "db/evict.h"
 #include "db/keyspace.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
-#include "exec/latency.h"
 
 enum {
     SHORTEST_SLICE_US = 100,

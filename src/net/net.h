@@ -1,7 +1,7 @@
 /* Connections: listening, reading requests in batches, and sending replies once their effects are safe. */
 #pragma once
 
-#include "exec/client.h"
+#include "client/client.h"
 
 typedef struct {
     uint64_t connections, rejected_connections, input_bytes, output_bytes;

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "client/latency.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
-#include "exec/latency.h"
 #include "os/child.h"
 #include "os/file.h"
 #include "os/jobs.h"

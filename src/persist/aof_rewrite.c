@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "client/latency.h"
 #include "exec/commit.h"
-#include "exec/latency.h"
 #include "os/child.h"
 #include "os/file.h"
 #include "persist/aof_directory.h"

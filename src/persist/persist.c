@@ -3,11 +3,11 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "client/latency.h"
 #include "config/config.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
-#include "exec/latency.h"
 #include "os/child.h"
 #include "persist/aof_log.h"
 #include "persist/aof_rewrite.h"

@@ -1,7 +1,7 @@
 /* What replication needs from persistence and from connections, which stand on its row, and what it offers them. */
 #pragma once
 
-#include "exec/client.h"
+#include "client/client.h"
 #include "os/file.h"
 
 enum { REPL_ID_DIGITS = 40 };

@@ -5,7 +5,7 @@
  * under such a master, this server begins a history of its own and fills it with its own effects. */
 #pragma once
 
-#include "exec/client.h"
+#include "client/client.h"
 #include "repl/hooks.h"
 
 /* Changes of role. A master that turns replica offers its own history as its position. */

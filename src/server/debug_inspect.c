@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "cmd/keys.h"
+#include "cmd/keys/keys.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "rdb/value.h"

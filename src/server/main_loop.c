@@ -1,8 +1,8 @@
 #include "server/main_loop.h"
 
 #include "base/clock.h"
-#include "cmd/migrate.h"
-#include "cmd/stream_upkeep.h"
+#include "cmd/keys/migrate.h"
+#include "cmd/streams/stream_upkeep.h"
 #include "exec/block.h"
 #include "exec/commit.h"
 #include "exec/gates.h"

@@ -1,7 +1,7 @@
 #include "server/wiring.h"
 
+#include "client/slowlog.h"
 #include "cmd/setup.h"
-#include "exec/slowlog.h"
 #include "exec/upkeep.h"
 #include "os/child.h"
 #include "persist/persist.h"

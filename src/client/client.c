@@ -1,0 +1,72 @@
+#include "client/client.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "client/pubsub.h"
+#include "db/keyspace.h"
+
+static chain connections;
+static size_t open_count;
+
+void client_init(client *c, const client_transport *transport, uint32_t flags) {
+    static uint64_t last_id = 1;
+    *c = (client){.flags = flags, .db = live_db(0), .id = ++last_id, .transport = transport};
+    c->created_at = c->active_at = clock_now();
+    if (!transport) return;
+    chain_append(&connections, &c->in_all);
+    open_count++;
+}
+
+void client_close(client *c) {
+    if (!c->transport || (c->flags & CLIENT_CLOSING)) return;
+    c->flags |= CLIENT_CLOSING;
+    open_count--;
+    if (c->attachment && c->attachment->closed) c->attachment->closed(c);
+    client_attend(c);
+}
+
+void client_free_members(client *c) {
+    pubsub_forget(c);
+    chain_remove(&c->in_monitors);
+    chain_remove(&c->in_all);
+    buf_free(&c->reply.out);
+    buf_free(&c->held_pushes);
+    mem_free(c->name);
+    mem_free(c->library_name);
+    mem_free(c->library_version);
+}
+
+void client_push(client *c, slice frame) {
+    if (c->flags & (CLIENT_CLOSING | CLIENT_CLOSE_AFTER_REPLY | CLIENT_REPLICA | CLIENT_REPLAY)) return;
+    if (c->flags & CLIENT_RUNNING) {
+        buf_add_slice(&c->held_pushes, frame);
+        return;
+    }
+    reply_frame(&c->reply, frame);
+    client_attend(c);
+}
+
+client_class client_class_of(const client *c) {
+    if (c->flags & CLIENT_REPLICA) return CLASS_REPLICA;
+    return c->subscriptions ? CLASS_PUBSUB : CLASS_NORMAL;
+}
+
+void client_format_address(const client *c, buf *out) {
+    if (c->flags & CLIENT_UNIX_SOCKET) {
+        buf_printf(out, "%s:0", settings.unixsocket);
+        return;
+    }
+    socket_address peer = c->transport ? c->transport->describe(c).peer : (socket_address){.ip = "?"};
+    buf_printf(out, strchr(peer.ip, ':') ? "[%s]:%d" : "%s:%d", peer.ip, peer.port);
+}
+
+chain *client_list(void) { return &connections; }
+size_t client_count(void) { return open_count; }
+
+client *client_by_id(uint64_t id) {
+    chain_each (link, &connections) {
+        client *c = client_in_list(link);
+        if (c->id == id) return c->flags & CLIENT_CLOSING ? NULL : c;
+    }
+    return NULL;
+}

@@ -1,0 +1,124 @@
+/* Whoever sends commands: a connection, the master link, the AOF loader or a script. */
+#pragma once
+
+#include "config/settings.h"
+#include "db/db.h"
+#include "ds/chain.h"
+#include "os/socket.h"
+#include "resp/reply.h"
+
+typedef struct client client;
+
+enum {
+    CLIENT_AUTHENTICATED = 1 << 0,
+    CLIENT_IN_MULTI = 1 << 1,
+    CLIENT_WATCH_TRIPPED = 1 << 2,
+    CLIENT_MULTI_REFUSED = 1 << 3, /* a command could not be queued */
+    CLIENT_BLOCKED = 1 << 4,
+    CLIENT_MONITOR = 1 << 5,
+    CLIENT_CLOSE_AFTER_REPLY = 1 << 6,
+    CLIENT_CLOSING = 1 << 7, /* it runs and receives nothing more, and is freed between events */
+    CLIENT_REPLY_OFF = 1 << 8,
+    CLIENT_REPLY_SKIP = 1 << 9, /* this command's reply */
+    CLIENT_REPLY_SKIP_NEXT = 1 << 10,
+    CLIENT_UNIX_SOCKET = 1 << 11,
+    CLIENT_REPLICA = 1 << 12, /* its replies are dropped; it gets its feed instead */
+    CLIENT_MASTER = 1 << 13,
+    CLIENT_AOF = 1 << 14,
+    CLIENT_SCRIPT = 1 << 15,
+    CLIENT_SPEAKS_7 = 1 << 16, /* replays what Redis 7.0 or later wrote */
+    CLIENT_RUNNING = 1 << 17,  /* its command is running, so its reply is unfinished */
+
+    /* Applies effects that were decided elsewhere: no gates, no expiry, no blocking, no stream policies. */
+    CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF
+};
+
+/* What replication attaches to a connection. Any member may be NULL. */
+typedef struct {
+    /* Output from a buffer that is not the client's own, sent after its replies. `peek` gives the next bytes, or none.
+     */
+    slice (*peek)(client *c);
+    void (*sent)(client *c, size_t size);
+    /* The bytes waiting there, for the output limit and CLIENT LIST. */
+    size_t (*backlog)(const client *c);
+    /* After each request of a master or replica, blank ones too: its bytes as received, and the reply that was
+     * dropped. Writing to the client's reply overwrites `answer`. */
+    void (*handled)(client *c, slice request, slice answer);
+    /* From client_close, once. */
+    void (*closed)(client *c);
+} client_attachment;
+
+/* What CLIENT LIST and INFO show of a connection. */
+typedef struct {
+    int fd;
+    socket_address peer;
+    size_t input_size, input_free, output_size, output_memory;
+    bool reading, writing;
+} client_link_state;
+
+/* How a connection is reached. net/ provides it. */
+typedef struct {
+    /* It has output to send, input to go on with, or must be closed. The work is done after the commit. */
+    void (*attend)(client *c);
+    client_link_state (*describe)(const client *c);
+} client_transport;
+
+struct client {
+    reply reply;
+    uint32_t flags;
+    database *db;
+    const struct command *last_command;
+    uint64_t id;
+    int64_t created_at, active_at;               /* Unix ms */
+    uint64_t write_offset;                       /* the replication offset after its last command, for WAIT */
+    char *name, *library_name, *library_version; /* NULL if unset */
+
+    const client_transport *transport; /* NULL for the loader's and the scripts' clients */
+    const client_attachment *attachment;
+    void *attachment_state;
+    chain in_all; /* connections only */
+
+    struct transaction *transaction;
+    struct watch_list *watches;
+    struct waiting *waiting;
+    struct subscriptions *subscriptions;
+    chain in_monitors;
+    buf held_pushes; /* they follow the reply that is being written */
+};
+
+/* With a transport, the client is listed among the connections. */
+void client_init(client *c, const client_transport *transport, uint32_t flags);
+/* The last step of client_destroy (exec/exec.h). */
+void client_free_members(client *c);
+
+/* Ends a connection without sending what is left. Safe at any time, on any client: the memory goes later. */
+void client_close(client *c);
+
+/* Call after writing to the reply or the feed of a client other than the one whose command is running. */
+static inline void client_attend(client *c) {
+    if (c->transport) c->transport->attend(c);
+}
+
+/* Sends a whole frame that is not a reply: a message or a MONITOR line. It never lands inside another frame. */
+void client_push(client *c, slice frame);
+
+static inline bool client_must_authenticate(const client *c) {
+    return !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT)) && settings.requirepass[0];
+}
+
+/* What waits to be sent on a connection, its feed included. */
+static inline size_t client_unsent_bytes(const client *c) {
+    bool has_feed = c->attachment && c->attachment->backlog;
+    return c->transport->describe(c).output_size + (has_feed ? c->attachment->backlog(c) : 0);
+}
+
+client_class client_class_of(const client *c);
+/* "ip:port", "[ip]:port" or "path:0". */
+void client_format_address(const client *c, buf *out);
+
+/* The connections, oldest first, through client.in_all. Those that are CLIENT_CLOSING stay listed until they are freed,
+ * but are neither counted nor found by ID. */
+chain *client_list(void);
+size_t client_count(void);
+static inline client *client_in_list(chain *link) { return container_of(link, client, in_all); }
+client *client_by_id(uint64_t id);

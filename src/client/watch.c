@@ -1,0 +1,72 @@
+#include "client/watch.h"
+
+#include "base/mem.h"
+#include "client/key_index.h"
+#include "db/journal.h"
+
+typedef struct {
+    key_record record;
+    chain watchers;
+} watched_key;
+
+/* One client's watch on one key, and the rest of that client's watches. */
+typedef struct watch_list {
+    struct watch_list *next;
+    chain link;
+    client *client;
+    watched_key *key;
+    bool existed;
+} watcher;
+
+static key_index watched;
+
+static watcher *watcher_at(chain *link) { return container_of(link, watcher, link); }
+
+/* Either list would tell, so the search ends with the shorter. */
+static bool is_watching(const client *c, const watched_key *key) {
+    chain *link = chain_first(&key->watchers);
+    for (const watcher *own = c->watches; own && link; own = own->next, link = chain_next(&key->watchers, link)) {
+        if (own->key == key || watcher_at(link)->client == c) return true;
+    }
+    return false;
+}
+
+void watch_key(client *c, slice key) {
+    bool exists = db_find_raw(c->db, key) != NULL;
+
+    watched_key *target = key_index_obtain(&watched, c->db, key, sizeof *target);
+    if (is_watching(c, target)) return;
+    watcher *w = mem_alloc(sizeof *w);
+    *w = (watcher){.next = c->watches, .client = c, .key = target, .existed = exists};
+    chain_append(&target->watchers, &w->link);
+    c->watches = w;
+    journal_listen_for(SIGNAL_WATCH, true);
+}
+
+void watch_forget(client *c) {
+    while (c->watches) {
+        watcher *w = c->watches;
+        c->watches = w->next;
+        chain_remove(&w->link);
+        if (chain_is_empty(&w->key->watchers)) key_index_drop(&watched, &w->key->record);
+        mem_free(w);
+    }
+    c->flags &= ~(uint32_t)CLIENT_WATCH_TRIPPED;
+    journal_listen_for(SIGNAL_WATCH, watched.count > 0);
+}
+
+void watch_signal_key(database *db, slice key) {
+    watched_key *target = key_index_find(&watched, db, key);
+    if (!target) return;
+    chain_each (link, &target->watchers) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
+}
+
+static void trip_if_ever_present(void *record) {
+    watched_key *target = record;
+    bool exists = db_find_raw(target->record.db, target->record.key) != NULL;
+    chain_each (link, &target->watchers) {
+        if (exists || watcher_at(link)->existed) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
+    }
+}
+
+void watch_signal_db(database *db) { key_index_each(&watched, db, trip_if_ever_present); }

@@ -1,0 +1,48 @@
+/* TIME, and the cluster and module commands, which answer as on a 5.0 server that has neither. */
+#include "cmd/admin/admin.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cmd/setup.h"
+
+static void time_command(call *c) {
+    int64_t now = clock_wall_us();
+    reply_array(c->reply, 2);
+    reply_bulk_int(c->reply, now / 1000000);
+    reply_bulk_int(c->reply, now % 1000000);
+}
+
+static void refuse_without_cluster(call *c) { call_fail(c, "ERR This instance has cluster support disabled"); }
+static void readwrite_command(call *c) { reply_ok(c->reply); }
+
+static void module_list(call *c) { reply_array(c->reply, 0); }
+static void module_unload(call *c) { call_fail(c, "ERR Error unloading module: no such module with that name"); }
+
+static void module_load(call *c) {
+    log_warning("Module %.*s failed to load: this server does not support modules", SLICE_ARGS(c->argv[2]));
+    call_fail(c, "ERR Error loading the extension. Please check the server logs.");
+}
+
+static const subcommand module_subcommands[] = {
+    {"list", module_list, 2, 2, .help = "-- List the loaded modules: there are none."},
+    {"load", module_load, 3, 0, .help = "<path> [arg ...] -- Always fails: modules are not supported."},
+    {"unload", module_unload, 3, 3, .help = "<name> -- Always fails: no module is loaded."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
+    {0}};
+
+static const command_spec commands[] = {
+    {"time", time_command, 1, CMD_RANDOM | CMD_FAST, NO_KEYS},
+    {"lolwut", lolwut_command, -1, CMD_READONLY, NO_KEYS},
+    {"cluster", refuse_without_cluster, -2, CMD_ADMIN, NO_KEYS},
+    {"asking", refuse_without_cluster, 1, CMD_FAST, NO_KEYS},
+    {"readonly", refuse_without_cluster, 1, CMD_FAST, NO_KEYS},
+    {"readwrite", readwrite_command, 1, CMD_FAST, NO_KEYS},
+    {"module", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = module_subcommands},
+    {0}};
+
+void admin_commands_setup(void) {
+    commands_register(commands);
+    commands_register(client_commands);
+    commands_register(introspection_commands);
+    commands_register(diagnostic_commands);
+}

@@ -1,0 +1,247 @@
+/* CLIENT. */
+#include <inttypes.h>
+
+#include "client/pubsub.h"
+#include "cmd/admin/admin.h"
+#include "cmd/clients/connection.h"
+#include "exec/block.h"
+#include "exec/gates.h"
+#include "exec/multi.h"
+
+/* The classes of client_class, and two more. */
+enum { TYPE_MASTER_LINK = CLIENT_CLASS_COUNT, ANY_TYPE };
+
+typedef struct {
+    int type;
+    const slice *address;
+    const client *spared;
+    int64_t id;
+    bool has_id;
+} client_filter;
+
+static bool arg_client_type(call *c, size_t at, int *type) {
+    static const struct {
+        const char *word;
+        int type;
+    } types[] = {{"normal", CLASS_NORMAL},
+                 {"slave", CLASS_REPLICA},
+                 {"replica", CLASS_REPLICA},
+                 {"pubsub", CLASS_PUBSUB},
+                 {"master", TYPE_MASTER_LINK}};
+    for (size_t i = 0; i < countof(types); i++) {
+        *type = types[i].type;
+        if (arg_is(c, at, types[i].word)) return true;
+    }
+    return call_failf(c, "ERR Unknown client type '%.*s'", SLICE_ARGS(c->argv[at]));
+}
+
+static bool has_address(const client *peer, slice wanted) {
+    buf address = {0};
+    client_format_address(peer, &address);
+    bool same = slice_equal(buf_slice(&address), wanted);
+    buf_free(&address);
+    return same;
+}
+
+static bool passes(const client_filter *filter, const client *peer) {
+    int type = peer->flags & CLIENT_MASTER ? TYPE_MASTER_LINK : (int)client_class_of(peer);
+    return peer != filter->spared && !(peer->flags & CLIENT_CLOSING) &&
+           (filter->type == ANY_TYPE || filter->type == type) &&
+           (!filter->has_id || peer->id == (uint64_t)filter->id) &&
+           (!filter->address || has_address(peer, *filter->address));
+}
+
+static void add_flag_letters(const client *peer, buf *line) {
+    const struct {
+        bool applies;
+        char letter;
+    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},       {peer->flags & CLIENT_REPLICA, 'S'},
+                 {peer->flags & CLIENT_MASTER, 'M'},        {client_class_of(peer) == CLASS_PUBSUB, 'P'},
+                 {peer->flags & CLIENT_IN_MULTI, 'x'},      {peer->flags & CLIENT_BLOCKED, 'b'},
+                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'}, {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
+                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'}};
+    size_t start = line->len;
+    for (size_t i = 0; i < countof(marks); i++) {
+        if (marks[i].applies) buf_add_char(line, marks[i].letter);
+    }
+    if (line->len == start) buf_add_char(line, 'N');
+}
+
+/* In 5.0's terms, which alerts are written in: one buffer, and a list of blocks once that is too small. */
+static void add_output_sizes(size_t unsent, buf *line) {
+    const size_t block = (size_t)16 * 1024;
+    size_t listed = unsent > block ? unsent : 0;
+    buf_printf(line, " obl=%zu oll=%zu omem=%zu", unsent - listed, (listed + block - 1) / block, listed);
+}
+
+static void add_description(const call *c, const client *peer, buf *line) {
+    client_link_state link = peer->transport->describe(peer);
+    if (peer == c->client) link.input_size = max_size(link.input_size, c->raw.len); /* the request in hand */
+    buf_printf(line, "id=%" PRIu64 " addr=", peer->id);
+    client_format_address(peer, line);
+    buf_printf(line, " fd=%d name=%s age=%" PRId64 " idle=%" PRId64 " flags=", link.fd, peer->name ? peer->name : "",
+               max_i64(c->now - peer->created_at, 0) / 1000, max_i64(c->now - peer->active_at, 0) / 1000);
+    add_flag_letters(peer, line);
+    buf_printf(line, " db=%d sub=%zu psub=%zu multi=%" PRId64, peer->db->index, pubsub_count_of(peer, BY_CHANNEL),
+               pubsub_count_of(peer, BY_PATTERN),
+               peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
+    buf_printf(line, " qbuf=%zu qbuf-free=%zu", link.input_size, link.input_free);
+    add_output_sizes(client_unsent_bytes(peer), line);
+    buf_printf(line, " events=%s%s cmd=%s", link.reading ? "r" : "", link.writing ? "w" : "",
+               peer->last_command ? peer->last_command->spec.name : "NULL");
+    if (peer->library_name) buf_printf(line, " lib-name=%s", peer->library_name);
+    if (peer->library_version) buf_printf(line, " lib-ver=%s", peer->library_version);
+    buf_add_char(line, '\n');
+}
+
+static void client_list_command(call *c) {
+    client_filter filter = {.type = ANY_TYPE};
+    if (c->argc != 2 && (c->argc != 4 || !arg_is(c, 2, "type"))) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    }
+    if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
+    buf lines = {0};
+    chain_each (link, client_list()) {
+        if (passes(&filter, client_in_list(link))) add_description(c, client_in_list(link), &lines);
+    }
+    reply_verbatim(c->reply, buf_slice(&lines));
+    buf_free(&lines);
+}
+
+static bool arg_filter(call *c, size_t at, client_filter *filter) {
+    if (at + 1 == c->argc) return call_fail(c, ERR_SYNTAX);
+    if (arg_is(c, at, "type")) return arg_client_type(c, at + 1, &filter->type);
+    if (arg_is(c, at, "id")) {
+        filter->has_id = true;
+        return arg_int(c, at + 1, &filter->id);
+    }
+    if (arg_is(c, at, "addr")) {
+        filter->address = &c->argv[at + 1];
+    } else if (arg_is(c, at, "skipme") && (arg_is(c, at + 1, "yes") || arg_is(c, at + 1, "no"))) {
+        filter->spared = arg_is(c, at + 1, "yes") ? c->client : NULL;
+    } else {
+        return call_fail(c, ERR_SYNTAX);
+    }
+    return true;
+}
+
+static int64_t kill_clients(client *caller, const client_filter *filter) {
+    int64_t killed = 0;
+    chain_each (link, client_list()) {
+        client *peer = client_in_list(link);
+        if (!passes(filter, peer)) continue;
+        killed++;
+        if (peer == caller) {
+            peer->flags |= CLIENT_CLOSE_AFTER_REPLY;
+        } else {
+            client_close(peer);
+        }
+    }
+    return killed;
+}
+
+static void client_kill_command(call *c) {
+    if (c->argc == 2) {
+        call_fail(c, ERR_SYNTAX);
+    } else if (c->argc > 3) {
+        client_filter filter = {.type = ANY_TYPE, .spared = c->client};
+        for (size_t at = 2; at < c->argc; at += 2) {
+            if (!arg_filter(c, at, &filter)) return;
+        }
+        reply_int(c->reply, kill_clients(c->client, &filter));
+    } else if (kill_clients(c->client, &(client_filter){.type = ANY_TYPE, .address = &c->argv[2]}) > 0) {
+        reply_ok(c->reply);
+    } else {
+        call_fail(c, "ERR No such client");
+    }
+}
+
+static void client_id_command(call *c) { reply_int(c->reply, (int64_t)c->client->id); }
+
+static void client_getname_command(call *c) {
+    if (c->client->name) {
+        reply_text(c->reply, c->client->name);
+    } else {
+        reply_null(c->reply);
+    }
+}
+
+static bool set_label(char **label, slice text) {
+    if (!connection_label_is_valid(text)) return false;
+    connection_set_label(label, text);
+    return true;
+}
+
+static void client_setname_command(call *c) {
+    if (set_label(&c->client->name, c->argv[2])) {
+        reply_ok(c->reply);
+    } else {
+        call_fail(c, ERR_CLIENT_NAME);
+    }
+}
+
+static void client_setinfo_command(call *c) {
+    bool is_name = arg_is(c, 2, "lib-name");
+    if (!is_name && !arg_is(c, 2, "lib-ver")) {
+        call_failf(c, "ERR Unrecognized option '%.*s'", SLICE_ARGS(c->argv[2]));
+    } else if (set_label(is_name ? &c->client->library_name : &c->client->library_version, c->argv[3])) {
+        reply_ok(c->reply);
+    } else {
+        call_failf(c, "ERR %.*s cannot contain spaces, newlines or special characters.", SLICE_ARGS(c->argv[2]));
+    }
+}
+
+static void client_reply_command(call *c) {
+    uint32_t *flags = &c->client->flags;
+    if (arg_is(c, 2, "on")) {
+        *flags &= ~(uint32_t)(CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP);
+    } else if (arg_is(c, 2, "off")) {
+        *flags |= CLIENT_REPLY_OFF;
+    } else if (!arg_is(c, 2, "skip")) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    } else if (!(*flags & CLIENT_REPLY_OFF)) {
+        *flags |= CLIENT_REPLY_SKIP_NEXT;
+    }
+    if (c->nested || arg_is(c, 2, "on")) reply_ok(c->reply); /* EXEC has promised a reply for each command */
+}
+
+static void client_pause_command(call *c) {
+    int64_t until;
+    if (!arg_deadline(c, 2, 1, &until)) return;
+    if (!arg_is(c, 2, "0")) gate_pause_until(max_i64(until, gate_paused_until()));
+    reply_ok(c->reply);
+}
+
+static void client_unblock_command(call *c) {
+    bool with_error = arg_is(c, 3, "error");
+    if (c->argc == 4 && !with_error && !arg_is(c, 3, "timeout")) {
+        call_fail(c, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
+        return;
+    }
+    int64_t id;
+    if (!arg_int(c, 2, &id)) return;
+    client *peer = client_by_id((uint64_t)id);
+    bool blocked = peer && (peer->flags & CLIENT_BLOCKED);
+    if (blocked && with_error) block_fail(peer, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
+    if (blocked && !with_error) block_time_out(peer);
+    reply_int(c->reply, blocked);
+}
+
+static const subcommand subcommands[] = {
+    {"id", client_id_command, 2, 2, .help = "-- The number of this connection."},
+    {"getname", client_getname_command, 2, 2, .help = "-- The name of this connection."},
+    {"setname", client_setname_command, 3, 3, .help = "<name> -- Name this connection."},
+    {"setinfo", client_setinfo_command, 4, 4, .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
+    {"list", client_list_command, 2, 0, .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
+    {"kill", client_kill_command, 2, 0,
+     .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
+    {"pause", client_pause_command, 3, 3, .help = "<milliseconds> -- Serve only replicas for that long."},
+    {"reply", client_reply_command, 3, 3, .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
+    {"unblock", client_unblock_command, 3, 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
+    {0}};
+
+const command_spec client_commands[] = {
+    {"client", call_fail_subcommand_unstopped, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};

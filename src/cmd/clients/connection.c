@@ -1,0 +1,186 @@
+/* The commands that concern one connection. */
+#include "cmd/clients/connection.h"
+
+#include <sha2.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/version.h"
+#include "cmd/setup.h"
+#include "cmd/streams/stream_annotation.h"
+#include "db/keyspace.h"
+#include "exec/gates.h"
+
+#define ERR_WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
+
+static void ping_command(call *c) {
+    if (c->argc > 2) {
+        call_fail_arity(c);
+    } else if (c->client->subscriptions && !c->reply->resp3) {
+        reply_array(c->reply, 2);
+        reply_text(c->reply, "pong");
+        reply_bulk(c->reply, c->argc == 2 ? c->argv[1] : SLICE(""));
+    } else if (c->argc == 2) {
+        reply_bulk(c->reply, c->argv[1]);
+    } else {
+        reply_encoded(c->reply, SLICE("+PONG\r\n"));
+    }
+}
+
+static void echo_command(call *c) {
+    if (!call_is_replay(c) || !stream_annotation_apply(c)) reply_bulk(c->reply, c->argv[1]);
+}
+
+static void select_command(call *c) {
+    int64_t index;
+    if (!arg_int_or(c, 1, &index, "ERR invalid DB index")) return;
+    if (!keyspace_has_db(index)) {
+        call_fail(c, ERR_DB_RANGE);
+        return;
+    }
+    c->client->db = live_db((int)index);
+    reply_ok(c->reply);
+}
+
+static void quit_command(call *c) {
+    reply_ok(c->reply);
+    c->client->flags |= CLIENT_CLOSE_AFTER_REPLY;
+}
+
+/* A web page can make a browser send an HTTP request here, with commands in its body. */
+static void http_command(call *c) {
+    static int64_t warned_at;
+    if (c->now - warned_at > 60000) {
+        log_warning("Possible SECURITY ATTACK detected. It looks like somebody is sending POST or Host: commands to "
+                    "Redis. This is likely due to an attacker attempting to use Cross Protocol Scripting to compromise "
+                    "your Redis instance. Connection aborted.");
+        warned_at = c->now;
+    }
+    if (!c->client->transport) call_fail(c, "ERR this is not a command");
+    client_close(c->client);
+}
+
+static void digest_of(slice text, uint8_t digest[SHA256_DIGEST_LENGTH]) {
+    SHA2_CTX state;
+    SHA256Init(&state);
+    SHA256Update(&state, (const uint8_t *)text.ptr, text.len);
+    SHA256Final(digest, &state);
+}
+
+/* Digests are compared, to the last byte, so that the time taken tells nothing of where a guess went wrong. */
+static bool password_matches(slice guess) {
+    uint8_t given[SHA256_DIGEST_LENGTH], right[SHA256_DIGEST_LENGTH];
+    digest_of(guess, given);
+    digest_of(slice_of(settings.requirepass), right);
+    volatile uint8_t difference = 0;
+    for (size_t i = 0; i < sizeof given; i++) difference |= given[i] ^ right[i];
+    return difference == 0;
+}
+
+/* The only user is "default", whom any password admits while none is set. A failure locks the client out, as in 5.0. */
+static bool authenticate(call *c, slice user, slice password, const char *error) {
+    bool admitted = slice_equal(user, SLICE("default")) && (!settings.requirepass[0] || password_matches(password));
+    c->client->flags &= ~(uint32_t)CLIENT_AUTHENTICATED;
+    if (admitted && settings.requirepass[0]) c->client->flags |= CLIENT_AUTHENTICATED;
+    return admitted || call_fail(c, error);
+}
+
+static void auth_command(call *c) {
+    if (c->argc > 3) {
+        call_fail_arity(c);
+    } else if (c->argc == 3) {
+        if (authenticate(c, c->argv[1], c->argv[2], ERR_WRONG_PASSWORD)) reply_ok(c->reply);
+    } else if (!settings.requirepass[0]) {
+        call_fail(c, "ERR Client sent AUTH, but no password is set");
+    } else if (authenticate(c, SLICE("default"), c->argv[1], "ERR invalid password")) {
+        reply_ok(c->reply);
+    }
+}
+
+bool connection_label_is_valid(slice text) {
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.ptr[i] < '!' || text.ptr[i] > '~') return false;
+    }
+    return true;
+}
+
+void connection_set_label(char **label, slice text) {
+    mem_free(*label);
+    *label = text.len ? slice_dup(text) : NULL;
+}
+
+typedef struct {
+    int64_t protocol;
+    const slice *credentials, *name;
+} hello_options;
+
+static bool parse_hello(call *c, hello_options *options) {
+    *options = (hello_options){.protocol = c->reply->resp3 ? 3 : 2};
+    if (c->argc == 1) return true;
+    if (!arg_int_or(c, 1, &options->protocol, "ERR Protocol version is not an integer or out of range")) return false;
+    if (options->protocol != 2 && options->protocol != 3) return call_fail(c, "NOPROTO unsupported protocol version");
+    for (size_t at = 2; at < c->argc;) {
+        if (arg_is(c, at, "auth") && at + 2 < c->argc) {
+            options->credentials = &c->argv[at + 1];
+            at += 3;
+        } else if (arg_is(c, at, "setname") && at + 1 < c->argc) {
+            options->name = &c->argv[at + 1];
+            if (!connection_label_is_valid(*options->name)) return call_fail(c, ERR_CLIENT_NAME);
+            at += 2;
+        } else {
+            return call_failf(c, "ERR Syntax error in HELLO option '%.*s'", SLICE_ARGS(c->argv[at]));
+        }
+    }
+    return true;
+}
+
+static void reply_text_pair(reply *r, const char *name, const char *value) {
+    reply_text(r, name);
+    reply_text(r, value);
+}
+
+static void hello_command(call *c) {
+    hello_options options;
+    if (!parse_hello(c, &options)) return;
+    if (options.credentials && !authenticate(c, options.credentials[0], options.credentials[1], ERR_WRONG_PASSWORD)) {
+        return;
+    }
+    if (client_must_authenticate(c->client)) {
+        call_fail(c, "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH "
+                     "<user> <pass> option can be used to authenticate the client and select the RESP protocol version "
+                     "at the same time");
+        return;
+    }
+    if (options.name) connection_set_label(&c->client->name, *options.name);
+    reply *r = c->reply;
+    r->resp3 = options.protocol == 3;
+    reply_map(r, 7);
+    reply_text_pair(r, "server", "redis");
+    reply_text_pair(r, "version", REDIS_VERSION);
+    reply_text(r, "proto");
+    reply_int(r, options.protocol);
+    reply_text(r, "id");
+    reply_int(r, (int64_t)c->client->id);
+    reply_text_pair(r, "mode", "standalone");
+    reply_text_pair(r, "role", gate_is_closed(GATE_REPLICA) ? "replica" : "master");
+    reply_text(r, "modules");
+    reply_array(r, 0);
+}
+
+enum {
+    GREETING =
+        CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY | CMD_SECRET
+};
+
+static const command_spec commands[] = {
+    {"ping", ping_command, -1, CMD_STALE | CMD_FAST | CMD_WHILE_SUBSCRIBED | CMD_NEEDS_DISK, NO_KEYS},
+    {"echo", echo_command, 2, CMD_FAST, NO_KEYS},
+    {"select", select_command, 2, CMD_LOADING | CMD_FAST, NO_KEYS},
+    {"auth", auth_command, -2, GREETING, NO_KEYS},
+    {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, NO_KEYS},
+    {"quit", quit_command, -1, CMD_UNLISTED | CMD_NOSCRIPT | CMD_NO_QUEUE, NO_KEYS},
+    {"post", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, NO_KEYS},
+    {"host:", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, NO_KEYS},
+    {0}};
+
+void connection_commands_setup(void) { commands_register(commands); }

@@ -1,0 +1,43 @@
+/* COPY, which 5.0 lacks. */
+#include "cmd/keys/dump.h"
+#include "cmd/setup.h"
+#include "db/keyspace.h"
+#include "exec/call.h"
+
+static bool parse_copy_options(call *c, database **to, bool *replace) {
+    for (size_t at = 3; at < c->argc; at++) {
+        int64_t index;
+        if (arg_is(c, at, "replace")) {
+            *replace = true;
+        } else if (arg_is(c, at, "db") && at + 1 < c->argc) {
+            if (!arg_int(c, ++at, &index)) return false;
+            if (!keyspace_has_db(index)) return call_fail(c, ERR_DB_RANGE);
+            *to = live_db((int)index);
+        } else {
+            return call_fail(c, ERR_SYNTAX);
+        }
+    }
+    return *to != c->db || !slice_equal(c->argv[1], c->argv[2]) || call_fail(c, ERR_SAME_KEY);
+}
+
+static void copy_command(call *c) {
+    database *to = c->db;
+    slice key = c->argv[2];
+    bool replace = false;
+    if (!parse_copy_options(c, &to, &replace)) return;
+    const object *source = db_read(c->db, c->argv[1]);
+    if (!source || (db_write(to, key) && !replace)) {
+        reply_int(c->reply, 0);
+        return;
+    }
+    int64_t expiry = db_expiry(c->db, source);
+    object *copy = db_store(to, object_copy(source, key));
+    db_set_expiry(to, copy, expiry);
+    journal_changed(to, key, EVENT_GENERIC, "copy_to", 1);
+    if (journal_wants_effects()) dump_describe_value(to, copy, NULL);
+    reply_int(c->reply, 1);
+}
+
+static const command_spec commands[] = {{"copy", copy_command, -3, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)}, {0}};
+
+void copy_commands_setup(void) { commands_register(commands); }

@@ -1,0 +1,152 @@
+/* Commands on keys of any type. */
+#include "cmd/keys/keys.h"
+
+#include "cmd/setup.h"
+#include "db/keyspace.h"
+#include "db/usage.h"
+#include "exec/call.h"
+
+#define POLICY_SWITCH_NOTE                                                                                             \
+    " Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
+
+/* Values are freed in slices either way, so DEL and UNLINK are the same. */
+static void del_command(call *c) {
+    int64_t deleted = 0;
+    for (size_t at = 1; at < c->argc; at++) {
+        object *o = db_write(c->db, c->argv[at]);
+        if (!o) continue;
+        db_delete(c->db, o);
+        journal_changed(c->db, c->argv[at], EVENT_GENERIC, "del", 1);
+        deleted++;
+    }
+    reply_int(c->reply, deleted);
+}
+
+static void exists_command(call *c) {
+    int64_t found = 0;
+    for (size_t at = 1; at < c->argc; at++) found += db_read(c->db, c->argv[at]) != NULL;
+    reply_int(c->reply, found);
+}
+
+static void type_command(call *c) {
+    const object *o = db_inspect(c->db, c->argv[1]);
+    reply_status(c->reply, slice_of(o ? object_type_name(o) : "none"));
+}
+
+static void relocate(database *from, object *o, database *to, slice key) {
+    int64_t expiry = db_expiry(from, o);
+    db_take(from, o);
+    if (!slice_equal(key, object_key(o))) o = object_rename(o, key);
+    db_set_expiry(to, db_store(to, o), expiry);
+}
+
+/* Returns whether it was renamed, or -1 after an error reply. */
+static int rename_key(call *c, bool overwrite) {
+    slice from = c->argv[1], to = c->argv[2];
+    object *o = db_write(c->db, from);
+    if (!o) {
+        call_fail(c, ERR_NO_SUCH_KEY);
+        return -1;
+    }
+    if (slice_equal(from, to) || (db_write(c->db, to) && !overwrite)) return 0;
+    relocate(c->db, o, c->db, to);
+    journal_changed(c->db, from, EVENT_GENERIC, "rename_from", 0);
+    journal_changed(c->db, to, EVENT_GENERIC, "rename_to", 1);
+    return 1;
+}
+
+static void rename_command(call *c) {
+    if (rename_key(c, true) >= 0) reply_ok(c->reply);
+}
+
+static void renamenx_command(call *c) {
+    int renamed = rename_key(c, false);
+    if (renamed >= 0) reply_int(c->reply, renamed);
+}
+
+static void move_command(call *c) {
+    slice key = c->argv[1];
+    int64_t index;
+    if (!num_parse_i64(c->argv[2], &index) || !keyspace_has_db(index)) {
+        call_fail(c, ERR_OUT_OF_RANGE);
+        return;
+    }
+    database *to = live_db((int)index);
+    if (to == c->db) {
+        call_fail(c, ERR_SAME_KEY);
+        return;
+    }
+    object *o = db_write(c->db, key);
+    bool moves = o && !db_write(to, key);
+    if (moves) {
+        relocate(c->db, o, to, key);
+        journal_record(c->db, key, SIGNAL_WATCH | SIGNAL_WAKE, EVENT_GENERIC, NULL, 1);
+    }
+    reply_int(c->reply, moves);
+}
+
+/* Replies with a null if there is none. */
+static const object *inspected(call *c) {
+    const object *o = db_peek(c->db, c->argv[2]);
+    if (!o) reply_null(c->reply);
+    return o;
+}
+
+static void encoding_subcommand(call *c) {
+    const object *o = inspected(c);
+    if (o) reply_text(c->reply, object_encoding(o));
+}
+
+int64_t keys_reported_refcount(const object *o) {
+    int policy = settings.maxmemory_policy;
+    bool tracks_use = usage_counts_frequency() || policy == EVICT_VOLATILE_LRU || policy == EVICT_ALLKEYS_LRU;
+    int64_t number;
+    bool small = o->type == TYPE_STRING && o->tag == STRING_AUTO && num_parse_i64(object_string(o), &number) &&
+                 number >= 0 && number < 10000;
+    return small && !(settings.maxmemory && tracks_use) ? INT32_MAX : 1;
+}
+
+static void refcount_subcommand(call *c) {
+    const object *o = inspected(c);
+    if (o) reply_int(c->reply, keys_reported_refcount(o));
+}
+
+static void idletime_subcommand(call *c) {
+    const object *o = inspected(c);
+    if (o && usage_counts_frequency()) {
+        call_fail(c, "ERR An LFU maxmemory policy is selected, idle time not tracked." POLICY_SWITCH_NOTE);
+    } else if (o) {
+        reply_int(c->reply, usage_idle_seconds(o));
+    }
+}
+
+static void freq_subcommand(call *c) {
+    const object *o = inspected(c);
+    if (o && !usage_counts_frequency()) {
+        call_fail(c, "ERR An LFU maxmemory policy is not selected, access frequency not tracked." POLICY_SWITCH_NOTE);
+    } else if (o) {
+        reply_int(c->reply, usage_frequency(o));
+    }
+}
+
+static const subcommand object_subcommands[] = {
+    {"encoding", encoding_subcommand, 3, 3, .help = "<key> -- Name the encoding that Redis 5.0 would use."},
+    {"freq", freq_subcommand, 3, 3, .help = "<key> -- Give the logarithmic count of uses, under an LFU policy."},
+    {"idletime", idletime_subcommand, 3, 3, .help = "<key> -- Give the seconds since the last use."},
+    {"refcount", refcount_subcommand, 3, 3, .help = "<key> -- Give the reference count that Redis 5.0 would."},
+    {"help", call_reply_help, 2, 2, .help = NULL},
+    {0}};
+
+static const command_spec commands[] = {
+    {"del", del_command, -2, CMD_WRITE, KEYS(1, -1, 1)},
+    {"unlink", del_command, -2, CMD_WRITE | CMD_FAST, KEYS(1, -1, 1)},
+    {"exists", exists_command, -2, CMD_READONLY | CMD_FAST, KEYS(1, -1, 1)},
+    {"touch", exists_command, -2, CMD_READONLY | CMD_FAST, ONE_KEY},
+    {"type", type_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
+    {"rename", rename_command, 3, CMD_WRITE, KEYS(1, 2, 1)},
+    {"renamenx", renamenx_command, 3, CMD_WRITE | CMD_FAST, KEYS(1, 2, 1)},
+    {"move", move_command, 3, CMD_WRITE | CMD_FAST, ONE_KEY},
+    {"object", NULL, -2, CMD_READONLY | CMD_RANDOM, KEYS(2, 2, 1), .subcommands = object_subcommands},
+    {0}};
+
+void key_commands_setup(void) { commands_register(commands); }

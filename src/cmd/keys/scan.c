@@ -1,0 +1,82 @@
+#include "cmd/keys/scan.h"
+
+#include "base/checked.h"
+#include "base/glob.h"
+
+enum { DEFAULT_COUNT = 10, STEPS_PER_ELEMENT = 10 };
+
+struct scan {
+    const slice *pattern; /* NULL for everything */
+    int64_t wanted, visited;
+    buf found;
+    size_t found_count;
+};
+
+void scan_found(scan *s, slice element, const slice *value) {
+    s->visited++;
+    if (s->pattern && !glob_match(*s->pattern, element)) return;
+    resp_add_bulk(&s->found, element);
+    if (value) resp_add_bulk(&s->found, *value);
+    s->found_count += value ? 2 : 1;
+}
+
+/* Clients that hold the cursor in a signed number send it back with a sign. */
+static bool arg_cursor(call *c, size_t at, uint64_t *cursor) {
+    slice text = c->argv[at];
+    bool negative = slice_starts_with(text, SLICE("-"));
+    *cursor = 0;
+    if (text.len == 0) return true;
+    if (!num_parse_u64(slice_from(text, negative || text.ptr[0] == '+'), cursor)) {
+        return call_fail(c, "ERR invalid cursor");
+    }
+    if (negative) *cursor = 0 - *cursor;
+    return true;
+}
+
+static bool parse_options(call *c, size_t at, scan *s) {
+    for (; at < c->argc; at += 2) {
+        if (at + 1 == c->argc) return call_fail(c, ERR_SYNTAX);
+        if (arg_is(c, at, "match")) {
+            s->pattern = slice_equal(c->argv[at + 1], SLICE("*")) ? NULL : &c->argv[at + 1];
+            continue;
+        }
+        if (!arg_is(c, at, "count")) return call_fail(c, ERR_SYNTAX);
+        if (!arg_int(c, at + 1, &s->wanted)) return false;
+        if (s->wanted < 1) return call_fail(c, ERR_SYNTAX);
+    }
+    return true;
+}
+
+static void reply_page(call *c, uint64_t cursor, const scan *s) {
+    char digits[NUM_INT_SIZE];
+    reply_array(c->reply, 2);
+    reply_bulk(c->reply, (slice){digits, (size_t)(num_format_u64(digits, cursor) - digits)});
+    reply_array(c->reply, s->found_count);
+    reply_encoded(c->reply, buf_slice(&s->found));
+}
+
+static void run(call *c, size_t options_at, scan_step *step, void *source, uint64_t cursor) {
+    scan s = {.wanted = DEFAULT_COUNT};
+    if (!parse_options(c, options_at, &s)) return;
+    int64_t steps_left = saturating_mul(s.wanted, STEPS_PER_ELEMENT);
+    do cursor = step(&s, source, cursor);
+    while (cursor && s.visited < s.wanted && --steps_left > 0);
+    reply_page(c, cursor, &s);
+    buf_free(&s.found);
+}
+
+void scan_collection(call *c, value_type type, scan_step *step) {
+    uint64_t cursor;
+    object *o;
+    if (!arg_cursor(c, 2, &cursor) || !call_read(c, c->argv[1], type, &o)) return;
+    if (o) {
+        run(c, 3, step, object_value(o), cursor);
+    } else {
+        reply_page(c, 0, &(scan){0});
+    }
+}
+
+void scan_database(call *c, scan_step *step) {
+    uint64_t cursor;
+    if (arg_cursor(c, 1, &cursor)) run(c, 2, step, c->db, cursor);
+}

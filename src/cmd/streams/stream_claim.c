@@ -1,0 +1,306 @@
+/* Moving pending entries between consumers: XCLAIM, XAUTOCLAIM and XNACK. */
+#include "cmd/streams/stream_dead_letter.h"
+#include "cmd/streams/stream_effect.h"
+#include "cmd/streams/stream_reply.h"
+
+typedef struct {
+    int64_t min_idle, time;
+    int64_t deliveries; /* negative unless RETRYCOUNT sets it */
+    bool force, just_id, has_position;
+    stream_id position;
+} claim_terms;
+
+static bool parse_claim_option(call *c, size_t *at, claim_terms *terms) {
+    size_t option = (*at)++;
+    if (arg_is(c, option, "force")) return terms->force = true;
+    if (arg_is(c, option, "justid")) return terms->just_id = true;
+    if (*at < c->argc) {
+        size_t value = (*at)++;
+        if (arg_is(c, option, "time"))
+            return arg_int_or(c, value, &terms->time, "ERR Invalid TIME option argument for XCLAIM");
+        if (arg_is(c, option, "retrycount"))
+            return arg_int_or(c, value, &terms->deliveries, "ERR Invalid RETRYCOUNT option argument for XCLAIM");
+        if (arg_is(c, option, "lastid")) {
+            terms->has_position = true;
+            return arg_stream_id(c, value, &terms->position);
+        }
+        if (arg_is(c, option, "idle")) {
+            int64_t idle;
+            if (!arg_int_or(c, value, &idle, "ERR Invalid IDLE option argument for XCLAIM")) return false;
+            terms->time = saturating_sub(c->now, idle);
+            return true;
+        }
+    }
+    return call_failf(c, "ERR Unrecognized XCLAIM option '%.*s'", SLICE_ARGS(c->argv[option]));
+}
+
+static bool parse_claim(call *c, claim_terms *terms, id_list *ids) {
+    *terms = (claim_terms){.time = c->now, .deliveries = -1};
+    if (!arg_int_or(c, 4, &terms->min_idle, "ERR Invalid min-idle-time argument for XCLAIM")) return false;
+    *ids = stream_leading_ids(c, 5, c->argc - 5);
+    for (size_t at = 5 + ids->count; at < c->argc;) {
+        if (!parse_claim_option(c, &at, terms)) return false;
+    }
+    /* A master's clock may be ahead of this one, and its times stand. */
+    if (terms->time < 0 || (terms->time > c->now && !call_is_replay(c))) terms->time = c->now;
+    return call_is_replay(c) || arg_consumer(c, 3);
+}
+
+typedef struct {
+    stream_ref ref;
+    stream_group *group;
+    claim_terms terms;
+    bool releases;             /* a replay that names the reserved consumer */
+    stream_consumer *claimant; /* made when it first gets something */
+    stream_cursor entries;
+    stream_id_printer printer;
+    size_t dropped;
+} claim;
+
+static bool claim_one(call *c, claim *k, stream_id id) {
+    const claim_terms *terms = &k->terms;
+    stream_entry entry;
+    pending_entry p;
+    bool has_payload = stream_lookup(&k->entries, id, &entry);
+    if (!pending_find(k->group, id, &p)) {
+        if (!terms->force || !has_payload) return false;
+        p = (pending_entry){.id = id, .deliveries = 1};
+    } else if (!has_payload && (c->client->flags & CLIENT_SPEAKS_7)) {
+        /* From 7.0 on, this is how a master says that it dropped the record. */
+        k->dropped += pending_remove(k->group, id);
+        effect_acked(&k->ref, k->group, id);
+        return false;
+    } else if (p.time > stream_due_by(c->now, terms->min_idle)) {
+        return false;
+    }
+
+    if (!k->claimant && !k->releases) k->claimant = stream_consumer_create(k->group, c->argv[3], terms->time);
+    if (!terms->just_id) p.deliveries = stream_one_more(p.deliveries);
+    p = (pending_entry){id, k->claimant, terms->time, terms->deliveries >= 0 ? terms->deliveries : p.deliveries};
+    pending_put(k->group, id, p.owner, p.time, p.deliveries);
+    effect_pending(&k->ref, k->group, p, terms->has_position || !call_is_replay(c));
+    if (terms->just_id) {
+        reply_end_at(c->reply, resp_put_stream_id(reply_room(c->reply, ID_BULK_SIZE), &k->printer, id));
+    } else if (has_payload) {
+        reply_stream_entry(c->reply, &k->printer, &entry);
+    } else {
+        reply_null(c->reply);
+    }
+    return true;
+}
+
+/* A replay takes the claimant's times from the effect, so only a claim with a time of its own needs a note. */
+static void mark_claimant(const call *c, const claim *k) {
+    stream_consumer *claimant = k->claimant;
+    if (call_is_replay(c)) {
+        claimant->seen_time = max_i64(claimant->seen_time, k->terms.time);
+        if (k->terms.has_position) claimant->active_time = max_i64(claimant->active_time, k->terms.time);
+        return;
+    }
+    claimant->seen_time = claimant->active_time = c->now;
+    if (k->terms.time != c->now) effect_note_group(&k->ref, k->group, claimant);
+}
+
+static void xclaim_command(call *c) {
+    claim k = {0};
+    id_list ids = {0};
+    k.group = stream_open_group(c, &k.ref);
+    if (!k.group || !parse_claim(c, &k.terms, &ids)) return;
+    k.releases = slice_equal(c->argv[3], STREAM_RELEASED_OWNER);
+    k.claimant = stream_consumer_find(k.group, c->argv[3]);
+    k.entries = stream_start(k.ref.stream);
+    bool moved = k.terms.has_position && stream_group_advance(k.group, k.terms.position);
+
+    reply_opening answer = reply_open(c->reply, SHAPE_ARRAY, ids.count);
+    size_t claimed = 0;
+    for (size_t i = 0; i < ids.count; i++) claimed += claim_one(c, &k, ids.items[i]);
+    reply_close(c->reply, answer, claimed);
+
+    effect_flush(&k.ref);
+    if (claimed && k.claimant) mark_claimant(c, &k);
+    if (k.claimant && !call_is_replay(c)) k.claimant->polled_time = c->now;
+    if (moved && !claimed) effect_group_position(&k.ref, k.group);
+    /* It wakes readers because an entry may now fall due sooner. */
+    size_t changes = claimed + k.dropped + moved;
+    if (changes) stream_changed(&k.ref, k.group, SIGNAL_WAKE, NULL, changes);
+}
+
+/* XAUTOCLAIM looks at this many pending entries for each that COUNT allows. */
+enum { LOOKS_PER_CLAIM = 10 };
+
+typedef struct {
+    int64_t min_idle, count;
+    stream_id start;
+    bool just_id;
+} sweep_terms;
+
+static bool parse_sweep(call *c, sweep_terms *terms) {
+    *terms = (sweep_terms){.count = 100};
+    if (!arg_int_or(c, 4, &terms->min_idle, "ERR Invalid min-idle-time argument for XAUTOCLAIM")) return false;
+    if (!arg_range_start(c, 5, &terms->start)) return false;
+    for (size_t at = 6; at < c->argc; at++) {
+        if (arg_is(c, at, "justid")) {
+            terms->just_id = true;
+        } else if (!arg_is(c, at, "count") || ++at == c->argc) {
+            return call_fail(c, ERR_SYNTAX);
+        } else if (!num_parse_i64(c->argv[at], &terms->count) || terms->count < 1 || terms->count > INT64_MAX / 16) {
+            return call_fail(c, "ERR COUNT must be > 0");
+        }
+    }
+    return arg_consumer(c, 3);
+}
+
+/* The reply begins with the cursor, which is known last, so the sweep collects what follows it. */
+static buf swept_entries, dropped_ids;
+
+static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *claimant, const sweep_terms *terms) {
+    const stream_rule *rule = stream_group_rule_for(ref, g);
+    pending_cursor walk = pending_seek(g, terms->start, NULL, PENDING_ANY_TIME);
+    stream_cursor at = stream_start(ref->stream);
+    int64_t due_by = stream_due_by(ref->now, terms->min_idle);
+    int64_t room = terms->count, looks = terms->count * LOOKS_PER_CLAIM;
+    for (pending_entry p; pending_next(&walk, &p);) {
+        if (!room || !looks--) return p.id;
+        stream_entry entry;
+        if (!stream_lookup(&at, p.id, &entry)) {
+            if (!dead_letter(ref, g, &p, DEAD_MISSING) && pending_remove(g, p.id)) effect_acked(ref, g, p.id);
+            scratch_push(&dropped_ids, stream_id, p.id);
+            room--;
+        } else if (p.time > due_by) {
+            continue;
+        } else if (dead_letter_is_due(rule, &p) && dead_letter(ref, g, &p, DEAD_EXHAUSTED)) {
+            looks++;
+        } else {
+            p = (pending_entry){p.id, claimant, ref->now,
+                                terms->just_id ? p.deliveries : stream_one_more(p.deliveries)};
+            pending_update(&walk, claimant, p.time, p.deliveries);
+            effect_pending(ref, g, p, true);
+            scratch_push(&swept_entries, stream_entry, entry);
+            room--;
+        }
+    }
+    return STREAM_ID_MIN;
+}
+
+static void reply_sweep(reply *r, stream_id next, bool just_id) {
+    stream_id_printer printer = {0};
+    reply_id_row(r, NULL, next, 3);
+    const stream_entry *entries = scratch_items(&swept_entries, stream_entry);
+    size_t count = scratch_count(&swept_entries, stream_entry);
+    reply_array(r, count);
+    for (size_t i = 0; i < count; i++) {
+        if (just_id) {
+            reply_stream_id(r, entries[i].id);
+        } else {
+            reply_stream_entry_with(r, &printer, &entries[i], 0);
+        }
+    }
+    count = scratch_count(&dropped_ids, stream_id);
+    reply_array(r, count);
+    for (size_t i = 0; i < count; i++) reply_stream_id(r, scratch_items(&dropped_ids, stream_id)[i]);
+}
+
+static void xautoclaim_command(call *c) {
+    sweep_terms terms;
+    stream_ref ref;
+    if (!parse_sweep(c, &terms)) return;
+    stream_group *g = stream_open_group(c, &ref);
+    if (!g) return;
+    stream_consumer *claimant = stream_consumer_find(g, c->argv[3]);
+    bool is_new = !claimant;
+    if (is_new) {
+        claimant = stream_consumer_create(g, c->argv[3], c->now);
+        effect_consumer_created(&ref, g, claimant);
+    }
+
+    reply_sweep(c->reply, sweep(&ref, g, claimant, &terms), terms.just_id);
+    effect_flush(&ref);
+    claimant->polled_time = c->now;
+    if (swept_entries.len) claimant->seen_time = claimant->active_time = c->now;
+    size_t changes = is_new + scratch_count(&swept_entries, stream_entry) + scratch_count(&dropped_ids, stream_id);
+    if (changes) stream_changed(&ref, g, 0, NULL, changes);
+    scratch_clear(&swept_entries);
+    scratch_clear(&dropped_ids);
+}
+
+typedef enum { NACK_SILENT, NACK_FAIL, NACK_FATAL } nack_mode;
+
+typedef struct {
+    nack_mode mode;
+    bool force;
+    int64_t deliveries; /* negative unless RETRYCOUNT sets it */
+    size_t ids_at, id_count;
+} nack_terms;
+
+static bool parse_nack_option(call *c, size_t *at, nack_terms *terms) {
+    size_t option = (*at)++;
+    if (arg_is(c, option, "force")) return terms->force = true;
+    if (*at < c->argc && arg_is(c, option, "retrycount")) {
+        if (!arg_int(c, (*at)++, &terms->deliveries)) return false;
+        return terms->deliveries >= 0 || call_fail(c, "ERR Invalid RETRYCOUNT value, must be >= 0");
+    }
+    if (*at == c->argc || !arg_is(c, option, "ids"))
+        return call_failf(c, "ERR Unrecognized XNACK option '%.*s'", SLICE_ARGS(c->argv[option]));
+    int64_t count;
+    if (!num_parse_i64(c->argv[(*at)++], &count) || count < 1)
+        return call_fail(c, "ERR numids must be a positive integer");
+    if ((uint64_t)count > c->argc - *at) return call_fail(c, "ERR number of IDs doesn't match numids");
+    terms->ids_at = *at;
+    terms->id_count = (size_t)count;
+    *at += terms->id_count;
+    return true;
+}
+
+static bool parse_nack(call *c, nack_terms *terms) {
+    static const char *const modes[] = {[NACK_SILENT] = "silent", [NACK_FAIL] = "fail", [NACK_FATAL] = "fatal"};
+    *terms = (nack_terms){.deliveries = -1};
+    while (!arg_is(c, 3, modes[terms->mode])) {
+        if (terms->mode == NACK_FATAL) return call_fail(c, "ERR mode must be SILENT, FAIL, or FATAL");
+        terms->mode++;
+    }
+    for (size_t at = 4; at < c->argc;) {
+        if (!parse_nack_option(c, &at, terms)) return false;
+    }
+    return terms->id_count || call_fail(c, "ERR syntax error, expected IDS keyword");
+}
+
+static int64_t deliveries_after_nack(const nack_terms *terms, int64_t before) {
+    if (terms->deliveries >= 0) return terms->deliveries;
+    if (terms->mode == NACK_FATAL) return INT64_MAX;
+    return before - (terms->mode == NACK_SILENT && before > 0);
+}
+
+static bool nack_one(const stream_ref *ref, stream_group *g, const nack_terms *terms, stream_id id) {
+    pending_entry p;
+    if (!pending_find(g, id, &p)) {
+        if (!terms->force || !stream_contains(ref->stream, id)) return false;
+        p = (pending_entry){.id = id};
+    }
+    if (terms->mode == NACK_FATAL && dead_letter(ref, g, &p, DEAD_FATAL)) {
+        effect_flush(ref); /* the same ID may follow, and be released if the dead-letter stream is then full */
+        return true;
+    }
+    p = (pending_entry){.id = id, .deliveries = deliveries_after_nack(terms, p.deliveries)};
+    pending_put(g, id, NULL, 0, p.deliveries);
+    effect_pending(ref, g, p, false);
+    return true;
+}
+
+static void xnack_command(call *c) {
+    stream_ref ref;
+    nack_terms terms;
+    id_list ids;
+    stream_group *g = stream_open_group(c, &ref);
+    if (!g || !parse_nack(c, &terms) || !arg_stream_ids(c, terms.ids_at, terms.id_count, &ids)) return;
+    size_t count = 0;
+    for (size_t i = 0; i < ids.count; i++) count += nack_one(&ref, g, &terms, ids.items[i]);
+    effect_flush(&ref);
+    if (count) stream_changed(&ref, g, SIGNAL_WAKE, NULL, count);
+    reply_int(c->reply, (int64_t)count);
+}
+
+const command_spec stream_claim_commands[] = {
+    {"xclaim", xclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
+    {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
+    {"xnack", xnack_command, -7, CMD_WRITE | CMD_FAST, ONE_KEY},
+    {0}};

@@ -1,0 +1,138 @@
+/* XGROUP. */
+#include "cmd/streams/stream_effect.h"
+
+static bool open_key(call *c, bool may_be_missing, stream_ref *ref) {
+    if (!stream_open(c, c->argv[2], FOR_WRITING, ref)) return false;
+    if (ref->stream || may_be_missing) return true;
+    call_fail(c, "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the "
+                 "MKSTREAM option to create an empty stream automatically.");
+    return false;
+}
+
+static stream_group *open_group(call *c, stream_ref *ref) {
+    return open_key(c, false, ref) ? stream_require_group(c, ref) : NULL;
+}
+
+typedef struct {
+    bool makes_stream;
+    int64_t entries_read;
+} position_options;
+
+static bool parse_position_options(call *c, bool creates, position_options *options) {
+    *options = (position_options){.entries_read = STREAM_UNKNOWN};
+    for (size_t at = 5; at < c->argc; at++) {
+        if (creates && arg_is(c, at, "mkstream")) {
+            options->makes_stream = true;
+        } else if (!arg_is(c, at, "entriesread") || ++at == c->argc) {
+            call_fail_subcommand(c);
+            return false;
+        } else if (!arg_int(c, at, &options->entries_read)) {
+            return false;
+        } else if (options->entries_read < STREAM_UNKNOWN) {
+            return call_fail(c, "ERR value for ENTRIESREAD must be positive or -1");
+        }
+    }
+    return true;
+}
+
+static int64_t capped_entries_read(const stream *s, int64_t entries_read) {
+    return entries_read > 0 && (uint64_t)entries_read > s->entries_added ? (int64_t)s->entries_added : entries_read;
+}
+
+static void create_command(call *c) {
+    position_options options;
+    stream_ref ref;
+    if (!parse_position_options(c, true, &options) || !open_key(c, options.makes_stream, &ref)) return;
+    stream_id position = ref.stream ? ref.stream->last_id : STREAM_ID_MIN;
+    if (!arg_is(c, 4, "$") && !arg_stream_id(c, 4, &position)) return;
+    if (!ref.stream) stream_create(&ref);
+    int64_t entries_read = capped_entries_read(ref.stream, options.entries_read);
+    const stream_group *g = stream_group_create(ref.stream, c->argv[3], position, entries_read);
+    if (!g) {
+        call_fail(c, "BUSYGROUP Consumer Group name already exists");
+        return;
+    }
+    effect_group_created(&ref, g);
+    stream_changed(&ref, NULL, SIGNAL_WAKE, "xgroup-create", 1);
+    reply_ok(c->reply);
+}
+
+static void setid_command(call *c) {
+    position_options options;
+    stream_ref ref;
+    if (!parse_position_options(c, false, &options)) return;
+    stream_group *g = open_group(c, &ref);
+    if (!g) return;
+    stream_id position = ref.stream->last_id;
+    if (!arg_is(c, 4, "$") && !arg_stream_position(c, 4, 0, &position)) return;
+    stream_group_set_position(g, position, capped_entries_read(ref.stream, options.entries_read));
+    effect_group_position(&ref, g);
+    stream_changed(&ref, g, SIGNAL_WAKE, "xgroup-setid", 1);
+    reply_ok(c->reply);
+}
+
+static void destroy_command(call *c) {
+    stream_ref ref;
+    if (!open_key(c, false, &ref)) return;
+    stream_group *g = stream_ref_group(&ref, c->argv[3]);
+    reply_int(c->reply, g != NULL);
+    if (!g) return;
+    stream_group_destroy(g);
+    stream_changed(&ref, NULL, SIGNAL_WAKE, "xgroup-destroy", 1);
+}
+
+static void createconsumer_command(call *c) {
+    stream_ref ref;
+    stream_group *g = open_group(c, &ref);
+    if (!g || !arg_consumer(c, 4)) return;
+    bool is_new = !stream_consumer_find(g, c->argv[4]);
+    reply_int(c->reply, is_new);
+    if (!is_new) return;
+    effect_consumer_created(&ref, g, stream_consumer_create(g, c->argv[4], c->now));
+    stream_changed(&ref, g, 0, "xgroup-createconsumer", 1);
+}
+
+static void release_all(const stream_ref *ref, stream_group *g, const stream_consumer *consumer) {
+    pending_cursor walk = pending_seek(g, STREAM_ID_MIN, consumer, PENDING_ANY_TIME);
+    for (pending_entry p; pending_next(&walk, &p);) {
+        pending_update(&walk, NULL, 0, p.deliveries);
+        effect_pending(ref, g, (pending_entry){.id = p.id, .deliveries = p.deliveries}, false);
+    }
+    effect_flush(ref);
+}
+
+static void delconsumer_command(call *c) {
+    stream_ref ref;
+    stream_group *g = open_group(c, &ref);
+    if (!g) return;
+    stream_consumer *consumer = stream_consumer_find(g, c->argv[4]);
+    reply_int(c->reply, consumer ? (int64_t)consumer->pending_count : 0);
+    if (!consumer) return;
+    if (stream_group_rule_for(&ref, g)->redeliver_after) release_all(&ref, g, consumer);
+    stream_consumer_delete(g, consumer);
+    effect_consumer_deleted(&ref, g, c->argv[4]);
+    stream_changed(&ref, g, SIGNAL_WAKE, "xgroup-delconsumer", 1);
+}
+
+/* 5.0 looks for the key and the group before it minds the subcommand. */
+static void unfit_command(call *c) {
+    stream_ref ref;
+    bool needs_group = arg_is(c, 1, "setid") || arg_is(c, 1, "delconsumer");
+    bool needs_key = c->argc >= 4 && !arg_is(c, 1, "createconsumer");
+    if (needs_key && !(needs_group ? open_group(c, &ref) != NULL : open_key(c, false, &ref))) return;
+    call_fail_subcommand(c);
+}
+
+static const subcommand subcommands[] = {
+    {"create", create_command, 5, 8,
+     "<key> <group> <id or $> [MKSTREAM] [ENTRIESREAD <n>] -- Create a group that has read up to that ID.", false},
+    {"setid", setid_command, 5, 7, "<key> <group> <id or $> [ENTRIESREAD <n>] -- Set the last delivered ID.", false},
+    {"destroy", destroy_command, 4, 4, "<key> <group> -- Remove a group with its pending entries.", true},
+    {"createconsumer", createconsumer_command, 5, 5, "<key> <group> <consumer> -- Add a consumer.", false},
+    {"delconsumer", delconsumer_command, 5, 5,
+     "<key> <group> <consumer> -- Remove a consumer with its pending entries.", true},
+    {"help", call_reply_help, 2, 0, "-- Show this list.", true},
+    {0}};
+
+const command_spec stream_group_commands[] = {
+    {"xgroup", unfit_command, -2, CMD_WRITE | CMD_DENYOOM, KEYS(2, 2, 1), .subcommands = subcommands}, {0}};

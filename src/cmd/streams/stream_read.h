@@ -1,0 +1,43 @@
+/* The arguments of XREAD and XREADGROUP, and the wait of a read that found nothing. */
+#pragma once
+
+#include "cmd/streams/stream_support.h"
+
+typedef enum {
+    READ_AFTER_ID, /* for a group, that is the consumer's history */
+    READ_NEW,      /* > */
+    READ_FUTURE,   /* $ */
+    READ_LAST      /* + */
+} read_position;
+
+typedef struct {
+    stream_ref ref;
+    stream_group *group;
+    read_position position;
+    stream_id after; /* with READ_AFTER_ID and READ_FUTURE */
+} read_source;
+
+enum { NO_CLAIM = -1 };
+
+/* For how long a pending entry must have been idle for a `>` read to take it; NO_CLAIM if it takes none. */
+static inline int64_t stream_idle_to_take(const stream_rule *rule, int64_t claim_idle, bool no_ack) {
+    return claim_idle == NO_CLAIM && rule->redeliver_after && !no_ack ? rule->redeliver_after : claim_idle;
+}
+
+typedef struct {
+    bool in_group, no_ack, may_wait;
+    slice group, consumer;
+    size_t count; /* for each stream; SIZE_MAX for all */
+    int64_t deadline, claim_idle;
+    read_source *sources; /* they last until the next read */
+    size_t source_count;
+} read_request;
+
+/* Checks everything and finds the streams and groups. */
+bool stream_read_parse(call *c, bool in_group, read_request *read);
+
+/* Blocks, or if the read may not, replies with a null. A group's readers wait in queues that have the group's name,
+ * labelled with their consumers' names. */
+void stream_read_wait(call *c, const read_request *read);
+
+size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions);

@@ -1,0 +1,328 @@
+/* The stream type, and the commands that read entries: XLEN, XRANGE, XREVRANGE, XREAD and XREADGROUP. */
+#include "cmd/streams/t_stream.h"
+
+#include "cmd/setup.h"
+#include "cmd/streams/stream_dead_letter.h"
+#include "cmd/streams/stream_effect.h"
+#include "cmd/streams/stream_read.h"
+#include "cmd/streams/stream_reply.h"
+
+/* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
+ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
+    if (stream_id_equal(start, end)) return stream_lookup(at, start, entry);
+    *at = stream_seek(at->stream, start);
+    return stream_next(at, entry) && !stream_id_less(end, entry->id);
+}
+
+static size_t serve_forward(reply *r, const stream *s, stream_range range) {
+    stream_id_printer printer = {0};
+    stream_cursor at = stream_start(s);
+    stream_entry entry;
+    if (!range.count || !find_first(&at, range.start, range.end, &entry)) return 0;
+    size_t served = 0;
+    do {
+        reply_stream_entry(r, &printer, &entry);
+    } while (++served < range.count && stream_next(&at, &entry) && !stream_id_less(range.end, entry.id));
+    return served;
+}
+
+static size_t serve_backward(reply *r, const stream *s, stream_range range) {
+    stream_id_printer printer = {0};
+    stream_cursor at = stream_seek_after(s, range.end);
+    size_t served = 0;
+    for (stream_entry entry; served < range.count; served++) {
+        if (!stream_previous(&at, &entry) || stream_id_less(entry.id, range.start)) break;
+        reply_stream_entry(r, &printer, &entry);
+    }
+    return served;
+}
+
+/* One stream's part of a group read. */
+typedef struct {
+    reply *reply;
+    const stream_ref *ref;
+    const stream_reader *reader;
+    stream_group *group;
+    const stream_rule *rule;
+    stream_consumer *consumer; /* NULL until it exists */
+    size_t served, most;
+} delivery;
+
+/* Consecutive reads see much the same IDs. */
+static stream_id_printer delivery_printer;
+
+/* `alone` says that no pending entry will tell a replica of the consumer. */
+static void ensure_consumer(delivery *d, bool alone) {
+    if (likely(d->consumer)) return;
+    d->consumer = stream_consumer_create(d->group, d->reader->name, d->ref->now);
+    if (alone) effect_consumer_created(d->ref, d->group, d->consumer);
+    stream_changed(d->ref, d->group, 0, NULL, 1);
+}
+
+/* The consumer's pending entries from `start` on. One whose payload is gone keeps its ID, has a null, and does not
+ * count as delivered again. */
+static void serve_history(delivery *d, stream_id start) {
+    const stream_ref *ref = d->ref;
+    pending_cursor walk = pending_seek(d->group, start, d->consumer, PENDING_ANY_TIME);
+    stream_cursor at = stream_start(ref->stream);
+    size_t delivered = 0;
+    for (pending_entry pending; d->served < d->most && pending_next(&walk, &pending);) {
+        stream_entry entry;
+        if (!find_first(&at, pending.id, pending.id, &entry)) {
+            reply_id_row(d->reply, &delivery_printer, pending.id, 2);
+            reply_null_array(d->reply);
+            d->served++;
+            continue;
+        }
+        if (dead_letter_is_due(d->rule, &pending) && dead_letter(ref, d->group, &pending, DEAD_EXHAUSTED)) continue;
+        pending.time = ref->now;
+        pending.deliveries = stream_one_more(pending.deliveries);
+        pending_update(&walk, d->consumer, pending.time, pending.deliveries);
+        effect_pending(ref, d->group, pending, false);
+        reply_stream_entry_with(d->reply, &delivery_printer, &entry, 0);
+        d->served++;
+        delivered++;
+    }
+    effect_flush(ref);
+    if (delivered) stream_changed(ref, d->group, 0, NULL, delivered);
+}
+
+typedef struct {
+    const delivery *delivery;
+    bool limited; /* entries that are exhausted or have no payload will be dead-lettered, and take no room */
+    size_t room;
+    buf *found;
+} idle_search;
+
+static bool collect_idle(void *context, const pending_entry *pending) {
+    idle_search *search = context;
+    const delivery *d = search->delivery;
+    scratch_push(search->found, pending_entry, *pending);
+    if (search->limited && (dead_letter_is_due(d->rule, pending) || !stream_contains(d->ref->stream, pending->id)))
+        return true;
+    return --search->room > 0;
+}
+
+static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) {
+    const stream_ref *ref = d->ref;
+    stream_entry entry;
+    if (!stream_lookup(at, was->id, &entry)) {
+        dead_letter(ref, d->group, was, DEAD_MISSING);
+        return;
+    }
+    if (dead_letter_is_due(d->rule, was) && dead_letter(ref, d->group, was, DEAD_EXHAUSTED)) return;
+
+    ensure_consumer(d, false);
+    pending_entry pending = {was->id, d->consumer, ref->now, stream_one_more(was->deliveries)};
+    pending_put(d->group, pending.id, pending.owner, pending.time, pending.deliveries);
+    effect_pending(ref, d->group, pending, true);
+    d->consumer->active_time = ref->now;
+    d->served++;
+
+    bool is_claim = d->reader->claim_idle >= 0;
+    reply_stream_entry_with(d->reply, &delivery_printer, &entry, is_claim ? 2 : 0);
+    if (is_claim) {
+        reply_int(d->reply, stream_ms_since(ref->now, pending_shown_time(was)));
+        reply_int(d->reply, was->deliveries);
+    } else {
+        stream_stats.redelivered++;
+    }
+}
+
+/* Takes the entries of any consumer that have been idle for `min_idle`, the longest idle first. */
+static void serve_idle(delivery *d, int64_t min_idle) {
+    static buf found;
+    int64_t due_by = stream_due_by(d->ref->now, min_idle);
+    if (likely(d->group->oldest_bound > due_by) || pending_oldest_time(d->group, false) > due_by) return;
+    idle_search search = {d, dead_letter_is_open(d->ref, d->rule), d->most, &found};
+    pending_visit_by_age(d->group, due_by, !search.limited, collect_idle, &search);
+
+    stream_cursor at = stream_start(d->ref->stream);
+    for (size_t i = 0; i < scratch_count(&found, pending_entry) && d->served < d->most; i++)
+        redeliver(d, &at, &scratch_items(&found, pending_entry)[i]);
+    scratch_clear(&found);
+    effect_flush(d->ref);
+    if (d->served) stream_changed(d->ref, d->group, 0, NULL, d->served);
+}
+
+static void serve_new(delivery *d, stream_id start, bool no_ack) {
+    const stream_ref *ref = d->ref;
+    if (d->served == d->most || stream_id_less(ref->stream->last_id, start)) return;
+    stream_cursor at = stream_seek(ref->stream, start);
+    stream_entry entry;
+    if (!stream_next(&at, &entry)) return;
+
+    ensure_consumer(d, no_ack);
+    bool is_claim = d->reader->claim_idle >= 0;
+    stream_id first = entry.id, last;
+    size_t count = 0, room = d->most - d->served;
+    do {
+        last = entry.id;
+        reply_stream_entry_with(d->reply, &delivery_printer, &entry, is_claim ? 2 : 0);
+        if (is_claim) reply_encoded(d->reply, SLICE(":0\r\n:0\r\n"));
+        if (no_ack) continue;
+        pending_put(d->group, last, d->consumer, ref->now, 1);
+        effect_pending(ref, d->group, (pending_entry){last, d->consumer, ref->now, 1}, true);
+    } while (++count < room && stream_next(&at, &entry));
+
+    d->served += count;
+    stream_group_note_read(d->group, first, last, count);
+    if (no_ack) {
+        effect_group_position(ref, d->group);
+    } else {
+        d->consumer->active_time = ref->now;
+        effect_flush(ref);
+    }
+    stream_changed(ref, d->group, 0, NULL, count);
+}
+
+/* `range.start` is the last ID that the reader does not want. */
+static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, const stream_reader *reader,
+                           unsigned flags) {
+    stream_group *g = reader->group;
+    delivery d = {r, ref,        reader, g, stream_group_rule_for(ref, g), stream_consumer_find(g, reader->name),
+                  0, range.count};
+
+    bool is_history = flags & STREAM_RWR_HISTORY;
+    bool has_successor = stream_id_increment(&range.start), no_ack = flags & STREAM_RWR_NOACK;
+    if (is_history) {
+        ensure_consumer(&d, true);
+        d.consumer->seen_time = ref->now;
+        if (has_successor) serve_history(&d, range.start);
+        return d.served;
+    }
+    int64_t min_idle = stream_idle_to_take(d.rule, reader->claim_idle, no_ack);
+    if (min_idle != NO_CLAIM) serve_idle(&d, min_idle);
+    if (has_successor) serve_new(&d, range.start, no_ack);
+    if (!d.consumer) return 0;
+    d.consumer->polled_time = ref->now;
+    if (d.served) d.consumer->seen_time = ref->now;
+    return d.served;
+}
+
+size_t streamReplyWithRange(reply *r, const stream_ref *ref, stream_range range, const stream_reader *reader,
+                            unsigned flags) {
+    reply_opening entries = reply_open(r, SHAPE_ARRAY, min_size(range.count, ref->stream->length));
+    size_t served = 0;
+    if (reader) {
+        served = serve_reader(r, ref, range, reader, flags);
+    } else if (!(flags & STREAM_RWR_EXCLUSIVE) || stream_id_increment(&range.start)) {
+        served = (flags & STREAM_RWR_REVERSE ? serve_backward : serve_forward)(r, ref->stream, range);
+    }
+    reply_close(r, entries, served);
+    return served;
+}
+
+static void xlen_command(call *c) {
+    stream_ref ref;
+    if (stream_open(c, c->argv[1], FOR_READING, &ref))
+        reply_int(c->reply, ref.stream ? (int64_t)ref.stream->length : 0);
+}
+
+static bool parse_range(call *c, bool reverse, stream_range *range) {
+    if (!arg_range_start(c, reverse ? 3 : 2, &range->start) || !arg_range_end(c, reverse ? 2 : 3, &range->end))
+        return false;
+    for (size_t at = 4; at < c->argc; at += 2) {
+        int64_t count;
+        if (!arg_is(c, at, "count") || at + 1 == c->argc) return call_fail(c, ERR_SYNTAX);
+        if (!arg_int(c, at + 1, &count)) return false;
+        range->count = (size_t)max_i64(count, 0);
+    }
+    return true;
+}
+
+static void range_command(call *c, unsigned flags) {
+    stream_range range = {.count = SIZE_MAX};
+    stream_ref ref;
+    if (!parse_range(c, flags & STREAM_RWR_REVERSE, &range) || !stream_open(c, c->argv[1], FOR_READING, &ref)) return;
+    if (!ref.stream) {
+        reply_array(c->reply, 0);
+    } else if (!range.count) {
+        reply_null_array(c->reply);
+    } else {
+        streamReplyWithRange(c->reply, &ref, range, NULL, flags);
+    }
+}
+
+static void xrange_command(call *c) { range_command(c, 0); }
+static void xrevrange_command(call *c) { range_command(c, STREAM_RWR_REVERSE); }
+
+/* Adds one stream to the reply of XREAD or XREADGROUP. Returns false if it has nothing to say. */
+static bool read_stream(reply *r, const read_request *read, const read_source *source) {
+    if (!source->ref.stream || source->position == READ_FUTURE) return false;
+    stream_range range = {source->after, STREAM_ID_MAX, read->count};
+    stream_reader reader = {source->group, read->consumer, read->claim_idle};
+    unsigned flags = STREAM_RWR_EXCLUSIVE | (read->no_ack ? STREAM_RWR_NOACK : 0);
+    if (source->position == READ_NEW) {
+        range.start = source->group->last_delivered;
+    } else if (source->position == READ_LAST) {
+        range = (stream_range){STREAM_ID_MIN, STREAM_ID_MAX, 1};
+        flags = STREAM_RWR_REVERSE;
+    }
+    bool names_an_id = read->in_group && source->position != READ_NEW;
+    if (names_an_id) flags |= STREAM_RWR_HISTORY;
+
+    size_t before = r->out.len;
+    reply_next_pair(r, SHAPE_KEYED);
+    reply_bulk(r, source->ref.key);
+    if (streamReplyWithRange(r, &source->ref, range, read->in_group ? &reader : NULL, flags) || names_an_id)
+        return true;
+    reply_truncate(r, before);
+    return false;
+}
+
+/* As in 5.0, a woken read answers with one stream: the one that woke it. */
+static size_t read_one_stream(call *c, const read_request *read) {
+    for (size_t i = 0; i < read->source_count; i++) {
+        const read_source *source = &read->sources[i];
+        if (slice_equal(source->ref.key, *c->woken) && read_stream(c->reply, read, source)) return 1;
+    }
+    return 0;
+}
+
+static void read_command(call *c, bool in_group) {
+    read_request read;
+    if (!stream_read_parse(c, in_group, &read)) return;
+    reply_opening streams = reply_open(c->reply, SHAPE_KEYED, 1);
+    size_t answered = 0;
+    if (c->woken) {
+        answered = read_one_stream(c, &read);
+    } else {
+        for (size_t i = 0; i < read.source_count && !c->reply->overflowed; i++)
+            answered += read_stream(c->reply, &read, &read.sources[i]);
+    }
+    if (answered > 1) reply_close(c->reply, streams, answered);
+    if (answered) return;
+    reply_cancel(c->reply, streams);
+    stream_read_wait(c, &read);
+}
+
+static void xread_command(call *c) { read_command(c, false); }
+static void xreadgroup_command(call *c) { read_command(c, true); }
+
+static const command_spec reading_commands[] = {
+    {"xlen", xlen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
+    {"xrange", xrange_command, -4, CMD_READONLY, ONE_KEY},
+    {"xrevrange", xrevrange_command, -4, CMD_READONLY, ONE_KEY},
+    {"xread", xread_command, -4, CMD_READONLY | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, ONE_KEY,
+     .find_keys = stream_read_find_keys},
+    {"xreadgroup", xreadgroup_command, -7, CMD_WRITE | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, ONE_KEY,
+     .find_keys = stream_read_find_keys},
+    {0}};
+
+static const char *stream_encoding(const void *value) {
+    (void)value;
+    return "stream";
+}
+
+void stream_commands_setup(void) {
+    static const value_ops ops = {"stream", stream_free, stream_copy, stream_encoding, stream_memory};
+    object_define_type(TYPE_STREAM, &ops);
+    commands_register(reading_commands);
+    commands_register(stream_add_commands);
+    commands_register(stream_delete_commands);
+    commands_register(stream_claim_commands);
+    commands_register(stream_group_commands);
+    commands_register(stream_info_commands);
+    stream_upkeep_setup();
+}

@@ -1,0 +1,239 @@
+/* The bit commands. */
+#include "base/checked.h"
+#include "cmd/setup.h"
+#include "cmd/strings/t_string.h"
+#include "types/bitmap.h"
+
+__extension__ typedef __int128 wide_int;
+
+typedef enum { OVERFLOW_WRAP, OVERFLOW_SATURATE, OVERFLOW_FAIL } overflow_rule;
+typedef enum { FIELD_GET, FIELD_SET, FIELD_INCRBY, FIELD_RULE_CHANGE } field_verb;
+
+typedef struct {
+    field_verb verb;
+    overflow_rule rule;
+    bool is_signed;
+    unsigned width;
+    uint64_t offset;
+    int64_t operand;
+} field_step;
+
+/* With a `width`, "#n" means the nth field of that width. */
+static bool arg_bit_offset(call *c, size_t at, unsigned width, uint64_t *offset) {
+    bool in_fields = width && slice_starts_with(c->argv[at], SLICE("#"));
+    int64_t bits;
+    if (!num_parse_i64(slice_from(c->argv[at], in_fields), &bits) || !checked_mul(bits, in_fields ? width : 1, &bits) ||
+        bits < 0 || bits / 8 >= STRING_MAX_LEN) {
+        return call_fail(c, "ERR bit offset is not an integer or out of range");
+    }
+    *offset = (uint64_t)bits;
+    return true;
+}
+
+static void setbit_command(call *c) {
+    uint64_t offset = 0;
+    object *o;
+    if (!arg_bit_offset(c, 2, 0, &offset)) return;
+    if (!arg_is(c, 3, "0") && !arg_is(c, 3, "1")) {
+        call_fail(c, "ERR bit is not an integer or out of range");
+        return;
+    }
+    if (!call_write(c, c->argv[1], TYPE_STRING, &o)) return;
+    char *bytes = string_edit(c, c->argv[1], &o, offset / 8 + 1);
+    if (!bytes) return;
+    reply_int(c->reply, (int64_t)bitmap_get(object_string(o), offset, 1));
+    bitmap_put(bytes, offset, 1, arg_is(c, 3, "1"));
+    journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", 1);
+}
+
+static void getbit_command(call *c) {
+    uint64_t offset = 0;
+    object *o;
+    if (!arg_bit_offset(c, 2, 0, &offset) || !call_read(c, c->argv[1], TYPE_STRING, &o)) return;
+    reply_int(c->reply, (int64_t)bitmap_get(string_of(o), offset, 1));
+}
+
+static void bitcount_command(call *c) {
+    int64_t start = 0, end = -1;
+    object *o;
+    if (!call_read(c, c->argv[1], TYPE_STRING, &o)) return;
+    if (o && c->argc != 2 && c->argc != 4) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    }
+    if (o && c->argc == 4 && (!arg_int(c, 2, &start) || !arg_int(c, 3, &end))) return;
+    reply_int(c->reply, start < 0 && end < start ? 0 : (int64_t)bitmap_count(string_range(string_of(o), start, end)));
+}
+
+static void bitpos_command(call *c) {
+    int64_t bit, start = 0, end = -1;
+    object *o;
+    if (!arg_int(c, 2, &bit)) return;
+    if (bit != 0 && bit != 1) {
+        call_fail(c, "ERR The bit argument must be 1 or 0.");
+        return;
+    }
+    if (!call_read(c, c->argv[1], TYPE_STRING, &o)) return;
+    if (!o) {
+        reply_int(c->reply, -bit);
+        return;
+    }
+    if (c->argc > 5) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    }
+    if ((c->argc > 3 && !arg_int(c, 3, &start)) || (c->argc > 4 && !arg_int(c, 4, &end))) return;
+    slice whole = object_string(o), part = string_range(whole, start, end);
+    int64_t found = bitmap_find(part, bit);
+    /* With no end given, the zeros past the string count. */
+    if (found < 0 && bit == 0 && c->argc < 5 && part.len) found = (int64_t)part.len * 8;
+    reply_int(c->reply, found < 0 ? -1 : (part.ptr - whole.ptr) * 8 + found);
+}
+
+static bool arg_bit_operation(call *c, bitmap_operation *operation) {
+    static const char *const names[] = {
+        [BITMAP_AND] = "and", [BITMAP_OR] = "or", [BITMAP_XOR] = "xor", [BITMAP_NOT] = "not"};
+    for (size_t i = 0; i < countof(names); i++) {
+        if (!arg_is(c, 1, names[i])) continue;
+        *operation = (bitmap_operation)i;
+        return i != BITMAP_NOT || c->argc == 4 ||
+               call_fail(c, "ERR BITOP NOT must be called with a single source key.");
+    }
+    return call_fail(c, ERR_SYNTAX);
+}
+
+static void bitop_command(call *c) {
+    slice key = c->argv[2];
+    bitmap_operation operation = BITMAP_OR;
+    size_t len = 0;
+    if (!arg_bit_operation(c, &operation)) return;
+    for (size_t at = 3; at < c->argc; at++) {
+        object *source;
+        if (!call_read(c, c->argv[at], TYPE_STRING, &source)) return;
+        len = max_size(len, string_of(source).len);
+    }
+    object *old = db_write(c->db, key);
+    if (len > 0) {
+        object *result = object_new_editable(key, SLICE(""));
+        char *bytes = object_resize_string(result, len);
+        if (!bytes) {
+            object_free(result);
+            call_failf(c, ERR_NO_STRING_MEMORY, len);
+            return;
+        }
+        for (size_t at = 3; at < c->argc; at++) {
+            bitmap_operation step = at == 3 && operation == BITMAP_AND ? BITMAP_OR : operation;
+            bitmap_combine(bytes, len, step, string_of(db_peek(c->db, c->argv[at])));
+        }
+        db_store(c->db, result);
+        journal_changed(c->db, key, EVENT_STRING, "set", 1);
+    } else if (old) {
+        db_delete(c->db, old);
+        journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
+    }
+    reply_int(c->reply, (int64_t)len);
+}
+
+static bool arg_field_type(call *c, size_t at, field_step *step) {
+    slice text = c->argv[at];
+    int64_t width;
+    step->is_signed = slice_starts_with(text, SLICE("i"));
+    if (!(step->is_signed || slice_starts_with(text, SLICE("u"))) || !num_parse_i64(slice_from(text, 1), &width) ||
+        width < 1 || width > (step->is_signed ? 64 : 63)) {
+        return call_fail(
+            c, "ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.");
+    }
+    step->width = (unsigned)width;
+    return true;
+}
+
+static bool arg_overflow_rule(call *c, size_t at, overflow_rule *rule) {
+    static const char *const names[] = {
+        [OVERFLOW_WRAP] = "wrap", [OVERFLOW_SATURATE] = "sat", [OVERFLOW_FAIL] = "fail"};
+    for (size_t i = 0; i < countof(names); i++) {
+        *rule = (overflow_rule)i;
+        if (arg_is(c, at, names[i])) return true;
+    }
+    return call_fail(c, "ERR Invalid OVERFLOW type specified");
+}
+
+/* Parses the step at `*at` and moves past it. `step` keeps its rule from one call to the next. */
+static bool parse_field_step(call *c, size_t *at, field_step *step) {
+    static const struct {
+        const char *name;
+        size_t words;
+    } verbs[] = {[FIELD_GET] = {"get", 3},
+                 [FIELD_SET] = {"set", 4},
+                 [FIELD_INCRBY] = {"incrby", 4},
+                 [FIELD_RULE_CHANGE] = {"overflow", 2}};
+    size_t first = *at;
+    for (size_t i = 0; i < countof(verbs); i++) {
+        if (!arg_is(c, first, verbs[i].name) || first + verbs[i].words > c->argc) continue;
+        step->verb = (field_verb)i;
+        *at += verbs[i].words;
+        if (i == FIELD_RULE_CHANGE) return arg_overflow_rule(c, first + 1, &step->rule);
+        return arg_field_type(c, first + 1, step) && arg_bit_offset(c, first + 2, step->width, &step->offset) &&
+               (i == FIELD_GET || arg_int(c, first + 3, &step->operand));
+    }
+    return call_fail(c, ERR_SYNTAX);
+}
+
+static int64_t as_field_value(const field_step *step, uint64_t bits) {
+    uint64_t sign = UINT64_C(1) << (step->width - 1);
+    bits &= sign | (sign - 1);
+    return (int64_t)(step->is_signed ? (bits ^ sign) - sign : bits);
+}
+
+/* `bytes` is the string's content, and may be NULL for a GET. */
+static void run_field_step(call *c, const field_step *step, slice string, char *bytes) {
+    int64_t old = as_field_value(step, bitmap_get(string, step->offset, step->width));
+    if (step->verb == FIELD_GET) {
+        reply_int(c->reply, old);
+        return;
+    }
+    wide_int highest = ((wide_int)1 << (step->width - step->is_signed)) - 1,
+             lowest = step->is_signed ? -highest - 1 : 0;
+    wide_int wanted = step->verb == FIELD_INCRBY ? (wide_int)old + step->operand : step->operand;
+    if (step->verb == FIELD_SET && !step->is_signed) wanted = (uint64_t)step->operand;
+    if (wanted < lowest || wanted > highest) {
+        if (step->rule == OVERFLOW_FAIL) {
+            reply_null(c->reply);
+            return;
+        }
+        if (step->rule == OVERFLOW_SATURATE) wanted = wanted < lowest ? lowest : highest;
+    }
+    bitmap_put(bytes, step->offset, step->width, (uint64_t)wanted);
+    reply_int(c->reply, step->verb == FIELD_SET ? old : as_field_value(step, (uint64_t)wanted));
+}
+
+static void bitfield_command(call *c) {
+    size_t replies = 0, writes = 0, len = 0;
+    field_step step = {.width = 1};
+    for (size_t at = 2; at < c->argc;) {
+        if (!parse_field_step(c, &at, &step)) return;
+        replies += step.verb != FIELD_RULE_CHANGE;
+        if (step.verb != FIELD_SET && step.verb != FIELD_INCRBY) continue;
+        writes++;
+        len = max_size(len, (step.offset + step.width + 7) / 8);
+    }
+    object *o;
+    if (!(writes ? call_write : call_read)(c, c->argv[1], TYPE_STRING, &o)) return;
+    char *bytes = writes ? string_edit(c, c->argv[1], &o, len) : NULL;
+    if (writes && !bytes) return;
+    reply_array(c->reply, replies);
+    step.rule = OVERFLOW_WRAP;
+    for (size_t at = 2; at < c->argc && parse_field_step(c, &at, &step);) {
+        if (step.verb != FIELD_RULE_CHANGE) run_field_step(c, &step, string_of(o), bytes);
+    }
+    if (writes) journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", writes);
+}
+
+static const command_spec commands[] = {{"setbit", setbit_command, 4, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
+                                        {"getbit", getbit_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
+                                        {"bitcount", bitcount_command, -2, CMD_READONLY, ONE_KEY},
+                                        {"bitpos", bitpos_command, -3, CMD_READONLY, ONE_KEY},
+                                        {"bitop", bitop_command, -4, CMD_WRITE | CMD_DENYOOM, KEYS(2, -1, 1)},
+                                        {"bitfield", bitfield_command, -2, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
+                                        {0}};
+
+void bit_commands_setup(void) { commands_register(commands); }

@@ -1,0 +1,26 @@
+#include "exec/observe.h"
+
+#include "base/mem.h"
+#include "client/monitor.h"
+#include "client/slowlog.h"
+
+/* Free the result with mem_free. */
+static slice *shown_words(const call *c) {
+    slice *words = mem_dup(c->argv, c->argc * sizeof *words);
+    for (size_t at = 1; at < c->argc && (c->command->spec.flags & CMD_SECRET); at++) words[at] = SLICE("(redacted)");
+    return words;
+}
+
+void observe_call(const call *c) {
+    if (chain_is_empty(&monitors) || (c->client->flags & CLIENT_AOF) || (c->command->spec.flags & CMD_UNLISTED)) return;
+    slice *words = shown_words(c);
+    monitor_feed(c->client, words, c->argc);
+    mem_free(words);
+}
+
+void observe_slow_call(const call *c, int64_t duration_us) {
+    if (!slowlog_wants(duration_us)) return;
+    slice *words = shown_words(c);
+    slowlog_add(c->client, words, c->argc, duration_us);
+    mem_free(words);
+}
