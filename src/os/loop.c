@@ -33,8 +33,8 @@ static void forget_events_of(const loop_watch *watch) {
     }
 }
 
-void loop_set_interest(loop_watch *watch, unsigned interest) {
-    if (interest == watch->interest) return;
+bool loop_try_interest(loop_watch *watch, unsigned interest) {
+    if (interest == watch->interest) return true;
     struct epoll_event event = {.data.ptr = watch};
     if (interest & LOOP_READ) event.events |= EPOLLIN;
     if (interest & LOOP_WRITE) event.events |= EPOLLOUT;
@@ -43,8 +43,13 @@ void loop_set_interest(loop_watch *watch, unsigned interest) {
         operation = EPOLL_CTL_DEL;
         forget_events_of(watch);
     }
-    if (epoll_ctl(poller(), operation, watch->fd, &event) != 0 && interest) panic("epoll_ctl: %s", strerror(errno));
+    if (epoll_ctl(poller(), operation, watch->fd, &event) != 0 && interest) return false;
     watch->interest = interest;
+    return true;
+}
+
+void loop_set_interest(loop_watch *watch, unsigned interest) {
+    if (!loop_try_interest(watch, interest)) panic("epoll_ctl: %s", strerror(errno));
 }
 
 void loop_close(loop_watch *watch) {

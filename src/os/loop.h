@@ -12,7 +12,10 @@ typedef struct loop_watch {
     void (*ready)(struct loop_watch *watch, unsigned events);
 } loop_watch;
 
-/* Sets what to wait for. With 0 the watch is forgotten, events in hand included, so it may be closed and freed. */
+/* Sets what to wait for. With 0 the watch is forgotten, events in hand included, so it may be closed and freed.
+ * False, with errno set and nothing changed, if the kernel has no room for it. That never happens with 0. */
+bool loop_try_interest(loop_watch *watch, unsigned interest);
+/* The same for a watch that the server cannot do without: a failure ends the process. */
 void loop_set_interest(loop_watch *watch, unsigned interest);
 /* Forgets the watch, closes its descriptor and sets `fd` to -1. Does nothing if it is -1 already. */
 void loop_close(loop_watch *watch);

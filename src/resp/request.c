@@ -37,12 +37,17 @@ static header read_header(const char *at, const char *end) {
     return h;
 }
 
-/* The usual header, of up to PLAIN_DIGITS digits. PLAIN_HEADER bytes must be there. Returns its end, or NULL. */
+/* The usual header, of up to PLAIN_DIGITS digits. PLAIN_HEADER bytes must be there. Returns its end, or NULL.
+ * It runs for every word of every request, so each test does the work of several. */
 ALWAYS_INLINE const char *read_plain_header(const char *at, uint8_t mark, size_t *number) {
-    /* Only the right four bytes leave a lone digit once the pattern is taken away. */
+    /* Most headers have one digit. Taking "$0\r\n" from "$7\r\n", as little-endian numbers, leaves 7 in the second byte
+     * and nothing else. Rotated down by a byte, that is 7; any other difference lands in higher bits, a wrong mark in
+     * the highest. So one comparison checks all four bytes. */
     uint32_t rest = load_le32(at) - (mark | '0' << 8 | (uint32_t)CRLF << 16);
     *number = rest >> 8 | rest << 24;
     if (*number < 10) return at + 4;
+    /* A byte below '0' wraps round to a huge number, so one comparison checks both ends of a range. The first digit
+     * must be 1 to 9: the careful parser refuses a leading zero. */
     *number = (size_t)(at[1] - '0');
     if (at[0] != (char)mark || *number - 1 >= 9) return NULL;
     for (int digits = 2; digits <= PLAIN_DIGITS; digits++) {
@@ -167,6 +172,7 @@ static NOINLINE request_status parse_with_care(slice input, const request_limits
 
 request_status request_parse(slice input, const request_limits *limits, request_progress *progress, request_args *args,
                              size_t *size) {
+    /* A plain header cannot say more than PLAIN_NUMBER_MAX, so under limits above that it needs no check of them. */
     bool roomy =
         !limits->unauthenticated && limits->max_bulk >= PLAIN_NUMBER_MAX && limits->max_args >= PLAIN_NUMBER_MAX;
     if (likely(roomy && !progress->args_left && parse_plain(input, args, size))) return REQUEST_ARRAY;

@@ -2,31 +2,9 @@
 
 #include <stdlib.h>
 
+#include "resp/reader.h"
+
 enum { MAX_REPLY_DEPTH = 1000 };
-
-/* `*at` is at a type mark. These move it past the line. */
-
-static int64_t read_number(const char **at) {
-    const char *digit = *at + 1;
-    bool negative = *digit == '-';
-    uint64_t magnitude = 0;
-    for (digit += negative; *digit != '\r'; digit++) magnitude = magnitude * 10 + (uint64_t)(*digit - '0');
-    *at = digit + 2;
-    return (int64_t)(negative ? 0 - magnitude : magnitude);
-}
-
-static slice read_line(const char **at) {
-    slice text = {*at + 1, 0};
-    while (text.ptr[text.len] != '\r') text.len++;
-    *at = text.ptr + text.len + 2;
-    return text;
-}
-
-static slice read_content(const char **at, int64_t size) {
-    slice content = {*at, (size_t)size};
-    *at += size + 2;
-    return content;
-}
 
 void convert_push_line(lua_State *lua, const char *field, slice text) {
     lua_createtable(lua, 0, 1);
@@ -34,30 +12,25 @@ void convert_push_line(lua_State *lua, const char *field, slice text) {
     lua_setfield(lua, -2, field);
 }
 
-static void push_next(lua_State *lua, const char **at) {
-    char mark = **at;
-    if (mark == '+' || mark == '-') {
-        convert_push_line(lua, mark == '+' ? "ok" : "err", read_line(at));
-        return;
-    }
-    int64_t number = read_number(at);
-    if (mark == ':') {
-        lua_pushnumber(lua, (double)number);
-    } else if (number < 0) {
-        lua_pushboolean(lua, false);
-    } else if (mark == '$') {
-        vm_push_slice(lua, read_content(at, number));
-    } else {
+static void push_next(lua_State *lua, resp_cursor *cursor) {
+    resp_item item = resp_next(cursor);
+    switch (item.kind) {
+    case RESP_STRING: vm_push_slice(lua, item.text); break;
+    case RESP_INTEGER: lua_pushnumber(lua, (double)item.number); break;
+    case RESP_NULL: lua_pushboolean(lua, false); break;
+    case RESP_STATUS: convert_push_line(lua, "ok", item.text); break;
+    case RESP_ERROR: convert_push_line(lua, "err", item.text); break;
+    default:
         luaL_checkstack(lua, 4, "reply is nested too deeply");
-        lua_createtable(lua, (int)number, 0);
-        for (int i = 1; i <= number; i++) {
-            push_next(lua, at);
+        lua_createtable(lua, (int)item.number, 0);
+        for (int i = 1; i <= item.number; i++) {
+            push_next(lua, cursor);
             lua_rawseti(lua, -2, i);
         }
     }
 }
 
-void convert_push_reply(lua_State *lua, slice encoded) { push_next(lua, &encoded.ptr); }
+void convert_push_reply(lua_State *lua, slice encoded) { push_next(lua, &(resp_cursor){encoded.ptr}); }
 
 /* Lua's own order of strings, which follows the locale. */
 static int compare_strings(const void *a, const void *b) {

@@ -1,0 +1,68 @@
+/* A connection as a stream of bytes. Its owner never touches the descriptor, and relies only on what is promised here,
+ * which a stream under TLS can promise too:
+ *
+ * - Readiness is the stream's, not the socket's. While the owner wants LOOP_READ, it is called for as long as a read
+ *   may give something, wherever those bytes wait. A call may also come when a read or a write then gives WIRE_LATER.
+ * - What the stream must do for its own sake, such as a handshake, it does behind WIRE_LATER.
+ * - After a write that took less than all, the next begins with the bytes that were left. They may have moved, and
+ *   more may follow them.
+ *
+ * wire_read and wire_write touch nothing but their wire, so any one thread at a time may call them. The rest is for the
+ * thread of the loop. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/slice.h"
+#include "os/loop.h"
+#include "os/socket.h"
+
+typedef struct wire wire;
+/* An error or a hang-up is reported as both kinds of readiness. The handler may close the wire and free it. */
+typedef void wire_handler(wire *w, unsigned events);
+
+/* Embed one in its owner. The fields are private to this folder. */
+struct wire {
+    loop_watch watch;
+    wire_handler *ready;
+    int error;
+};
+
+#define WIRE_CLOSED ((wire){.watch.fd = -1})
+
+/* Hands a connection to a new owner, who wants nothing so far. `from` is left closed. */
+void wire_move(wire *to, wire *from, wire_handler *ready);
+/* The peer sees the end at once, even if a child holds the descriptor. Does nothing to a closed wire. */
+void wire_close(wire *w);
+/* Sends a few last bytes if it can, and closes. It leaves nothing for the owner to wait for. */
+void wire_refuse(wire *w, slice why);
+
+enum { WIRE_LATER = 0, WIRE_ENDED = -1 /* reads only */, WIRE_FAILED = -2 };
+
+/* Each returns a count of bytes or one of the above, and never waits. */
+ssize_t wire_read(wire *w, char *into, size_t room);
+ssize_t wire_write(wire *w, slice bytes);
+/* The cause of the last failure. */
+const char *wire_error(const wire *w);
+
+/* Says what the handler is to be called for. If the kernel has no room to watch the wire, it returns false, and the
+ * owner should give this connection up. */
+bool wire_change_wants(wire *w, unsigned events);
+static inline unsigned wire_wants(const wire *w) { return w->watch.interest; }
+static inline bool wire_want(wire *w, unsigned events) {
+    return likely(events == wire_wants(w)) || wire_change_wants(w, events);
+}
+
+/* Blocks the whole server until one of `events` is ready. Returns those that are, or 0 if the time ran out. */
+unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms);
+
+/* For TCP. A new wire has no delay and no keep-alive. */
+void wire_set_nodelay(wire *w, bool on);
+void wire_set_keepalive(wire *w, int seconds);
+
+socket_address wire_peer(const wire *w);
+/* For display. */
+static inline int wire_descriptor(const wire *w) { return w->watch.fd; }
+
+/* For this folder: a wire on a socket, which it takes over. */
+wire wire_on_socket(int fd, bool is_tcp);
