@@ -37,7 +37,7 @@ typedef struct {
 
 static int compile(lua_State *lua) {
     compilation *job = lua_touserdata(lua, 1);
-    if (!vm_compile(lua, job->source, VM_SCRIPT_NAME)) return lua_error(lua);
+    if (!vm_compile_script(lua, job->source)) return lua_error(lua);
     /* The registry grows with the cache, which is not this script's doing. */
     vm.ceiling = SIZE_MAX;
     job->function = luaL_ref(lua, LUA_REGISTRYINDEX);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "script/libs.h"
 
 static int unpack(lua_State *lua) {
@@ -80,14 +81,21 @@ static int call_with_handler(lua_State *lua) {
     return lua_gettop(lua);
 }
 
-/* The collector is shared by all scripts, so the options that would stop or tune it do nothing. */
+/* The collector is shared by all scripts, so the options that would stop or tune it only remember their value. */
+enum { USUAL_TUNING = 200 };
+static int tunings[2] = {USUAL_TUNING, USUAL_TUNING};
+
 static int collect_garbage(lua_State *lua) {
     static const char *const options[] = {"count",   "collect",  "step",       "stop",
                                           "restart", "setpause", "setstepmul", NULL};
-    enum { COUNT, COLLECT, STEP };
+    enum { COUNT, COLLECT, STEP, STOP, RESTART, FIRST_TUNING };
     int option = luaL_checkoption(lua, 1, "collect", options);
     if (option == STEP) {
         lua_pushboolean(lua, lua_gc(lua, LUA_GCSTEP, luaL_optint(lua, 2, 0)));
+    } else if (option >= FIRST_TUNING) {
+        int wanted = luaL_optint(lua, 2, 0);
+        lua_pushinteger(lua, tunings[option - FIRST_TUNING]);
+        tunings[option - FIRST_TUNING] = wanted;
     } else {
         if (option == COLLECT) lua_gc(lua, LUA_GCCOLLECT, 0);
         lua_pushnumber(lua, option == COUNT ? (double)vm.heap / 1024 : 0);
@@ -139,7 +147,12 @@ void lib_coroutine_open(lua_State *lua) {
 enum { SEED_LOW_BITS = 0x330E };
 static uint64_t random_state = SEED_LOW_BITS;
 
-void lib_math_reset(void) { random_state = SEED_LOW_BITS; }
+void lib_base_reset(void) {
+    random_state = SEED_LOW_BITS;
+    tunings[0] = tunings[1] = USUAL_TUNING;
+}
+
+void lib_math_reseed(void) { random_state = random_next(); }
 
 static int seed_random(lua_State *lua) {
     random_state = (uint64_t)(uint32_t)luaL_checkint(lua, 1) << 16 | SEED_LOW_BITS;

@@ -166,7 +166,8 @@ static void unpack_sized(lua_State *lua, reader *in, unsigned tag) {
         uint64_t sign = UINT64_C(1) << (8 * size - 1);
         lua_pushnumber(lua, (double)(int64_t)((take_number(lua, in, size) ^ sign) - sign));
     } else if (tag >= TAG_UINT8) {
-        lua_pushnumber(lua, (double)take_number(lua, in, 1U << (tag - TAG_UINT8)));
+        /* From 2^63 up it comes out negative, as in every Redis. */
+        lua_pushnumber(lua, (double)(int64_t)take_number(lua, in, 1U << (tag - TAG_UINT8)));
     } else {
         size_t size = tag == TAG_FLOAT32 ? sizeof(float) : sizeof(double);
         lua_pushnumber(lua, ieee_value(take_number(lua, in, size), size));

@@ -7,6 +7,7 @@
 #include "exec/upkeep.h"
 #include "script/cache.h"
 #include "script/convert.h"
+#include "script/libs.h"
 
 enum { INLINE_WORDS = 32, REPLY_KEPT = 64 << 10, STEPS_PER_COMMAND = 50 };
 
@@ -188,6 +189,7 @@ static int replicate_commands(lua_State *lua) {
     if (!run.has_written) {
         run.as_effects = true;
         run.sorts_replies = false;
+        lib_math_reseed();
     }
     lua_pushboolean(lua, !run.has_written);
     return 1;

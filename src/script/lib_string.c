@@ -48,26 +48,30 @@ static size_t offset_after(slice subject, slice found) {
     return (size_t)(found.ptr - subject.ptr) + max_size(found.len, 1);
 }
 
-/* Its upvalues are the subject, the pattern and the offset to go on from. */
-static int next_match(lua_State *lua) {
-    slice subject = vm_to_slice(lua, lua_upvalueindex(1));
-    size_t offset = (size_t)lua_tointeger(lua, lua_upvalueindex(3));
-    if (offset > subject.len) return 0;
+/* What gmatch has left to do. Its strings live as long as the iterator, which has them as further upvalues. */
+typedef struct {
+    slice subject;
+    const char *source;
+    size_t offset;
+} match_cursor;
+
+static int advance_cursor(lua_State *lua) {
+    match_cursor *cursor = lua_touserdata(lua, lua_upvalueindex(1));
+    if (cursor->offset > cursor->subject.len) return 0;
     pattern p;
-    pattern_compile(&p, lua, lua_tostring(lua, lua_upvalueindex(2)), subject, false);
-    slice found = pattern_search(&p, subject.ptr + offset);
+    pattern_compile(&p, lua, cursor->source, cursor->subject, false);
+    slice found = pattern_search(&p, cursor->subject.ptr + cursor->offset);
     if (!found.ptr) return 0;
-    lua_pushinteger(lua, (lua_Integer)offset_after(subject, found));
-    lua_replace(lua, lua_upvalueindex(3));
+    cursor->offset = offset_after(cursor->subject, found);
     return pattern_push_captures(&p, found);
 }
 
 static int each_match(lua_State *lua) {
-    luaL_checkstring(lua, 1);
-    luaL_checkstring(lua, 2);
-    lua_settop(lua, 2);
-    lua_pushinteger(lua, 0);
-    lua_pushcclosure(lua, next_match, 3);
+    match_cursor start = {.subject = vm_check_slice(lua, 1)};
+    start.source = vm_check_slice(lua, 2).ptr;
+    *(match_cursor *)lua_newuserdata(lua, sizeof start) = start;
+    for (int argument = 1; argument <= 2; argument++) lua_pushvalue(lua, argument);
+    lua_pushcclosure(lua, advance_cursor, 3);
     return 1;
 }
 

@@ -168,6 +168,10 @@ static int unpack(lua_State *lua) {
     slice bytes = vm_check_slice(lua, 2);
     lua_Integer position = luaL_optinteger(lua, 3, 1);
     if (position == 0) vm_fail_argument(lua, 3, "offset must be 1 or greater");
+    if (!*f.at) { /* with nothing to read, any offset will do */
+        lua_pushinteger(lua, position);
+        return 1;
+    }
     lua_settop(lua, UNPACK_ARGUMENTS);
     reader data = reader_over(bytes);
     take(lua, &data, (uint64_t)position - 1);

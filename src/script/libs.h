@@ -14,5 +14,8 @@ void lib_msgpack_open(lua_State *lua);
 void lib_struct_open(lua_State *lua);
 
 /* Each undoes what a script has set. */
-void lib_math_reset(void);
+void lib_base_reset(void);
 void lib_json_reset(void);
+
+/* Gives math.random a seed that no script can foresee, for the rest of the run. */
+void lib_math_reseed(void);

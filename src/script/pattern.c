@@ -106,23 +106,32 @@ void pattern_compile(pattern *p, lua_State *lua, const char *source, slice subje
     }
 }
 
+/* The classes, by their letter, as runs of ASCII. */
+static const struct {
+    uint8_t count;
+    unsigned char runs[4][2];
+} classes[UINT8_MAX + 1] = {
+    ['z'] = {1, {{0, 0}}},
+    ['c'] = {2, {{0, 31}, {127, 127}}},
+    ['s'] = {2, {{' ', ' '}, {'\t', '\r'}}},
+    ['p'] = {4, {{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}}},
+    ['d'] = {1, {{'0', '9'}}},
+    ['x'] = {3, {{'0', '9'}, {'a', 'f'}, {'A', 'F'}}},
+    ['l'] = {1, {{'a', 'z'}}},
+    ['u'] = {1, {{'A', 'Z'}}},
+    ['a'] = {2, {{'a', 'z'}, {'A', 'Z'}}},
+    ['w'] = {3, {{'a', 'z'}, {'0', '9'}, {'A', 'Z'}}},
+};
+
 /* A capital letter means the complement; what is no class stands for itself. */
 static bool class_accepts(char letter, unsigned char c) {
-    bool inside;
-    switch (ascii_lower(letter)) {
-    case 'a': inside = isalpha(c); break;
-    case 'c': inside = iscntrl(c); break;
-    case 'd': inside = isdigit(c); break;
-    case 'l': inside = islower(c); break;
-    case 'p': inside = ispunct(c); break;
-    case 's': inside = isspace(c); break;
-    case 'u': inside = isupper(c); break;
-    case 'w': inside = isalnum(c); break;
-    case 'x': inside = isxdigit(c); break;
-    case 'z': inside = c == 0; break;
-    default: return (unsigned char)letter == c;
+    unsigned char name = (unsigned char)ascii_lower(letter);
+    if (classes[name].count == 0) return (unsigned char)letter == c;
+    bool complement = name != (unsigned char)letter;
+    for (size_t i = 0; i < classes[name].count; i++) {
+        if (classes[name].runs[i][0] <= c && c <= classes[name].runs[i][1]) return !complement;
     }
-    return inside == (letter >= 'a');
+    return complement;
 }
 
 static bool set_accepts(lua_State *lua, slice set, unsigned char c) {

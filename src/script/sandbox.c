@@ -78,42 +78,76 @@ static bool holds(lua_State *lua, int table, int key) {
     return found;
 }
 
-/* The stack is: the view, the last key, the contents. First come the keys of the contents, then the view's others. */
-static int next_in_view(lua_State *lua) {
-    enum { VIEW = 1, KEY, CONTENTS };
-    bool in_contents = lua_isnil(lua, KEY) || holds(lua, CONTENTS, KEY);
-    lua_pushvalue(lua, KEY);
+/* A walk keeps its table and its last key at the bottom of the stack. */
+enum { WALKED = 1, LAST_KEY };
+
+/* First come the keys of the contents, then the view's others. */
+static bool push_next_of_view(lua_State *lua) {
+    int contents = lua_gettop(lua);
+    bool in_contents = lua_isnil(lua, LAST_KEY) || holds(lua, contents, LAST_KEY);
+    lua_pushvalue(lua, LAST_KEY);
     if (in_contents) {
-        if (lua_next(lua, CONTENTS)) {
+        if (lua_next(lua, contents)) {
             lua_pushvalue(lua, -2);
-            lua_gettable(lua, VIEW);
+            lua_gettable(lua, WALKED);
             lua_remove(lua, -2);
-            return 2;
+            return true;
         }
         lua_pushnil(lua);
     }
-    for (; lua_next(lua, VIEW); lua_pop(lua, 1)) {
-        if (!holds(lua, CONTENTS, -2)) return 2;
+    for (; lua_next(lua, WALKED); lua_pop(lua, 1)) {
+        if (!holds(lua, contents, -2)) return true;
     }
-    lua_pushnil(lua);
-    return 1;
+    return false;
+}
+
+/* Leaves the key after LAST_KEY, and its value, on top of the stack. False at the end. */
+static bool push_next(lua_State *lua) {
+    if (push_contents(lua, WALKED)) return push_next_of_view(lua);
+    lua_pushvalue(lua, LAST_KEY);
+    return lua_next(lua, WALKED);
+}
+
+/* Leaves `count` arguments, of which the first must be a table, with nil for those that are missing. */
+static void take_arguments(lua_State *lua, int count) {
+    luaL_checktype(lua, WALKED, LUA_TTABLE);
+    lua_settop(lua, count);
 }
 
 static int next(lua_State *lua) {
-    luaL_checktype(lua, 1, LUA_TTABLE);
-    lua_settop(lua, 2);
-    if (push_contents(lua, 1)) return next_in_view(lua);
-    if (lua_next(lua, 1)) return 2;
+    take_arguments(lua, LAST_KEY);
+    if (push_next(lua)) return 2;
     lua_pushnil(lua);
     return 1;
 }
 
+/* Makes the arguments of a walk's first step, and slips `next` in below them. */
 static int pairs(lua_State *lua) {
-    luaL_checktype(lua, 1, LUA_TTABLE);
+    take_arguments(lua, WALKED);
+    lua_settop(lua, LAST_KEY);
     lua_pushvalue(lua, lua_upvalueindex(1));
-    lua_pushvalue(lua, 1);
+    lua_insert(lua, WALKED);
+    return lua_gettop(lua);
+}
+
+/* The walk ends at the first result that is not nil. */
+static int table_foreach(lua_State *lua) {
+    enum { VISITOR = LAST_KEY + 1 };
+    luaL_checktype(lua, WALKED, LUA_TTABLE);
+    luaL_checktype(lua, 2, LUA_TFUNCTION);
+    lua_settop(lua, 2);
     lua_pushnil(lua);
-    return 3;
+    lua_insert(lua, LAST_KEY);
+    for (; push_next(lua); lua_settop(lua, VISITOR)) {
+        vm_spend(lua, 1);
+        lua_pushvalue(lua, -2);
+        lua_replace(lua, LAST_KEY);
+        lua_pushvalue(lua, VISITOR);
+        lua_insert(lua, -3);
+        lua_call(lua, 2, 1);
+        if (!lua_isnil(lua, -1)) return 1;
+    }
+    return 0;
 }
 
 static int set_environment(lua_State *lua) {
@@ -189,8 +223,8 @@ static int walk_table(lua_State *lua) {
 static void open_table(lua_State *lua) {
     static const char *const walkers[] = {"concat", "foreachi", "maxn", "remove", "sort"};
     for (size_t i = 0; i < countof(walkers); i++) vm_wrap(lua, walkers[i], walk_table);
-    lua_pushcfunction(lua, table_insert);
-    lua_setfield(lua, -2, "insert");
+    static const luaL_Reg functions[] = {{"insert", table_insert}, {"foreach", table_foreach}, {0}};
+    luaL_register(lua, NULL, functions);
 }
 
 typedef struct {
@@ -206,7 +240,7 @@ static const library globals = {"_G",
 
 static const library libraries[] = {
     {"coroutine", "create resume running status wrap yield ", lib_coroutine_open},
-    {"table", "concat foreach foreachi getn maxn remove setn sort ", open_table},
+    {"table", "concat foreachi getn maxn remove setn sort ", open_table},
     {"string", "byte char format len lower reverse sub upper ", lib_string_open},
     {"math",
      "abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp huge ldexp log log10 max min mod modf pi pow rad "
@@ -314,7 +348,7 @@ void sandbox_set_arguments(lua_State *lua, const slice *words, size_t count, siz
 }
 
 bool sandbox_restore(lua_State *lua) {
-    lib_math_reset();
+    lib_base_reset();
     lib_json_reset();
     if (likely(!touched)) return false;
     touched = false;

@@ -105,7 +105,16 @@ void vm_end_run(void) {
     if (unlikely(vm.heap > 2 * heap_at_start + GARBAGE_KEPT) && !vm_protect(collect, NULL)) lua_pop(vm.lua, 1);
 }
 
-bool vm_compile(lua_State *lua, slice source, const char *name) {
+/* Hands the parser a list of slices, up to one whose `ptr` is NULL. */
+static const char *next_piece(lua_State *lua, void *context, size_t *size) {
+    (void)lua;
+    const slice **piece = context;
+    while ((*piece)->ptr && (*piece)->len == 0) ++*piece;
+    *size = (*piece)->len;
+    return (*piece)->ptr ? (*piece)++->ptr : NULL;
+}
+
+static bool compile_between(lua_State *lua, slice before, slice source, slice after, const char *name) {
     if (source.len > VM_MAX_SOURCE_SIZE) {
         lua_pushfstring(lua, "the source is larger than %d MB", VM_MAX_SOURCE_SIZE >> 20);
         return false;
@@ -114,14 +123,28 @@ bool vm_compile(lua_State *lua, slice source, const char *name) {
         lua_pushliteral(lua, "bytecode is not accepted");
         return false;
     }
+    const slice pieces[] = {before, source.len ? source : SLICE(""), after, {NULL, 0}}, *piece = pieces;
     /* The 5.1 parser does not anchor all that it uses, so the collector must not run under it. */
     size_t heap_before = vm.heap;
     lua_gc(lua, LUA_GCSTOP, 0);
-    int status = luaL_loadbuffer(lua, source.ptr, source.len, name);
+    int status = lua_load(lua, next_piece, (void *)&piece, name);
     lua_gc(lua, LUA_GCRESTART, 0);
     /* It catches up now, or the garbage of scripts that never run would pile up. */
     lua_gc(lua, LUA_GCSTEP, vm.heap > heap_before ? (int)((vm.heap - heap_before) >> 10) : 0);
     return status == 0;
+}
+
+bool vm_compile(lua_State *lua, slice source, const char *name) {
+    return compile_between(lua, SLICE(""), source, SLICE(""), name);
+}
+
+bool vm_compile_script(lua_State *lua, slice source) {
+    size_t heap_before = vm.heap;
+    if (!compile_between(lua, SLICE("function f() "), source, SLICE("\nend"), VM_SCRIPT_NAME)) return false;
+    lua_pop(lua, 1);
+    /* The trial is not charged to the script. */
+    if (vm.heap > heap_before && !checked_add(vm.ceiling, vm.heap - heap_before, &vm.ceiling)) vm.ceiling = SIZE_MAX;
+    return vm_compile(lua, source, VM_SCRIPT_NAME);
 }
 
 static _Noreturn void raise_top(lua_State *lua) {

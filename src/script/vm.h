@@ -40,6 +40,9 @@ static inline bool vm_protect(lua_CFunction function, void *context) {
 
 /* Pushes the compiled chunk, or returns false and pushes the reason. It refuses bytecode. */
 bool vm_compile(lua_State *lua, slice source, const char *name);
+/* The same, but the source must also compile as 5.0 and 6.2 do it, as the body of a function without parameters. They
+ * exit on a snapshot that holds any other script. */
+bool vm_compile_script(lua_State *lua, slice source);
 
 /* Raises `message` as it is, with no position in front. */
 _Noreturn void vm_raise(lua_State *lua, const char *message);
