@@ -2,12 +2,11 @@
 #pragma once
 
 #include "net/net.h"
-#include "os/loop.h"
 #include "resp/request.h"
 
 typedef struct {
     client client;
-    loop_watch watch;
+    wire wire;
 
     buf input; /* what has been read but not run, from `input_at` on */
     size_t input_at;

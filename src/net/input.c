@@ -1,7 +1,4 @@
 /* Reading requests and running them. Requests are parsed a batch ahead, so that their keys can be prefetched. */
-#include <errno.h>
-#include <sys/socket.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -212,15 +209,16 @@ void input_resume(connection *conn) {
 /* Returns 0 if nothing came, for whatever reason. */
 static size_t receive(connection *conn, char *into, size_t room) {
     client *c = &conn->client;
-    ssize_t got = recv(conn->watch.fd, into, room, 0);
+    ssize_t got = wire_read(&conn->wire, into, room);
     if (likely(got > 0)) {
         net_stats.input_bytes += (size_t)got;
         return (size_t)got;
     }
-    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
-    log_verbose("%s", got ? "Error reading from client" : "Client closed connection");
+    if (got == WIRE_LATER) return 0;
+    if (got == WIRE_ENDED) log_verbose("Client closed connection");
+    if (got == WIRE_FAILED) log_verbose("Reading from client: %s", wire_error(&conn->wire));
     /* One that has only finished sending still gets the replies that it is owed. */
-    if (got == 0 && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
+    if (got == WIRE_ENDED && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
         conn->input_ended = true;
         c->flags |= CLIENT_CLOSE_AFTER_REPLY;
         connection_flush_later(conn);

@@ -1,6 +1,4 @@
 /* The life of a connection, and the end of each turn of the loop. */
-#include <sys/socket.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -51,33 +49,41 @@ static void attend(client *c) {
 
 static client_link_state describe(const client *c) {
     const connection *conn = connection_of(c);
-    return (client_link_state){.fd = conn->watch.fd,
+    return (client_link_state){.fd = wire_descriptor(&conn->wire),
                                .peer = conn->peer,
                                .input_size = connection_input_size(conn),
                                .input_free = conn->input.cap - conn->input.len,
                                .output_size = connection_own_output(conn),
                                .output_memory = conn->unsent.cap + c->reply.out.cap,
-                               .reading = (conn->watch.interest & LOOP_READ) != 0,
-                               .writing = (conn->watch.interest & LOOP_WRITE) != 0};
+                               .reading = (wire_wants(&conn->wire) & LOOP_READ) != 0,
+                               .writing = (wire_wants(&conn->wire) & LOOP_WRITE) != 0};
 }
 
-static void socket_ready(loop_watch *watch, unsigned events) {
-    connection *conn = container_of(watch, connection, watch);
+static void wire_ready(wire *w, unsigned events) {
+    connection *conn = container_of(w, connection, wire);
     if (events & LOOP_WRITE) connection_flush_later(conn);
     if (events & LOOP_READ) input_read(conn);
 }
 
-client *net_adopt(int fd, uint32_t flags, slice unread) {
+static void watch(connection *conn, unsigned events) {
+    if (likely(wire_want(&conn->wire, events))) return;
+    log_warning("Error registering fd event for the new client: %s", wire_error(&conn->wire));
+    client_close(&conn->client);
+}
+
+wire *net_wire_of(client *c) { return &connection_of(c)->wire; }
+
+void net_send_now(client *c) { output_send(connection_of(c)); }
+
+client *net_adopt(wire *w, uint32_t flags, slice unread) {
     static const client_transport transport = {attend, describe};
     connection *conn = mem_zalloc(sizeof *conn);
     client_init(&conn->client, &transport, flags);
-    conn->watch = (loop_watch){.fd = fd, .ready = socket_ready};
-    conn->peer = socket_peer(fd);
-    if (!(flags & CLIENT_UNIX_SOCKET)) {
-        socket_set_nodelay(fd, true);
-        socket_set_keepalive(fd, (int)settings.tcp_keepalive);
-    }
-    loop_set_interest(&conn->watch, LOOP_READ);
+    wire_move(&conn->wire, w, wire_ready);
+    conn->peer = wire_peer(&conn->wire);
+    if (!(flags & CLIENT_UNIX_SOCKET)) wire_set_keepalive(&conn->wire, (int)settings.tcp_keepalive);
+    /* The caller has yet to attach what must hear of a closing, so a failure is left for `flush` to meet again. */
+    if (!wire_want(&conn->wire, LOOP_READ)) connection_flush_later(conn);
     chain_append(&rounds, &conn->in_rounds);
     output_enforce_limit(conn);
     if (unread.len) buf_add_slice(&conn->input, unread);
@@ -87,9 +93,7 @@ client *net_adopt(int fd, uint32_t flags, slice unread) {
 
 static void free_connection(connection *conn) {
     client_destroy(&conn->client);
-    /* A child that is saving may hold the descriptor too, and the peer must not wait for it. */
-    shutdown(conn->watch.fd, SHUT_RDWR);
-    loop_close(&conn->watch);
+    wire_close(&conn->wire);
     chain_remove(&conn->in_attended);
     chain_remove(&conn->in_resumable);
     chain_remove(&conn->in_rounds);
@@ -107,7 +111,7 @@ static void flush(connection *conn) {
     if (c->flags & CLIENT_CLOSING) return;
     bool may_go_on = !conn->input_ended && !input_is_throttled(conn);
     bool wants_input = may_go_on && !input_is_backed_up(conn);
-    loop_set_interest(&conn->watch, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
+    watch(conn, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
     if (was_throttled && may_go_on) resume_soon(conn);
 }
 

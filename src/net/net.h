@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "wire/wire.h"
 
 typedef struct {
     uint64_t connections, rejected_connections, input_bytes, output_bytes;
@@ -11,12 +12,16 @@ extern net_counters net_stats;
 
 /* Opens the listening sockets. On failure it logs the cause and returns false. */
 bool net_listen(void);
-/* For a child process, or with `remove_socket_file` for shutdown. */
 void net_close_listeners(bool remove_socket_file);
 
-/* Makes a client of a connected, non-blocking socket that nothing else watches. `unread` is input already received;
- * it is handled after the caller has returned to the loop. */
-client *net_adopt(int fd, uint32_t flags, slice unread);
+/* Makes a client of a connection, which it takes over. `unread` is input already received; it is handled after the
+ * caller has returned to the loop. If the kernel has no room to watch it, the client is closed at the end of the turn.
+ */
+client *net_adopt(wire *w, uint32_t flags, slice unread);
+/* A connection's wire, for its options and its addresses. */
+wire *net_wire_of(client *c);
+/* Sends what the connection takes at once, without waiting for the end of the turn. */
+void net_send_now(client *c);
 
 /* `make_durable` writes the AOF. It is called at the end of every turn, before any output leaves. */
 void net_set_barrier(void (*make_durable)(void));

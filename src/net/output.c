@@ -1,7 +1,4 @@
 /* Sending replies and feeds, and the limits on what may wait to be sent. */
-#include <errno.h>
-#include <sys/socket.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "exec/upkeep.h"
@@ -25,15 +22,15 @@ void output_trim(connection *conn) {
 
 /* Returns how much the socket took. */
 static size_t transmit(connection *conn, slice bytes) {
-    ssize_t sent = send(conn->watch.fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
+    ssize_t sent = wire_write(&conn->wire, bytes);
     if (likely(sent > 0)) {
         net_stats.output_bytes += (size_t)sent;
         /* A silent master must time out, whatever we send it. */
         if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
         return (size_t)sent;
     }
-    if (errno != EAGAIN && errno != EINTR) {
-        log_verbose("Error writing to client: %s", strerror(errno));
+    if (sent == WIRE_FAILED) {
+        log_verbose("Error writing to client: %s", wire_error(&conn->wire));
         client_close(&conn->client);
     }
     return 0;

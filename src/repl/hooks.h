@@ -3,6 +3,7 @@
 
 #include "client/client.h"
 #include "os/file.h"
+#include "wire/wire.h"
 
 enum { REPL_ID_DIGITS = 40 };
 
@@ -28,7 +29,7 @@ typedef struct {
      * nothing. It serves the event loop meanwhile. */
     bool (*load_snapshot)(file_draft *draft, repl_snapshot_origin *origin);
     /* Makes a client of a connected socket, with `unread` as its first input. */
-    client *(*adopt_socket)(int fd, uint32_t flags, slice unread);
+    client *(*adopt_socket)(wire *w, uint32_t flags, slice unread);
     /* The count of bytes received, to which snapshots add. */
     uint64_t *input_bytes;
 } repl_hooks;

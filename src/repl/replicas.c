@@ -1,11 +1,11 @@
 #include "repl/replicas.h"
 
 #include <inttypes.h>
-#include <sys/socket.h>
 
 #include "base/log.h"
 #include "base/mem.h"
 #include "exec/gates.h"
+#include "net/net.h"
 #include "os/child.h"
 #include "repl/address.h"
 #include "repl/history.h"
@@ -118,14 +118,7 @@ void replicas_rouse(void) {
 
 void replicas_flush(void) {
     chain_each (link, &replicas.all) {
-        client *c = replica_in(link)->client;
-        if (replica_in(link)->state != REPLICA_ONLINE) continue;
-        int fd = c->transport->describe(c).fd;
-        for (slice bytes = peek_output(c); bytes.len; bytes = peek_output(c)) {
-            ssize_t sent = send(fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
-            if (sent <= 0) break;
-            output_sent(c, (size_t)sent);
-        }
+        if (replica_in(link)->state == REPLICA_ONLINE) net_send_now(replica_in(link)->client);
     }
 }
 
@@ -296,7 +289,7 @@ void replicas_admit(call *c) {
     if (!r) return;
     log_notice("Replica " NAME_FORMAT " asks for synchronization", NAME_OF(r));
     c->client->flags |= CLIENT_REPLICA;
-    if (settings.repl_disable_tcp_nodelay) socket_set_nodelay(c->client->transport->describe(c->client).fd, false);
+    if (settings.repl_disable_tcp_nodelay) wire_set_nodelay(net_wire_of(c->client), false);
     r->state = REPLICA_AWAITS_FORK;
     r->speaks_psync = c->argc == 3;
     r->asked_at = r->heard_at = timing_now();

@@ -227,7 +227,8 @@ void upstream_attach(int fd, slice unread, void (*lost)(void)) {
     static const client_attachment attachment = {
         .peek = peek_output, .sent = output_sent, .handled = request_handled, .closed = connection_closed};
     uint32_t flags = CLIENT_MASTER | CLIENT_AUTHENTICATED | (upstream.master_version >= 7 ? CLIENT_SPEAKS_7 : 0);
-    client *c = repl_wired.adopt_socket(fd, flags, unread);
+    wire w = wire_on_socket(fd, true);
+    client *c = repl_wired.adopt_socket(&w, flags, unread);
     c->attachment = &attachment;
     c->db = live_db(upstream.position.db);
     upstream.client = c;
