@@ -84,25 +84,38 @@ static int connect_to(const struct addrinfo *to, const char *source, socket_prob
     return fd;
 }
 
-static int connect_to_any(const struct addrinfo *found, const char *source, socket_problem *problem) {
-    /* IPv4 first: "localhost" often names ::1 too, where a server bound to 127.0.0.1 does not listen. */
-    for (int pass = 0; pass < 2; pass++) {
-        for (const struct addrinfo *to = found; to; to = to->ai_next) {
-            if ((to->ai_family == AF_INET) != (pass == 0)) continue;
-            int fd = connect_to(to, source, problem);
-            if (fd >= 0) return fd;
-        }
-    }
-    return -1;
+int socket_connect(const char *ip, int port, const char *source) {
+    socket_problem problem;
+    struct addrinfo *to = resolve(ip, port, AF_UNSPEC, &problem);
+    int fd = to ? connect_to(to, source, &problem) : -1;
+    if (to && fd < 0 && source) fd = connect_to(to, NULL, &problem);
+    if (to) freeaddrinfo(to);
+    if (fd < 0) errno = problem.code;
+    return fd;
 }
 
-int socket_connect(const char *host, int port, const char *source, socket_problem *problem) {
-    struct addrinfo *found = resolve(host, port, AF_UNSPEC, problem);
-    if (!found) return -1;
-    int fd = connect_to_any(found, source, problem);
-    if (fd < 0 && source) fd = connect_to_any(found, NULL, problem);
-    freeaddrinfo(found);
-    return fd;
+bool socket_is_ip(const char *text) {
+    struct in6_addr room;
+    return inet_pton(AF_INET, text, &room) == 1 || inet_pton(AF_INET6, text, &room) == 1;
+}
+
+static void add_addresses(const struct addrinfo *list, int family, host_addresses *found) {
+    for (; list && found->count < MOST_HOST_ADDRESSES; list = list->ai_next) {
+        char *ip = found->ip[found->count];
+        found->count += list->ai_family == family &&
+                        getnameinfo(list->ai_addr, list->ai_addrlen, ip, SOCKET_IP_SIZE, NULL, 0, NI_NUMERICHOST) == 0;
+    }
+}
+
+void socket_look_up(const char *host, host_addresses *found) {
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *list;
+    int error = getaddrinfo(host, NULL, &hints, &list);
+    found->count = 0;
+    found->problem = gai_strerror(error ? error : EAI_NONAME);
+    if (error) return;
+    add_addresses(list, AF_INET, found);
+    add_addresses(list, AF_INET6, found);
+    freeaddrinfo(list);
 }
 
 int socket_pending_error(int fd) {
@@ -121,25 +134,29 @@ void socket_set_keepalive(int fd, int seconds) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
-socket_address socket_peer(int fd) {
+static socket_address address_of(int fd, bool of_peer) {
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
         struct sockaddr_storage room;
-    } peer = {.room = {0}};
-    socklen_t size = sizeof peer;
+    } end = {.room = {0}};
+    socklen_t size = sizeof end;
     socket_address address = {.ip = ""};
-    if (getpeername(fd, &peer.any, &size) != 0) return (socket_address){.ip = "?"};
-    if (peer.any.sa_family == AF_INET) {
-        inet_ntop(AF_INET, &peer.v4.sin_addr, address.ip, sizeof address.ip);
-        address.port = ntohs(peer.v4.sin_port);
-    } else if (peer.any.sa_family == AF_INET6) {
-        inet_ntop(AF_INET6, &peer.v6.sin6_addr, address.ip, sizeof address.ip);
-        address.port = ntohs(peer.v6.sin6_port);
+    if ((of_peer ? getpeername(fd, &end.any, &size) : getsockname(fd, &end.any, &size)) != 0)
+        return (socket_address){.ip = "?"};
+    if (end.any.sa_family == AF_INET) {
+        inet_ntop(AF_INET, &end.v4.sin_addr, address.ip, sizeof address.ip);
+        address.port = ntohs(end.v4.sin_port);
+    } else if (end.any.sa_family == AF_INET6) {
+        inet_ntop(AF_INET6, &end.v6.sin6_addr, address.ip, sizeof address.ip);
+        address.port = ntohs(end.v6.sin6_port);
     }
     return address;
 }
+
+socket_address socket_peer(int fd) { return address_of(fd, true); }
+socket_address socket_local(int fd) { return address_of(fd, false); }
 
 bool socket_address_is_local(const socket_address *address) {
     return !address->ip[0] || strcmp(address->ip, "127.0.0.1") == 0 || strcmp(address->ip, "::1") == 0;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "repl/hooks.h"
+#include "repl/position.h"
 #include "repl/shared_buffer.h"
 
 /* `grown` is called after each addition. */

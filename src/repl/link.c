@@ -1,17 +1,18 @@
 #include "repl/link.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <sys/socket.h>
 
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
-#include "os/loop.h"
+#include "net/net.h"
+#include "persist/replication.h"
 #include "repl/download.h"
 #include "repl/history.h"
 #include "repl/timing.h"
 #include "repl/upstream.h"
+#include "resp/reader.h"
+#include "wire/dial.h"
 
 enum { READ_SIZE = 256 * 1024, MAX_ANSWER = 64 * 1024, FIRST_RETRY_MS = 100, LAST_RETRY_MS = 1000 };
 
@@ -35,19 +36,19 @@ typedef enum {
 
 static struct {
     link_state state;
-    loop_watch socket; /* handed to net/ once the link is up */
+    wire wire; /* handed to net/ once the link is up */
     buf input;
     download download;
     repl_position offered; /* by FULLRESYNC */
     bool knows_version;
     int64_t heard_at, spoke_at, retry_at, retry_ms; /* timing_now */
     int64_t down_since;                             /* Unix seconds; 0 if it was never up */
-} master = {.socket.fd = -1};
+} master = {.wire.watch.fd = -1};
 
 static void rest(void) {
     /* A master that has been out of reach may come back as another version, on the same data. */
     if (master.state <= LINK_PSYNC) master.knows_version = false;
-    loop_close(&master.socket);
+    wire_close(&master.wire);
     buf_free(&master.input);
     download_discard(&master.download);
     master.state = LINK_RESTING;
@@ -64,13 +65,10 @@ static void connection_lost(void) {
 }
 
 static void come_up(void) {
-    int fd = master.socket.fd;
-    loop_set_interest(&master.socket, 0);
-    master.socket.fd = -1;
     master.state = LINK_UP;
     master.knows_version = true;
     gate_set(GATE_MASTER_DOWN, false);
-    upstream_attach(fd, buf_slice(&master.input), connection_lost);
+    upstream_attach(&master.wire, buf_slice(&master.input), connection_lost);
     buf_free(&master.input);
 }
 
@@ -81,8 +79,8 @@ static void ask(link_state awaiting, const slice *words, size_t count) {
     resp_add_command(&request, words, count);
     master.state = awaiting;
     /* Everything before it has been answered, so the socket has room. */
-    if (send(master.socket.fd, request.data, request.len, MSG_NOSIGNAL) != (ssize_t)request.len) {
-        log_warning("Sending command to master in replication handshake: %s", strerror(errno));
+    if (wire_write(&master.wire, buf_slice(&request)) != (ssize_t)request.len) {
+        log_warning("Sending command to master in replication handshake: %s", wire_error(&master.wire));
         rest();
     }
     buf_free(&request);
@@ -219,77 +217,79 @@ static bool take_answer(slice answer) {
     return true;
 }
 
-/* Moves the first answer from the input to `answer`: a line, or the text of INFO. False if it is not all there. */
-static bool cut_answer(buf *answer) {
-    slice input = buf_slice(&master.input);
-    const char *end = memchr(input.ptr, '\n', input.len);
-    if (!end) return false;
-    size_t size = (size_t)(end + 1 - input.ptr);
-    slice text = {input.ptr, size - 1 - (size > 1 && end[-1] == '\r')};
-    uint64_t bulk;
-    if (master.state == LINK_VERSION && starts(text, "$") && num_parse_u64(slice_from(text, 1), &bulk)) {
-        if (bulk > MAX_ANSWER || input.len - size < bulk + 2) return false;
-        text = (slice){end + 1, (size_t)bulk};
-        size += text.len + 2;
-    }
-    answer->len = 0;
-    buf_add_slice(answer, text);
-    buf_drop_front(&master.input, size);
-    return true;
+/* The first answer in `input`: a line with its mark, or the text of INFO. A snapshot's header is only a line, although
+ * it looks like the start of a string. */
+static resp_status cut_answer(slice *input, slice *answer) {
+    /* A master that is busy with our snapshot sends blank lines. */
+    while (starts(*input, "\n") || starts(*input, "\r\n")) *input = slice_from(*input, 1);
+    if (master.state != LINK_VERSION || !starts(*input, "$")) return resp_cut_line(input, answer);
+    size_t size;
+    resp_status status = resp_measure(*input, MAX_ANSWER, &(resp_progress){0}, &size);
+    if (status != RESP_WHOLE) return status;
+    resp_item info = resp_next(&(resp_cursor){input->ptr});
+    *answer = info.kind == RESP_STRING ? info.text : SLICE("");
+    *input = slice_from(*input, size);
+    return RESP_WHOLE;
 }
 
 static bool awaits_answer(void) { return master.state >= LINK_PING && master.state <= LINK_SNAPSHOT_HEADER; }
 
-static bool take_input(void) {
-    buf answer = {0};
+static bool take_answers(void) {
+    buf answer = {0}; /* a copy, since taking it may end the attempt or hand the input on */
     bool ok = true;
-    while (ok && awaits_answer() && cut_answer(&answer)) {
-        /* A master that is busy with our snapshot sends blank lines. */
-        if (answer.len || master.state == LINK_VERSION) ok = take_answer(buf_slice(&answer));
+    resp_status status = RESP_WHOLE;
+    while (ok && status == RESP_WHOLE && awaits_answer()) {
+        slice rest = buf_slice(&master.input), text = SLICE("");
+        status = cut_answer(&rest, &text);
+        answer.len = 0;
+        buf_add_slice(&answer, text);
+        buf_drop_front(&master.input, master.input.len - rest.len);
+        if (status == RESP_WHOLE) ok = take_answer(buf_slice(&answer));
     }
     buf_free(&answer);
-    if (!ok) return false;
-    if (awaits_answer() && master.input.len > MAX_ANSWER) {
+    if (status == RESP_MALFORMED) log_warning("Bad protocol from MASTER: an answer in the handshake is not RESP");
+    if (status == RESP_TOO_BIG) {
         log_warning("Bad protocol from MASTER: an answer in the handshake is longer than %d bytes", MAX_ANSWER);
-        return false;
     }
+    return ok && status <= RESP_INCOMPLETE;
+}
+
+static bool take_input(void) {
+    if (!take_answers()) return false;
     if (master.state != LINK_SNAPSHOT) return true;
     download_status status = download_take(&master.download, &master.input);
     if (status == DOWNLOAD_WHOLE) {
         master.state = LINK_LOADING;
-        loop_set_interest(&master.socket, 0);
+        wire_want(&master.wire, 0);
     }
     return status != DOWNLOAD_FAILED;
 }
 
-/* The socket */
+/* The connection */
 
 static bool finish_connecting(void) {
-    int error = socket_pending_error(master.socket.fd);
-    if (error) {
-        log_warning("Error condition on socket for SYNC: %s", strerror(error));
+    if (!wire_is_connected(&master.wire) || !wire_want(&master.wire, LOOP_READ)) {
+        log_warning("Error condition on socket for SYNC: %s", wire_error(&master.wire));
         return false;
     }
-    loop_set_interest(&master.socket, LOOP_READ);
     ask_next();
     return true;
 }
 
 static bool receive(void) {
-    char *room = buf_room(&master.input, READ_SIZE);
-    ssize_t size = recv(master.socket.fd, room, READ_SIZE, 0);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return true;
-    if (size <= 0) {
-        log_warning("I/O error trying to sync with MASTER: %s", size ? strerror(errno) : "connection lost");
+    ssize_t size = wire_read(&master.wire, buf_room(&master.input, READ_SIZE), READ_SIZE);
+    if (size == WIRE_LATER) return true;
+    if (size < 0) {
+        log_warning("I/O error trying to sync with MASTER: %s", wire_error(&master.wire));
         return false;
     }
-    buf_end_at(&master.input, room + size);
-    *repl_wired.input_bytes += (uint64_t)size;
+    master.input.len += (size_t)size;
+    net_stats.input_bytes += (uint64_t)size;
     return take_input();
 }
 
-static void socket_ready(loop_watch *watch, unsigned events) {
-    (void)watch;
+static void wire_ready(wire *w, unsigned events) {
+    (void)w;
     (void)events;
     master.heard_at = timing_now();
     if (!(master.state == LINK_CONNECTING ? finish_connecting() : receive())) rest();
@@ -297,17 +297,14 @@ static void socket_ready(loop_watch *watch, unsigned events) {
 
 static void connect_to_master(void) {
     log_notice("Connecting to MASTER %s:%" PRId64, settings.master_host, settings.master_port);
-    const char *source = settings.bind_count ? settings.bind[0] + (settings.bind[0][0] == '-') : NULL;
-    socket_problem problem;
-    int fd = socket_connect(settings.master_host, (int)settings.master_port, source, &problem);
-    if (fd < 0) {
-        log_warning("Unable to connect to MASTER: %s", problem.text);
+    wire_target target = {
+        .host = settings.master_host, .port = (int)settings.master_port, .source = wire_usual_source()};
+    if (!wire_connect(&master.wire, &target, wire_ready) || !wire_want(&master.wire, LOOP_WRITE)) {
+        log_warning("Unable to connect to MASTER: %s", wire_error(&master.wire));
         rest();
         return;
     }
     log_notice("MASTER <-> REPLICA sync started");
-    master.socket = (loop_watch){.fd = fd, .ready = socket_ready};
-    loop_set_interest(&master.socket, LOOP_WRITE);
     master.state = LINK_CONNECTING;
     master.heard_at = timing_now();
 }
@@ -354,24 +351,24 @@ void link_tick(void) {
 }
 
 /* A failure to send shows as soon as the link is up. */
-void repl_report_progress(void) {
+void link_keep_alive(void) {
     if (master.state != LINK_LOADING) return;
-    if (timing_repeat(&master.spoke_at, 1)) (void)send(master.socket.fd, "\n", 1, MSG_NOSIGNAL);
+    if (timing_repeat(&master.spoke_at, 1)) wire_write(&master.wire, SLICE("\n"));
 }
 
 static void load_snapshot(void) {
     log_notice("MASTER <-> REPLICA sync: Loading DB in memory");
-    repl_snapshot_origin origin;
+    rdb_summary summary;
     master.download.open = false;
     master.spoke_at = timing_now();
-    if (!repl_wired.load_snapshot(&master.download.draft, &origin)) {
+    if (!persist_adopt_snapshot(&master.download.draft, &summary)) {
         log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data stays.");
         master.retry_ms = LAST_RETRY_MS;
         rest();
         return;
     }
-    master.offered.db = origin.db >= 0 && origin.db < live_keyspace.count ? origin.db : 0;
-    upstream_set_master_version(origin.major_version);
+    master.offered.db = keyspace_has_db(summary.position.stream_db) ? summary.position.stream_db : 0;
+    upstream_set_master_version(summary.writer_major);
     upstream_restart(&master.offered);
     log_notice("MASTER <-> REPLICA sync: Finished with success");
     come_up();

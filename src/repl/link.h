@@ -8,6 +8,8 @@ void link_start(void);
 void link_stop(void);
 
 void link_tick(void);
+/* Call it often during a load, so that the master does not take this replica for dead. */
+void link_keep_alive(void);
 /* Connects when it is time to, and loads a snapshot that has arrived. Never call it inside a command. */
 void link_finish_turn(void);
 

@@ -12,6 +12,7 @@
 #include "exec/exec.h"
 #include "exec/gates.h"
 #include "exec/upkeep.h"
+#include "persist/replication.h"
 #include "repl/address.h"
 #include "repl/history.h"
 #include "repl/link.h"
@@ -20,7 +21,7 @@
 #include "repl/upstream.h"
 #include "repl/wait.h"
 
-repl_hooks repl_wired;
+_Static_assert((int)REPL_ID_DIGITS == (int)RDB_REPLICATION_ID_LEN, "IDs are copied whole");
 
 static int64_t pinged_at, had_replicas_at; /* timing_now */
 
@@ -43,12 +44,19 @@ static void follow_master(void) {
     link_start();
 }
 
-static void become_master(void) {
+void repl_follow(slice host, int port) {
+    config_set_master(host, port);
+    follow_master();
+}
+
+void repl_promote(void) {
+    if (!is_replica()) return;
     commit_effects();
     link_stop();
     upstream_end();
     set_role(false);
     had_replicas_at = timing_now();
+    config_set_master(SLICE(""), 0);
 }
 
 static void log_request(const call *c, const char *what) {
@@ -60,8 +68,7 @@ static void log_request(const call *c, const char *what) {
 
 static void replicaof_no_one(call *c) {
     if (is_replica()) {
-        become_master();
-        config_set_master(SLICE(""), 0);
+        repl_promote();
         log_request(c, "MASTER MODE");
     }
     reply_ok(c->reply);
@@ -86,8 +93,7 @@ static void replicaof_command(call *c) {
         reply_status(c->reply, SLICE("OK Already connected to specified master"));
         return;
     }
-    config_set_master(slice_of(host), port);
-    follow_master();
+    repl_follow(slice_of(host), (int)port);
     buf what = {0};
     buf_printf(&what, "REPLICAOF %s:%" PRId64, host, port);
     log_request(c, buf_text(&what));
@@ -171,7 +177,26 @@ static bool quorum_setting_changed(buf *problem) {
     return true;
 }
 
+/* The position that the data has now, for a snapshot to record. False if this server takes no part in replication. */
+static bool position_to_save(rdb_position *out) {
+    if (is_replica() ? !upstream_position() : !history_is_shared()) return false;
+    repl_position position = is_replica() ? *upstream_position() : history_position();
+    *out = (rdb_position){.offset = (int64_t)position.offset, .stream_db = position.db};
+    memcpy(out->id, position.id, sizeof out->id);
+    return true;
+}
+
+/* A replica asks its master to go on from where the snapshot that it started from was taken. */
+static void resume_from(const rdb_position *saved) {
+    bool fits = saved->offset >= 0 && history_id_is_valid(slice_of(saved->id)) && keyspace_has_db(saved->stream_db);
+    if (!is_replica() || !fits) return;
+    repl_position position = {.offset = (uint64_t)saved->offset, .db = saved->stream_db};
+    memcpy(position.id, saved->id, sizeof position.id);
+    upstream_restart(&position);
+}
+
 void repl_setup(void) {
+    persist_set_replication_hooks((persist_replication_hooks){position_to_save, resume_from, link_keep_alive});
     commands_register(commands);
     history_setup(replicas_rouse);
     config_on_change("min-replicas-to-write", quorum_setting_changed);
@@ -182,20 +207,6 @@ void repl_setup(void) {
 void repl_start(void) {
     if (settings.master_host[0]) follow_master();
     replicas_check_quorum();
-}
-
-bool repl_current_position(repl_position *position) {
-    if (!is_replica()) {
-        *position = history_position();
-        return history_is_shared();
-    }
-    if (upstream_position()) *position = *upstream_position();
-    return upstream_position() != NULL;
-}
-
-void repl_resume(const repl_position *position) {
-    bool fits = history_id_is_valid(slice_of(position->id)) && position->db >= 0 && position->db < live_keyspace.count;
-    if (is_replica() && fits) upstream_restart(position);
 }
 
 /* Offsets stand still during CLIENT PAUSE, so that a planned switch can see them meet. */

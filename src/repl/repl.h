@@ -8,6 +8,11 @@ void repl_setup(void);
 /* After the settings are read and before the data is loaded: takes the role that they name. */
 void repl_start(void);
 
+/* Changes of role, as by REPLICAOF. Following drops this server's replicas and any earlier link, even to the same
+ * master. Promoting a master does nothing. */
+void repl_follow(slice host, int port);
+void repl_promote(void);
+
 /* Timeouts, pings, reconnecting, starting transfers. Call it `hz` times a second. */
 void repl_tick(void);
 /* At the end of each turn of the loop, before output is sent. */

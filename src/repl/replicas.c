@@ -7,6 +7,7 @@
 #include "exec/gates.h"
 #include "net/net.h"
 #include "os/child.h"
+#include "persist/replication.h"
 #include "repl/address.h"
 #include "repl/history.h"
 #include "repl/timing.h"
@@ -303,7 +304,7 @@ void replicas_admit(call *c) {
 static void fork_for_waiting(bool diskless) {
     log_notice("Starting BGSAVE for SYNC with target: %s", diskless ? "replicas sockets" : "disk");
     transfer *t = diskless ? transfer_from_child(transfer_moved) : NULL;
-    bool started = diskless ? t != NULL : repl_wired.save_in_background(file_saved);
+    bool started = diskless ? t != NULL : persist_start_snapshot(file_saved);
     chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;

@@ -10,7 +10,7 @@
 #include "os/child.h"
 #include "os/jobs.h"
 #include "os/loop.h"
-#include "repl/hooks.h"
+#include "persist/replication.h"
 #include "resp/encode.h"
 
 enum { CHUNK_SIZE = 64 * 1024, READ_AHEAD = 1024 * 1024 };
@@ -98,7 +98,7 @@ static void read_pipe(loop_watch *watch, unsigned events) {
     t->moved();
 }
 
-static bool write_to_pipe(void *context) { return repl_wired.write_snapshot(((transfer *)context)->child_end); }
+static bool write_to_pipe(void *context) { return persist_write_snapshot(((transfer *)context)->child_end); }
 
 static void child_ended(void *context, const child_outcome *outcome) {
     transfer *t = context;

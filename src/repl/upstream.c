@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/command.h"
+#include "net/net.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
+#include "resp/reader.h"
 #include "resp/request.h"
 
 enum { KEPT_TRANSACTION_BYTES = 64 * 1024 };
@@ -79,25 +81,6 @@ void upstream_prepare_to_feed(void) {
 
 /* Failed commands */
 
-/* Takes one reply of any depth from the front of `replies`, and returns its first line. */
-static slice take_reply(slice *replies) {
-    slice first = SLICE("");
-    for (int64_t left = 1; left > 0; left--) {
-        const char *end = memchr(replies->ptr, '\r', replies->len);
-        if (!end) break;
-        slice line = {replies->ptr, (size_t)(end - replies->ptr)};
-        if (!first.len) first = line;
-        size_t size = line.len + 2;
-        int64_t count;
-        if (line.len && num_parse_i64(slice_from(line, 1), &count) && count >= 0) {
-            if (line.ptr[0] == '*') left += count;
-            if (line.ptr[0] == '$') size += (size_t)count + 2;
-        }
-        *replies = slice_from(*replies, min_size(size, replies->len));
-    }
-    return first;
-}
-
 /* Takes one request from the front of `requests`. */
 static void take_request(slice *requests, request_args *words) {
     const request_limits limits = {.max_args = SIZE_MAX, .max_bulk = REQUEST_MAX_BULK};
@@ -124,11 +107,11 @@ static void count_failure(const request_args *words, slice cause) {
 /* Pairs the requests with their replies, and reports those that are errors. */
 static void report_failures(slice requests, slice replies, bool from_exec) {
     request_args words = {0};
-    while (requests.len && replies.len) {
+    for (resp_cursor cursor = {replies.ptr}; requests.len && cursor.at < replies.ptr + replies.len;) {
         take_request(&requests, &words);
         if (!words.count || (from_exec && !could_be_queued(&words))) continue;
-        slice answer = take_reply(&replies);
-        if (slice_starts_with(answer, SLICE("-"))) count_failure(&words, slice_from(answer, 1));
+        resp_item answer = resp_skip(&cursor);
+        if (answer.kind == RESP_ERROR) count_failure(&words, answer.text);
     }
     request_args_free(&words);
 }
@@ -144,8 +127,9 @@ static COLD void report_failure(const client *c, slice request, slice answer) {
     request_args multi = {0};
     take_request(&queued, &multi);
     request_args_free(&multi);
-    const char *header_end = memchr(answer.ptr, '\n', answer.len);
-    report_failures(queued, slice_from(answer, (size_t)(header_end + 1 - answer.ptr)), true);
+    resp_cursor results = {answer.ptr};
+    resp_next(&results);
+    report_failures(queued, slice_from(answer, (size_t)(results.at - answer.ptr)), true);
 }
 
 uint64_t upstream_failure_count(void) { return upstream.failures; }
@@ -223,12 +207,11 @@ static void connection_closed(client *c) {
     upstream.lost();
 }
 
-void upstream_attach(int fd, slice unread, void (*lost)(void)) {
+void upstream_attach(wire *w, slice unread, void (*lost)(void)) {
     static const client_attachment attachment = {
         .peek = peek_output, .sent = output_sent, .handled = request_handled, .closed = connection_closed};
     uint32_t flags = CLIENT_MASTER | CLIENT_AUTHENTICATED | (upstream.master_version >= 7 ? CLIENT_SPEAKS_7 : 0);
-    wire w = wire_on_socket(fd, true);
-    client *c = repl_wired.adopt_socket(&w, flags, unread);
+    client *c = net_adopt(w, flags, unread);
     c->attachment = &attachment;
     c->db = live_db(upstream.position.db);
     upstream.client = c;

@@ -6,7 +6,8 @@
 #pragma once
 
 #include "client/client.h"
-#include "repl/hooks.h"
+#include "repl/position.h"
+#include "wire/wire.h"
 
 /* Changes of role. A master that turns replica offers its own history as its position. */
 void upstream_begin(void);
@@ -21,8 +22,9 @@ void upstream_continue(const char *id);
 /* Set it before upstream_continue and upstream_attach. */
 void upstream_set_master_version(int major);
 
-/* Applies the commands that arrive on `fd`, starting with `unread`. `lost` is called when the connection ends. */
-void upstream_attach(int fd, slice unread, void (*lost)(void));
+/* Applies the commands that arrive on `w`, which it takes over, starting with `unread`. `lost` is called when the
+ * connection ends. */
+void upstream_attach(wire *w, slice unread, void (*lost)(void));
 /* The connection, or NULL. */
 client *upstream_client(void);
 /* Sends REPLCONF ACK once what has been applied is in the AOF. */

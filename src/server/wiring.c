@@ -38,6 +38,5 @@ void wiring_setup(void) {
     persist_setup();
     repl_setup();
     persist_wire();
-    repl_wire();
     child_on_start(identity_set_title);
 }

@@ -5,4 +5,3 @@
 void wiring_setup(void);
 
 void persist_wire(void);
-void repl_wire(void);

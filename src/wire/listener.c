@@ -7,11 +7,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "wire/inside.h"
 
 enum { ACCEPTS_PER_TURN = 256 };
 
 /* Given up when descriptors run out, so that a waiting connection can be told so instead of waking us for ever. */
 static int spare_fd = -1;
+static socket_address first_address;
 
 static void keep_spare_descriptor(void) {
     if (spare_fd < 0) spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -90,9 +92,15 @@ static bool listen_on_each_address(listener *l, int port) {
 }
 
 bool listener_open_tcp(listener *l, int port) {
-    if (listen_on_each_address(l, port)) return true;
-    listener_close(l);
-    return false;
+    bool ok = listen_on_each_address(l, port);
+    if (!ok) listener_close(l);
+    if (l->count) first_address = socket_local(l->sockets[0].watch.fd);
+    return ok;
+}
+
+const char *listener_first_address(void) {
+    const char *ip = first_address.ip;
+    return ip[0] && strcmp(ip, "::") != 0 && strcmp(ip, "0.0.0.0") != 0 ? ip : NULL;
 }
 
 bool listener_open_unix(listener *l, const char *path, unsigned mode) {

@@ -31,4 +31,7 @@ bool listener_open_tcp(listener *l, int port);
 bool listener_open_unix(listener *l, const char *path, unsigned mode);
 void listener_close(listener *l);
 
+/* The first address of `bind` that was listened on, in numbers. NULL if there is none, or it is a wildcard. */
+const char *listener_first_address(void);
+
 static inline bool listener_is_open(const listener *l) { return l->count > 0; }

@@ -4,26 +4,55 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "wire/inside.h"
+
+void wire_settle(wire *w) {
+    if (!wire_watch(w)) w->ready(w, LOOP_READ | LOOP_WRITE);
+}
+
 static void socket_ready(loop_watch *watch, unsigned events) {
     wire *w = container_of(watch, wire, watch);
-    w->ready(w, events);
+    if (likely(w->state == WIRE_PLAIN)) {
+        w->ready(w, events);
+        return;
+    }
+    dial_step(w);
+    wire_settle(w);
+}
+
+void wire_begin(wire *w, wire_handler *ready) {
+    *w = (wire){.watch = {.fd = -1, .ready = socket_ready}, .ready = ready, .state = WIRE_DIALING};
 }
 
 wire wire_on_socket(int fd, bool is_tcp) {
     if (is_tcp) socket_set_nodelay(fd, true);
-    return (wire){.watch = {.fd = fd, .ready = socket_ready}};
+    return (wire){.watch = {.fd = fd, .ready = socket_ready}, .state = WIRE_PLAIN};
 }
 
 void wire_move(wire *to, wire *from, wire_handler *ready) {
-    wire_want(from, 0);
+    loop_set_interest(&from->watch, 0);
     *to = *from;
     to->ready = ready;
+    to->wants = 0;
+    if (to->dial) dial_moved(to);
     *from = WIRE_CLOSED;
+}
+
+static void release(wire *w) {
+    if (w->dial) dial_end(w);
+    loop_close(&w->watch);
+    w->state = WIRE_DOWN;
+    w->wants = 0;
 }
 
 void wire_close(wire *w) {
     if (w->watch.fd >= 0) shutdown(w->watch.fd, SHUT_RDWR);
-    loop_close(&w->watch);
+    release(w);
+}
+
+void wire_break(wire *w, const char *cause) {
+    wire_close(w);
+    w->problem = cause;
 }
 
 void wire_refuse(wire *w, slice why) {
@@ -31,38 +60,45 @@ void wire_refuse(wire *w, slice why) {
     /* Closing with input unread would reset the connection, and could discard the refusal. */
     wire_read(w, unread, sizeof unread);
     wire_write(w, why);
-    loop_close(&w->watch);
+    release(w);
 }
 
 static ssize_t later_or_failed(wire *w) {
     if (errno == EAGAIN || errno == EINTR) return WIRE_LATER;
-    w->error = errno;
+    w->problem = strerror(errno);
     return WIRE_FAILED;
 }
 
 ssize_t wire_read(wire *w, char *into, size_t room) {
+    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_DOWN ? WIRE_FAILED : WIRE_LATER;
     ssize_t got = recv(w->watch.fd, into, room, 0);
     if (likely(got > 0)) return got;
-    if (got < 0) return later_or_failed(w);
-    w->error = 0;
-    return WIRE_ENDED;
+    return got < 0 ? later_or_failed(w) : WIRE_ENDED;
 }
 
 ssize_t wire_write(wire *w, slice bytes) {
+    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_DOWN ? WIRE_FAILED : WIRE_LATER;
     ssize_t sent = send(w->watch.fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
     return likely(sent >= 0) ? sent : later_or_failed(w);
 }
 
-const char *wire_error(const wire *w) { return w->error ? strerror(w->error) : "connection lost"; }
+const char *wire_error(const wire *w) { return w->problem ? w->problem : "connection lost"; }
 
-bool wire_change_wants(wire *w, unsigned events) {
-    if (loop_try_interest(&w->watch, events)) return true;
-    w->error = errno;
-    return false;
+/* What the socket must be ready for, if the owner wants `events`. */
+static unsigned needs(const wire *w, unsigned events) { return w->state == WIRE_DIALING ? LOOP_WRITE : events; }
+
+bool wire_watch(wire *w) {
+    if (w->watch.fd >= 0 && !loop_try_interest(&w->watch, needs(w, w->wants))) wire_break(w, strerror(errno));
+    return w->state != WIRE_DOWN;
 }
 
-unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms) {
-    struct pollfd watch = {.fd = w->watch.fd};
+bool wire_change_wants(wire *w, unsigned events) {
+    w->wants = (uint8_t)events;
+    return wire_watch(w);
+}
+
+static unsigned poll_socket(int fd, unsigned events, int64_t timeout_ms) {
+    struct pollfd watch = {.fd = fd};
     if (events & LOOP_READ) watch.events |= POLLIN;
     if (events & LOOP_WRITE) watch.events |= POLLOUT;
     while (poll(&watch, 1, (int)min_i64(timeout_ms, INT32_MAX)) < 0 && errno == EINTR) continue;
@@ -70,6 +106,20 @@ unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms) {
     return (watch.revents & POLLIN ? LOOP_READ : 0) | (watch.revents & POLLOUT ? LOOP_WRITE : 0);
 }
 
+unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms) {
+    while (w->state == WIRE_DIALING) {
+        if (!poll_socket(w->watch.fd, needs(w, events), timeout_ms)) return 0;
+        dial_step(w);
+    }
+    return w->state == WIRE_DOWN ? events : poll_socket(w->watch.fd, events, timeout_ms);
+}
+
 void wire_set_nodelay(wire *w, bool on) { socket_set_nodelay(w->watch.fd, on); }
-void wire_set_keepalive(wire *w, int seconds) { socket_set_keepalive(w->watch.fd, seconds); }
+
+void wire_set_keepalive(wire *w, int seconds) {
+    w->keepalive = seconds;
+    if (!w->dial) socket_set_keepalive(w->watch.fd, seconds);
+}
+
 socket_address wire_peer(const wire *w) { return socket_peer(w->watch.fd); }
+socket_address wire_local(const wire *w) { return socket_local(w->watch.fd); }

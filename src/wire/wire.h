@@ -21,14 +21,23 @@ typedef struct wire wire;
 /* An error or a hang-up is reported as both kinds of readiness. The handler may close the wire and free it. */
 typedef void wire_handler(wire *w, unsigned events);
 
-/* Embed one in its owner. The fields are private to this folder. */
+typedef enum { WIRE_DOWN, WIRE_PLAIN, WIRE_DIALING } wire_state;
+
+/* Embed one in its owner. It comes from wire/listener.h or wire/dial.h. The fields are private to this folder. */
 struct wire {
     loop_watch watch;
     wire_handler *ready;
-    int error;
+    uint8_t state, wants;
+    int keepalive;
+    const char *problem;
+    struct dial *dial;
 };
 
 #define WIRE_CLOSED ((wire){.watch.fd = -1})
+
+/* Whether bytes can flow, and whether they never will again. While it connects, neither holds. */
+static inline bool wire_is_connected(const wire *w) { return w->state == WIRE_PLAIN; }
+static inline bool wire_has_failed(const wire *w) { return w->state == WIRE_DOWN; }
 
 /* Hands a connection to a new owner, who wants nothing so far. `from` is left closed. */
 void wire_move(wire *to, wire *from, wire_handler *ready);
@@ -42,13 +51,13 @@ enum { WIRE_LATER = 0, WIRE_ENDED = -1 /* reads only */, WIRE_FAILED = -2 };
 /* Each returns a count of bytes or one of the above, and never waits. */
 ssize_t wire_read(wire *w, char *into, size_t room);
 ssize_t wire_write(wire *w, slice bytes);
-/* The cause of the last failure. */
+/* The cause of the last failure: a constant text. */
 const char *wire_error(const wire *w);
 
 /* Says what the handler is to be called for. If the kernel has no room to watch the wire, it returns false, and the
- * owner should give this connection up. */
+ * wire has failed. */
 bool wire_change_wants(wire *w, unsigned events);
-static inline unsigned wire_wants(const wire *w) { return w->watch.interest; }
+static inline unsigned wire_wants(const wire *w) { return w->wants; }
 static inline bool wire_want(wire *w, unsigned events) {
     return likely(events == wire_wants(w)) || wire_change_wants(w, events);
 }
@@ -61,8 +70,6 @@ void wire_set_nodelay(wire *w, bool on);
 void wire_set_keepalive(wire *w, int seconds);
 
 socket_address wire_peer(const wire *w);
+socket_address wire_local(const wire *w);
 /* For display. */
 static inline int wire_descriptor(const wire *w) { return w->watch.fd; }
-
-/* For this folder: a wire on a socket, which it takes over. */
-wire wire_on_socket(int fd, bool is_tcp);

@@ -70,12 +70,12 @@ static bool send_commands(migration *m, buf *commands) {
 
 /* Whether the target's next answer is a success. */
 static bool target_agrees(migration *m) {
-    slice line;
-    if (!migrate_link_read_line(m->link, &line)) return fail_link(m, "reading");
-    if (slice_starts_with(line, SLICE("+"))) return true;
+    resp_item reply;
+    if (!migrate_link_read(m->link, &reply)) return fail_link(m, "reading");
+    if (reply.kind == RESP_STATUS) return true;
     if (!m->problem.len) {
         buf_add_text(&m->problem, "ERR Target instance replied with error: ");
-        buf_add_slice(&m->problem, slice_from(line, slice_starts_with(line, SLICE("-"))));
+        buf_add_slice(&m->problem, reply.kind == RESP_ERROR ? reply.text : SLICE("the reply is not a status"));
     }
     return false;
 }

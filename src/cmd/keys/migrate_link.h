@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/buf.h"
+#include "resp/reader.h"
+#include "wire/wire.h"
 
 typedef struct {
     char *host;
-    int port, fd;
+    int port;
+    wire wire;
     int64_t used_at_us;
     int64_t timeout_ms; /* the longest silence */
     int64_t selected_db;
@@ -18,5 +21,5 @@ migrate_link *migrate_link_get(slice host, int port, int64_t timeout_ms, buf *pr
 void migrate_link_close(migrate_link *link);
 
 bool migrate_link_send(migrate_link *link, slice bytes);
-/* The next line of the answer, without its CRLF, valid until the link is used again. */
-bool migrate_link_read_line(migrate_link *link, slice *line);
+/* The next reply, whose text is valid until the link is used again. */
+bool migrate_link_read(migrate_link *link, resp_item *reply);

@@ -1,0 +1,22 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "wire/wire.h"
+
+/* wire.c */
+/* A wire on a socket, which it takes over. */
+wire wire_on_socket(int fd, bool is_tcp);
+/* Makes it a wire with no socket yet. */
+void wire_begin(wire *w, wire_handler *ready);
+/* Watches the socket for what the state and the owner need. On failure the wire is broken. */
+bool wire_watch(wire *w);
+/* Gives up the socket. `cause` must be a constant text. */
+void wire_break(wire *w, const char *cause);
+/* Calls the handler if the wire is broken, or else watches it. For when a step of the wire's own has ended. */
+void wire_settle(wire *w);
+
+/* dial.c */
+/* The socket of an attempt has turned writable. */
+void dial_step(wire *w);
+void dial_moved(wire *w);
+void dial_end(wire *w);
