@@ -28,6 +28,7 @@ enum {
     CLIENT_SCRIPT = 1 << 15,
     CLIENT_SPEAKS_7 = 1 << 16, /* replays what Redis 7.0 or later wrote */
     CLIENT_RUNNING = 1 << 17,  /* its command is running, so its reply is unfinished */
+    CLIENT_SPEAKS_5 = 1 << 30, /* replays what a stock Redis 5.0 wrote, for all that is known */
 
     /* Applies effects that were decided elsewhere: no gates, no expiry, no blocking, no stream policies. */
     CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF

@@ -3,7 +3,7 @@
 #include "rdb/format.h"
 #include "rdb/payload.h"
 
-enum { ANYWHERE = 1 << 20, MOST_OPTIONS = 4 };
+enum { ANYWHERE = 1 << 20, MOST_OPTIONS = 8 };
 
 /* A command is newer if it has more than `most_words`, or one of `options` among the `span` words from `first` on.
  * Mistaking a key or a value for an option would cost one needless rewrite at each start, so the spans are tight. */
@@ -17,7 +17,7 @@ typedef struct {
 #define ANY_LENGTH .most_words = SIZE_MAX
 
 static const newer_form forms[] = {
-    {NAMED("set"), ANY_LENGTH, 3, ANYWHERE, {"pxat", "exat", "keepttl", "get"}},
+    {NAMED("set"), ANY_LENGTH, 3, ANYWHERE, {"pxat", "exat", "keepttl", "get", "ifeq", "ifne", "ifdeq", "ifdne"}},
     {NAMED("xtrim"), 5, 2, 3, {"minid", "keepref", "delref", "acked"}},
     {NAMED("xgroup"), 6, 1, 1, {"createconsumer"}},
     {NAMED("xsetid"), .most_words = 3},
@@ -29,7 +29,13 @@ static const newer_form forms[] = {
     {NAMED("script"), ANY_LENGTH, 2, 1, {"sync", "async"}},
     {NAMED("georadius"), ANY_LENGTH, 8, ANYWHERE, {"any"}},
     {NAMED("georadiusbymember"), ANY_LENGTH, 7, ANYWHERE, {"any"}},
+    {NAMED("bitop"), ANY_LENGTH, 1, 1, {"diff", "diff1", "andor", "one"}},
     {NAMED("copy")},
+    {NAMED("delex")},
+    {NAMED("delifeq")},
+    {NAMED("msetex")},
+    {NAMED("hgetdel")},
+    {NAMED("hsetex")},
     {NAMED("getdel")},
     {NAMED("getex")},
     {NAMED("lmove")},
@@ -72,10 +78,18 @@ static bool has_later_xadd_option(const slice *argv, size_t argc) {
     return at < argc && argv[at].len && ascii_lower(argv[at].ptr[0]) >= 'a';
 }
 
+static bool aggregates_by_count(const slice *argv, size_t argc) {
+    for (size_t at = 4; at + 1 < argc; at++) {
+        if (slice_is(argv[at], "aggregate") && slice_is(argv[at + 1], "count")) return true;
+    }
+    return false;
+}
+
 bool aof_command_is_newer(const slice *argv, size_t argc) {
     slice name = argv[0];
     if (slice_is(name, "xadd")) return has_later_xadd_option(argv, argc);
     if (slice_is(name, "zadd")) return has_later_zadd_option(argv, argc);
+    if (slice_is(name, "zunionstore") || slice_is(name, "zinterstore")) return aggregates_by_count(argv, argc);
     if (slice_is(name, "restore") || slice_is(name, "restore-asking"))
         return argc > 3 && payload_version(argv[3]) > RDB_VERSION;
     for (const newer_form *form = forms; form < forms + countof(forms); form++) {

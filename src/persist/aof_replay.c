@@ -52,6 +52,7 @@ static bool load_preamble(replay *r) {
         r->newer = true;
         r->client.flags |= CLIENT_SPEAKS_7;
     }
+    if (summary.writer_major > 5) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_5;
     log_notice("Reading the remaining AOF tail...");
     return true;
 }
@@ -59,10 +60,16 @@ static bool load_preamble(replay *r) {
 /* These errors mean that we do not understand a write which the file's author applied, or have nowhere to put it.
  * Any other means that the command failed for its author too. */
 static bool stops_load(slice error) {
-    static const char *const signs[] = {
-        ERR_SYNTAX,           "ERR wrong number of arguments", "ERR Unknown ", "ERR Unrecognized ",
-        "ERR Unsupported ",   "ERR Invalid stream ID",         "ERR DB index", "ERR DUMP payload",
-        "ERR Bad data format"};
+    static const char *const signs[] = {ERR_SYNTAX,
+                                        "ERR wrong number of arguments",
+                                        "ERR Unknown ",
+                                        "ERR Unrecognized ",
+                                        "ERR Unsupported ",
+                                        "ERR Invalid stream ID",
+                                        "ERR DB index",
+                                        "ERR DUMP payload",
+                                        "ERR Bad data format",
+                                        "ERR unknown argument"};
     for (size_t i = 0; i < countof(signs); i++) {
         if (slice_starts_with(error, slice_of(signs[i]))) return true;
     }
@@ -102,6 +109,8 @@ static bool apply_command(replay *r) {
         return false;
     }
     r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
+    /* An ECHO is one of our notes. */
+    if (r->newer || slice_is(q.argv[0], "echo")) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_5;
     uint64_t errors = r->client.reply.errors;
     exec_request(&r->client, &q);
     bool goes_on = r->client.reply.errors == errors || report_failure(r, q.argv[0]);
@@ -176,7 +185,8 @@ static bool replay_part(replay *r, const char *path, bool first, bool last) {
     }
     r->path = path;
     r->reader = (aof_reader){.in = &r->in};
-    client_init(&r->client, NULL, CLIENT_AOF | CLIENT_AUTHENTICATED | (r->from_directory ? CLIENT_SPEAKS_7 : 0));
+    client_init(&r->client, NULL,
+                CLIENT_AOF | CLIENT_AUTHENTICATED | (r->from_directory ? CLIENT_SPEAKS_7 : CLIENT_SPEAKS_5));
     loading_follow(&r->in);
     bool loaded = (!first || !rdb_has_signature(&r->in) || load_preamble(r)) && replay_commands(r, last);
     client_destroy(&r->client);

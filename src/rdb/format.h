@@ -30,6 +30,7 @@ typedef enum {
     RDB_SET_LISTPACK = 20,
     RDB_STREAM_ACTIVE_TIMES = 21,
     RDB_HASH_EXPIRIES_FIRST = 22, /* 22 to 25 are hashes whose fields can expire */
+    RDB_HASH_EXPIRIES_LISTPACK = 25,
     RDB_HASH_EXPIRIES_LAST = 25,
     RDB_STREAM_IDEMPOTENT = 26,
     RDB_STREAM_RELEASED = 27

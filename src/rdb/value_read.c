@@ -13,6 +13,8 @@
 enum { SEEN_BITS = 12, SEEN_WORDS = (1 << SEEN_BITS) / 64 };
 enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255, NODE_PLAIN = 1, NODE_PACKED = 2 };
 
+#define HAS_FIELD_EXPIRIES "it is a hash with field expiries, which Redis 5.0 cannot hold"
+
 typedef struct {
     rdb_in *in;
     value_type type;
@@ -23,7 +25,7 @@ typedef struct {
         zset_value *zset;
     };
     slice name; /* a field or a member, while its value or score is read */
-    bool has_name;
+    bool has_name, expiry_is_next;
     buf name_copy;
     char name_digits[NUM_INT_SIZE];
     uint64_t seen[SEEN_WORDS]; /* one bit for each name in a compact value, chosen by its hash */
@@ -128,6 +130,25 @@ static void read_zipmap(builder *b) { read_packed(b, PACKED_ZIPMAP); }
 static void read_ziplist(builder *b) { read_packed(b, PACKED_ZIPLIST); }
 static void read_listpack(builder *b) { read_packed(b, PACKED_LISTPACK); }
 
+/* Each field and value is followed by the field's expiry, or by 0. */
+static bool add_third_of_field(void *context, const packed_item *item) {
+    builder *b = context;
+    if (!b->expiry_is_next) {
+        b->expiry_is_next = b->has_name;
+        return add_half_of_pair(b, item);
+    }
+    b->expiry_is_next = false;
+    return !item->text.ptr && (!item->number || rdb_in_fail(b->in, HAS_FIELD_EXPIRIES));
+}
+
+/* A small hash keeps this form after its last expiry has gone. */
+static void read_expiring_listpack(builder *b) {
+    rdb_read_le(b->in, 8); /* the earliest expiry, which may be stale */
+    if (!packed_each(PACKED_LISTPACK, rdb_read_string(b->in), add_third_of_field, b) || b->has_name ||
+        b->expiry_is_next)
+        rdb_in_fail(b->in, "its listpack is damaged");
+}
+
 static void read_list_node(builder *b) {
     uint64_t kind = rdb_read_len(b->in);
     if (kind == NODE_PLAIN) {
@@ -157,6 +178,7 @@ static const layout layouts[] = {
     [RDB_HASH_ZIPMAP] = {read_zipmap, TYPE_HASH, false},
     [RDB_HASH_ZIPLIST] = {read_ziplist, TYPE_HASH, false},
     [RDB_HASH_LISTPACK] = {read_listpack, TYPE_HASH, false},
+    [RDB_HASH_EXPIRIES_LISTPACK] = {read_expiring_listpack, TYPE_HASH, false},
     [RDB_ZSET] = {read_binary_scored, TYPE_ZSET, true},
     [RDB_ZSET_TEXT_SCORES] = {read_text_scored, TYPE_ZSET, true},
     [RDB_ZSET_ZIPLIST] = {read_ziplist, TYPE_ZSET, false},
@@ -200,7 +222,7 @@ object *rdb_read_value(rdb_in *in, unsigned type, slice key) {
     if (type == RDB_MODULE || type == RDB_MODULE_OLD) {
         rdb_in_fail(in, "it holds a module value, and modules are not supported");
     } else if (type >= RDB_HASH_EXPIRIES_FIRST && type <= RDB_HASH_EXPIRIES_LAST) {
-        rdb_in_fail(in, "it is a hash with field expiries, which Redis 5.0 cannot hold");
+        rdb_in_fail(in, HAS_FIELD_EXPIRIES);
     } else {
         rdb_in_fail(in, "unknown value type %u", type);
     }

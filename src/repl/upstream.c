@@ -211,6 +211,7 @@ void upstream_attach(wire *w, slice unread, void (*lost)(void)) {
     static const client_attachment attachment = {
         .peek = peek_output, .sent = output_sent, .handled = request_handled, .closed = connection_closed};
     uint32_t flags = CLIENT_MASTER | CLIENT_AUTHENTICATED | (upstream.master_version >= 7 ? CLIENT_SPEAKS_7 : 0);
+    if (!master_is_newer()) flags |= CLIENT_SPEAKS_5;
     client *c = net_adopt(w, flags, unread);
     c->attachment = &attachment;
     c->db = live_db(upstream.position.db);

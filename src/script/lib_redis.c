@@ -26,7 +26,8 @@ static struct {
 
 void lib_redis_begin(const call *c) {
     if (unlikely(!script_client.flags)) client_init(&script_client, NULL, CLIENT_SCRIPT);
-    script_client.flags = CLIENT_SCRIPT | CLIENT_AUTHENTICATED | (c->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_7));
+    script_client.flags =
+        CLIENT_SCRIPT | CLIENT_AUTHENTICATED | (c->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_5 | CLIENT_SPEAKS_7));
     script_client.db = c->db;
     script_client.reply.limit = vm.budget == SIZE_MAX ? 0 : vm.budget;
     /* A script is in a log only because it was replicated whole, and must see here what it saw there. Whether it is

@@ -1,5 +1,10 @@
 #include "stream/id.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+
 static NOINLINE bool parse_any(slice text, uint64_t missing_seq, stream_id *id) {
     const char *dash = text.len ? memchr(text.ptr, '-', text.len) : NULL;
     size_t ms_len = dash ? (size_t)(dash - text.ptr) : text.len;
@@ -8,6 +13,27 @@ static NOINLINE bool parse_any(slice text, uint64_t missing_seq, stream_id *id) 
     if (dash && !num_parse_u64(slice_from(text, ms_len + 1), &parsed.seq)) return false;
     *id = parsed;
     return true;
+}
+
+static bool parse_lax_number(slice text, uint64_t *value) {
+    int64_t negative;
+    if (num_parse_i64(text, &negative) && negative < 0) return false;
+    char *copy = slice_dup(text), *end;
+    errno = 0;
+    *value = strtoull(copy, &end, 10);
+    bool parsed = !errno && end > copy && !*end;
+    mem_free(copy);
+    return parsed;
+}
+
+bool stream_id_parse_lax(slice text, uint64_t missing_seq, stream_id *id) {
+    if (!text.len) return false;
+    text.len = strnlen(text.ptr, text.len);
+    const char *dash = memchr(text.ptr, '-', text.len);
+    size_t ms_len = dash ? (size_t)(dash - text.ptr) : text.len;
+    *id = (stream_id){0, missing_seq};
+    return parse_lax_number((slice){text.ptr, ms_len}, &id->ms) &&
+           (!dash || parse_lax_number(slice_from(text, ms_len + 1), &id->seq));
 }
 
 /* The last `count` (1 to 8) bytes before `end`, which has 8 before it. */

@@ -31,6 +31,8 @@ static inline bool stream_id_decrement(stream_id *id) {
 
 /* "ms-seq", or "ms" with `missing_seq`. Digits only; false on anything else and on overflow. */
 bool stream_id_parse(slice text, uint64_t missing_seq, stream_id *id);
+/* As Redis reads one: each half may also have blanks and a sign in front, and a NUL ends the text. */
+bool stream_id_parse_lax(slice text, uint64_t missing_seq, stream_id *id);
 
 /* Writes at `out`, which has STREAM_ID_SIZE bytes of room, and returns the end. */
 static inline char *stream_id_format(char *out, stream_id id) {

@@ -42,17 +42,59 @@ int64_t bitmap_find(slice bytes, bool bit) {
     return -1;
 }
 
-static uint64_t combine(uint64_t a, bitmap_operation operation, uint64_t b) {
-    if (operation == BITMAP_AND) return a & b;
-    if (operation == BITMAP_OR) return a | b;
-    return operation == BITMAP_XOR ? a ^ b : ~b;
+/* A block of the result is finished before the next, so that it stays in the cache. */
+enum { BLOCK_WORDS = 512, BLOCK_BYTES = BLOCK_WORDS * 8 };
+
+static void load_block(uint64_t *words, size_t word_count, slice source, size_t at) {
+    size_t size = at < source.len ? min_size(source.len - at, word_count * 8) : 0;
+    if (size) memcpy(words, source.ptr + at, size);
+    memset((char *)words + size, 0, word_count * 8 - size);
 }
 
-void bitmap_combine(char *bytes, size_t len, bitmap_operation operation, slice operand) {
-    size_t at = 0;
-    for (; at + 8 <= operand.len; at += 8) {
-        store_le64(bytes + at, combine(load_le64(bytes + at), operation, load_le64(operand.ptr + at)));
+/* `repeated` gathers the bits that came more than once, for ONE. */
+static void fold_block(uint64_t *total, uint64_t *repeated, const uint64_t *next, size_t count,
+                       bitmap_operation operation) {
+    switch (operation) {
+    case BITMAP_AND:
+    case BITMAP_ANDOR:
+        for (size_t i = 0; i < count; i++) total[i] &= next[i];
+        break;
+    case BITMAP_OR:
+        for (size_t i = 0; i < count; i++) total[i] |= next[i];
+        break;
+    case BITMAP_XOR:
+        for (size_t i = 0; i < count; i++) total[i] ^= next[i];
+        break;
+    case BITMAP_NOT:
+        for (size_t i = 0; i < count; i++) total[i] = ~next[i];
+        break;
+    case BITMAP_DIFF:
+        for (size_t i = 0; i < count; i++) total[i] = next[i] & ~total[i];
+        break;
+    case BITMAP_DIFF1:
+        for (size_t i = 0; i < count; i++) total[i] &= ~next[i];
+        break;
+    case BITMAP_ONE:
+        for (size_t i = 0; i < count; i++) {
+            repeated[i] |= total[i] & next[i];
+            total[i] = (total[i] | next[i]) & ~repeated[i];
+        }
+        break;
     }
-    for (; at < operand.len; at++) bytes[at] = (char)combine((uint8_t)bytes[at], operation, (uint8_t)operand.ptr[at]);
-    if (operation == BITMAP_AND) memset(bytes + at, 0, len - at);
+}
+
+/* The sources are folded from the last to the first, which DIFF, DIFF1 and ANDOR set against the union of the rest. */
+void bitmap_combine(char *bytes, size_t len, bitmap_operation operation, const slice *sources, size_t count) {
+    bool unites_rest = operation == BITMAP_DIFF || operation == BITMAP_DIFF1 || operation == BITMAP_ANDOR;
+    uint64_t total[BLOCK_WORDS], repeated[BLOCK_WORDS], next[BLOCK_WORDS];
+    for (size_t at = 0; at < len; at += BLOCK_BYTES) {
+        size_t size = min_size(len - at, BLOCK_BYTES), words = (size + 7) / 8;
+        memset(total, operation == BITMAP_AND ? 0xff : 0, words * 8);
+        if (operation == BITMAP_ONE) memset(repeated, 0, words * 8);
+        for (size_t i = count; i-- > 0;) {
+            load_block(next, words, sources[i], at);
+            fold_block(total, repeated, next, words, unites_rest && i > 0 ? BITMAP_OR : operation);
+        }
+        memcpy(bytes + at, total, size);
+    }
 }

@@ -11,6 +11,15 @@ uint64_t bitmap_count(slice bytes);
 /* The position of the first such bit within `bytes`, or -1. */
 int64_t bitmap_find(slice bytes, bool bit);
 
-typedef enum { BITMAP_AND, BITMAP_OR, BITMAP_XOR, BITMAP_NOT } bitmap_operation;
-/* Combines `operand`, which is no longer, into `len` bytes. For NOT they become its inverse. */
-void bitmap_combine(char *bytes, size_t len, bitmap_operation operation, slice operand);
+typedef enum {
+    BITMAP_AND,
+    BITMAP_OR,
+    BITMAP_XOR,
+    BITMAP_NOT,
+    BITMAP_DIFF,  /* in the first source and in no other */
+    BITMAP_DIFF1, /* in another source, and not in the first */
+    BITMAP_ANDOR, /* in the first source and in another */
+    BITMAP_ONE    /* in exactly one source */
+} bitmap_operation;
+/* Fills `len` bytes, which are no shorter than any of the `count` sources. */
+void bitmap_combine(char *bytes, size_t len, bitmap_operation operation, const slice *sources, size_t count);

@@ -24,6 +24,10 @@ set resp3_scripts {
         PSETEX k 100000 v
         MSET a 1 b 2
         MSETNX a 1
+        MSETEX 1 b 2 EX 100 => 1
+        DIGEST b => "fb95a7322f5da314"
+        DELEX b IFEQ 3 => 0
+        DELIFEQ b 3 => 0
         MGET a none
         APPEND k w
         STRLEN k
@@ -144,6 +148,8 @@ set resp3_scripts {
         HVALS h
         HSCAN h 0
         HSCAN none 0
+        HSETEX other FIELDS 1 f v => 1
+        HGETDEL other FIELDS 1 f => ?"v"?
         HDEL h a
     }
     sets {

@@ -92,13 +92,17 @@ namespace eval workload {
         1 string {[one_of MSET MSETNX] $k [value] $other [value]}
         1 string {SETRANGE $k [n 0 40] [value]}
         1 string {GETDEL $k}
+        1 string {SET $k [value] [one_of IFEQ IFNE] [member] {*}[one_of {} KEEPTTL [expiry]]}
+        1 string {{*}[one_of [list DELEX $k IFNE] [list DELIFEQ $k]] [member]}
+        1 string {MSETEX 2 $k [value] $other [value] {*}[maybe 30 [one_of NX XX]] {*}[one_of {} KEEPTTL [expiry]]}
         1 string {GETEX $k {*}[one_of PERSIST [expiry]]}
         1 number {[one_of INCR DECR] $k}
         1 number {[one_of INCRBY DECRBY] $k [n -9 9]}
         1 number {INCRBYFLOAT $k [one_of 0.1 -0.1 3 1e3]}
         1 bits {SETBIT $k [n 0 300] [n 0 1]}
-        1 bits {BITOP [one_of AND OR XOR] $k $other [key bits]}
+        1 bits {BITOP [one_of AND OR XOR DIFF DIFF1 ANDOR ONE] $k $other [key bits]}
         1 bits {BITFIELD $k OVERFLOW [one_of WRAP SAT FAIL] [one_of SET INCRBY] [one_of i5 u8] [n 0 400] [n -300 300]}
+        1 bits {BITFIELD $k INCRBY i64 [n 0 9] 9223372036854775807 SET u4 [n 0 90] 5}
         1 hll {PFADD $k {*}[some 20 {[n 0 9999]}]}
         1 hll {PFCOUNT $k {*}[maybe 30 $other]}
         1 hll {PFMERGE $k $other}
@@ -124,6 +128,8 @@ namespace eval workload {
         3 hash {[one_of HSET HMSET] $k {*}[some 4 {[member] [value]}]}
         1 hash {HSETNX $k [member] [value]}
         1 hash {HDEL $k {*}[some 3 {[member]}]}
+        1 hash {HGETDEL $k FIELDS 2 [member] [member]}
+        1 hash {HSETEX $k {*}[maybe 50 [one_of FNX FXX KEEPTTL]] FIELDS 2 [member] [value] [member] [value]}
         1 hash {HINCRBY $k [member] [n -5 5]}
         1 hash {HINCRBYFLOAT $k [member] [one_of 0.1 -2.5]}
 
@@ -135,12 +141,14 @@ namespace eval workload {
         1 zset {[one_of ZPOPMIN ZPOPMAX] $k {*}[maybe 50 [n 1 3]]}
         1 zset {ZMPOP 2 $k $other [one_of MIN MAX] {*}[maybe 50 COUNT [n 1 3]]}
         1 zset {[one_of ZUNIONSTORE ZINTERSTORE] $k 2 $other [key [one_of zset set]] {*}[maybe 50 WEIGHTS 0.1 3]}
+        1 zset {[one_of ZUNIONSTORE ZINTERSTORE] $k 2 $other [key zset] AGGREGATE COUNT}
         1 zset {ZDIFFSTORE $k 2 $other [key zset]}
         1 zset {ZRANGESTORE $k $other {*}[one_of {0 -2} {1 4 REV} {-inf 3 BYSCORE LIMIT 1 5}]}
         1 words {ZADD $k {*}[some 5 {0 [member]}]}
         1 words {ZREMRANGEBYLEX $k \[[member] ([member]}
         1 geo {GEOADD $k {*}[some 3 {[expr {13 + rand()}] [expr {38 + rand()}] [member]}]}
         1 geo {GEORADIUS $k 13.5 38.5 [n 10 80] km {*}[maybe 30 COUNT 2] [one_of STORE STOREDIST] [key zset]}
+        1 geo {GEOSEARCHSTORE [key zset] $k BYPOLYGON 3 13 38 14 38 13.5 39 {*}[maybe 50 STOREDIST]}
         1 geo {GEORADIUSBYMEMBER $k [member] 50 km STORE $other}
 
         1 any {[one_of DEL UNLINK] $k}

@@ -145,6 +145,104 @@ static void hdel_command(call *c) {
     reply_int(c->reply, (int64_t)removed);
 }
 
+/* The effect `name key item ...`, whose items are the `count` words from `at` on. */
+static void describe_items(call *c, slice name, size_t at, size_t count, size_t words_per_item) {
+    effect_batch batch = {c->db, name, c->argv[1], words_per_item, .items = count / words_per_item};
+    for (size_t i = 0; i < count && journal_wants_effects(); i++)
+        resp_add_bulk(i % words_per_item ? batch.out : batch_next_item(&batch), c->argv[at + i]);
+}
+
+static bool check_field_list(call *c) {
+    int64_t count;
+    if (!arg_is(c, 2, "fields"))
+        return call_fail(c, "ERR Mandatory argument FIELDS is missing or not at the right position");
+    if (!num_parse_i64(c->argv[3], &count) || count < 1)
+        return call_fail(c, "ERR Number of fields must be a positive integer");
+    return (size_t)count == c->argc - 4 ||
+           call_fail(c, "ERR The `numfields` parameter must match the number of arguments");
+}
+
+static void hgetdel_command(call *c) {
+    field_lookup f;
+    if (!call_write(c, c->argv[1], TYPE_HASH, &f.o) || !check_field_list(c)) return;
+    hash_value *h = f.o ? object_value(f.o) : NULL;
+    size_t removed = 0;
+    reply_array(c->reply, c->argc - 4);
+    for (size_t i = 4; i < c->argc; i++) {
+        f.found = h && hash_get(h, c->argv[i], &f.scratch, &f.value);
+        reply_field(c->reply, &f);
+        if (f.found) removed += hash_remove(&h, c->argv[i]);
+    }
+    if (!removed) return;
+    collection_shrunk(c, f.o, h, hash_count(h), (collection_event){EVENT_HASH, "hdel"}, removed);
+    describe_items(c, SLICE("HDEL"), 4, c->argc - 4, 1);
+}
+
+typedef enum { IF_ANY, IF_ABSENT, IF_PRESENT } presence;
+
+typedef struct {
+    presence of_fields, of_key; /* the second is Valkey's NX and XX */
+    bool keeps_expiries;
+    size_t pairs_at, words;
+} hsetex_terms;
+
+static bool parse_pairs(call *c, size_t *at, hsetex_terms *terms) {
+    int64_t count;
+    if (terms->pairs_at) return call_fail(c, "ERR FIELDS keyword specified multiple times");
+    if (++*at == c->argc) return call_fail(c, "ERR wrong number of arguments");
+    if (!num_parse_i64(c->argv[*at], &count) || count < 1) return call_fail(c, "ERR invalid number of fields");
+    terms->pairs_at = *at + 1;
+    if ((size_t)count > (c->argc - terms->pairs_at) / 2) return call_fail(c, "ERR wrong number of arguments");
+    terms->words = 2 * (size_t)count;
+    *at += terms->words;
+    return true;
+}
+
+static bool parse_hsetex_option(call *c, size_t *at, hsetex_terms *terms) {
+    slice word = c->argv[*at];
+    bool sets_expiry = slice_is(word, "ex") || slice_is(word, "px") || slice_is(word, "exat") || slice_is(word, "pxat");
+    if (slice_is(word, "fields")) return parse_pairs(c, at, terms);
+    if (slice_is(word, "fnx") || slice_is(word, "fxx")) {
+        if (terms->of_fields) return call_fail(c, "ERR Only one of FXX or FNX arguments can be specified");
+        terms->of_fields = slice_is(word, "fnx") ? IF_ABSENT : IF_PRESENT;
+    } else if (slice_is(word, "nx") || slice_is(word, "xx")) {
+        if (terms->of_key) return call_fail(c, ERR_SYNTAX);
+        terms->of_key = slice_is(word, "nx") ? IF_ABSENT : IF_PRESENT;
+    } else if (sets_expiry || slice_is(word, "keepttl")) {
+        if (terms->keeps_expiries)
+            return call_fail(c, "ERR Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified");
+        if (sets_expiry) return call_fail(c, "ERR Unsupported option: the fields of a hash cannot expire");
+        terms->keeps_expiries = true;
+    } else {
+        return call_failf(c, "ERR unknown argument: %.*s", SLICE_ARGS(word));
+    }
+    return true;
+}
+
+static bool presence_fits(presence wanted, bool found) { return wanted != (found ? IF_ABSENT : IF_PRESENT); }
+
+static void hsetex_command(call *c) {
+    hsetex_terms terms = {0};
+    for (size_t at = 2; at < c->argc; at++) {
+        if (!parse_hsetex_option(c, &at, &terms)) return;
+    }
+    field_lookup f;
+    if (!terms.pairs_at) {
+        call_fail(c, "ERR missing FIELDS argument");
+        return;
+    }
+    if (!call_write(c, c->argv[1], TYPE_HASH, &f.o)) return;
+    bool fits = presence_fits(terms.of_key, f.o != NULL);
+    for (size_t i = 0; i < terms.words && fits && terms.of_fields; i += 2) {
+        find_field(&f, c->argv[terms.pairs_at + i]);
+        fits = presence_fits(terms.of_fields, f.found);
+    }
+    reply_int(c->reply, fits);
+    if (!fits) return;
+    put_all(c, f.o, c->argv + terms.pairs_at, terms.words, "hset");
+    describe_items(c, SLICE("HSET"), terms.pairs_at, terms.words, 2);
+}
+
 static void reply_whole(call *c, bool fields, bool values) {
     const void *h;
     if (!collection_read(c, c->argv[1], TYPE_HASH, &h)) return;
@@ -170,6 +268,8 @@ static const command_spec hash_commands[] = {
     {"hincrby", hincrby_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
     {"hincrbyfloat", hincrbyfloat_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
     {"hdel", hdel_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
+    {"hgetdel", hgetdel_command, -5, CMD_WRITE | CMD_FAST, ONE_KEY},
+    {"hsetex", hsetex_command, -6, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
     {"hget", hget_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
     {"hmget", hmget_command, -3, CMD_READONLY | CMD_FAST, ONE_KEY},
     {"hexists", hexists_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},

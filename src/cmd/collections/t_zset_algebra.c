@@ -13,12 +13,14 @@ typedef struct {
     const set_value *set;
     size_t size, position;
     double weight;
+    bool ignores_scores; /* each member has the score 1, as in a plain set */
 } operand;
 
 typedef struct {
     operand *operands;
     size_t count;
     zset_combiner *aggregate;
+    bool counts; /* AGGREGATE COUNT: the sum of the weights */
 } request;
 
 typedef struct {
@@ -34,13 +36,15 @@ static operand_iterator operand_iterate(const operand *of) {
 }
 
 static bool operand_next(operand_iterator *it, slice *member, double *score) {
-    *score = 1;
-    return it->of->zset ? zset_next(&it->in_zset, member, score) : it->of->set && set_next(&it->in_set, member);
+    bool found = it->of->zset ? zset_next(&it->in_zset, member, score) : it->of->set && set_next(&it->in_set, member);
+    if (it->of->ignores_scores) *score = 1;
+    return found;
 }
 
 static bool operand_score(const operand *of, slice member, double *score) {
-    *score = 1;
-    return of->zset ? zset_score(of->zset, member, score) : of->set && set_contains(of->set, member);
+    bool found = of->zset ? zset_score(of->zset, member, score) : of->set && set_contains(of->set, member);
+    if (of->ignores_scores) *score = 1;
+    return found;
 }
 
 static bool find_operands(call *c, request *r) {
@@ -70,7 +74,7 @@ static double take_min(double total, double score) { return score < total ? scor
 static double take_max(double total, double score) { return score > total ? score : total; }
 
 static zset_combiner *aggregate_named(const call *c, size_t at) {
-    if (arg_is(c, at, "sum")) return take_sum;
+    if (arg_is(c, at, "sum") || arg_is(c, at, "count")) return take_sum;
     if (arg_is(c, at, "min")) return take_min;
     return arg_is(c, at, "max") ? take_max : NULL;
 }
@@ -84,10 +88,12 @@ static bool parse_options(call *c, operation op, request *r) {
         } else if (op != DIFFERENCE && arg_is(c, at, "aggregate")) {
             r->aggregate = aggregate_named(c, ++at);
             if (!r->aggregate) return call_fail(c, ERR_SYNTAX);
+            r->counts = arg_is(c, at, "count");
         } else {
             return call_fail(c, ERR_SYNTAX);
         }
     }
+    for (size_t i = 0; i < r->count; i++) r->operands[i].ignores_scores = r->counts || !r->operands[i].zset;
     return true;
 }
 
@@ -139,8 +145,13 @@ static void store_result(call *c, operation op, const request *r) {
     qsort(r->operands, r->count, sizeof(operand), smaller_first);
     (op == UNION ? unite : intersect)(r, draft);
     zset_value *result = zset_draft_finish(draft);
-    collection_store(c, object_new(c->argv[1], TYPE_ZSET, result), zset_count(result),
-                     (collection_event){EVENT_ZSET, op == UNION ? "zunionstore" : "zinterstore"});
+    const char *event = op == UNION ? "zunionstore" : "zinterstore";
+    if (r->counts) {
+        zset_store_spelled_out(c, c->argv[1], result, event);
+    } else {
+        collection_store(c, object_new(c->argv[1], TYPE_ZSET, result), zset_count(result),
+                         (collection_event){EVENT_ZSET, event});
+    }
 }
 
 static void run(call *c, operation op) {
@@ -152,7 +163,7 @@ static void run(call *c, operation op) {
     } else if ((size_t)count > c->argc - 3) {
         call_fail(c, ERR_SYNTAX);
     } else {
-        request r = {mem_realloc_array(NULL, (size_t)count, sizeof(operand)), (size_t)count, take_sum};
+        request r = {mem_realloc_array(NULL, (size_t)count, sizeof(operand)), (size_t)count, take_sum, false};
         if (find_operands(c, &r) && parse_options(c, op, &r)) store_result(c, op, &r);
         mem_free(r.operands);
     }

@@ -67,7 +67,38 @@ double geo_distance(geo_point a, geo_point b) {
     return 2 * EARTH_RADIUS * asin(fmin(sqrt(north * north + cos(a_latitude) * cos(b_latitude) * east * east), 1));
 }
 
+/* The centre is the direction of the sum of the vertices, taken as vectors from the middle of the Earth. */
+void geo_area_centre_polygon(geo_area *area) {
+    double x = 0, y = 0, z = 0;
+    for (const geo_point *v = area->vertices; v < area->vertices + area->vertex_count; v++) {
+        x += cos(v->latitude * RADIANS) * cos(v->longitude * RADIANS);
+        y += cos(v->latitude * RADIANS) * sin(v->longitude * RADIANS);
+        z += sin(v->latitude * RADIANS);
+    }
+    area->centre = (geo_point){atan2(y, x) / RADIANS, atan2(z, hypot(x, y)) / RADIANS};
+    area->radius = 0;
+    for (size_t i = 0; i < area->vertex_count; i++)
+        area->radius = fmax(area->radius, geo_distance(area->centre, area->vertices[i]));
+}
+
+/* Whether a line from the point to the east crosses an odd number of sides. */
+static bool polygon_holds(const geo_area *area, geo_point point) {
+    bool inside = false;
+    for (size_t i = 0; i < area->vertex_count; i++) {
+        geo_point a = area->vertices[i], b = area->vertices[(i + 1) % area->vertex_count];
+        if ((a.latitude > point.latitude) == (b.latitude > point.latitude)) continue;
+        double share = (point.latitude - a.latitude) / (b.latitude - a.latitude);
+        inside ^= point.longitude < a.longitude + share * (b.longitude - a.longitude);
+    }
+    return inside;
+}
+
 bool geo_area_holds(const geo_area *area, geo_point point, double *distance) {
+    if (area->vertices) {
+        if (!polygon_holds(area, point)) return false;
+        *distance = geo_distance(area->centre, point);
+        return true;
+    }
     double northing = fabs(point.latitude - area->centre.latitude) * RADIANS * EARTH_RADIUS;
     if (area->is_box) {
         if (northing > area->height / 2) return false;
@@ -88,6 +119,14 @@ static double longitude_spanned(double arc, double latitude) {
 /* How far the area reaches from its centre, in degrees, with a margin for rounding. */
 static geo_point reach_of(const geo_area *area) {
     const double margin = 1e-7;
+    if (area->vertices) {
+        geo_point reach = {0, 0};
+        for (const geo_point *v = area->vertices; v < area->vertices + area->vertex_count; v++) {
+            reach.longitude = fmax(reach.longitude, fabs(v->longitude - area->centre.longitude) + margin);
+            reach.latitude = fmax(reach.latitude, fabs(v->latitude - area->centre.latitude) + margin);
+        }
+        return (geo_point){fmin(reach.longitude, MAX_LONGITUDE), reach.latitude};
+    }
     double north = (area->is_box ? area->height / 2 : area->radius) / EARTH_RADIUS / RADIANS;
     double widest_at = fmin(fabs(area->centre.latitude) + north, MAX_LATITUDE);
     double east = area->is_box ? 2 * longitude_spanned(area->width / 4 / EARTH_RADIUS, widest_at)

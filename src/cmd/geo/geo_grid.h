@@ -8,11 +8,14 @@ typedef struct {
     double longitude, latitude; /* degrees */
 } geo_point;
 
-/* A circle, or a box whose sides follow meridians and parallels. Metres. */
+/* A circle, a box whose sides follow meridians and parallels, or a polygon whose sides are straight on a map of
+ * longitudes and latitudes. Metres. */
 typedef struct {
     geo_point centre;
     bool is_box;
     double radius, width, height;
+    geo_point *vertices; /* a polygon's */
+    size_t vertex_count;
 } geo_area;
 
 typedef struct {
@@ -30,6 +33,8 @@ geo_point geo_decode(double score);
 void geo_format_hash(geo_point point, char text[GEO_HASH_SIZE]);
 
 double geo_distance(geo_point a, geo_point b);
+/* Gives an area that has vertices its centre, and a radius that reaches as far as it does. */
+void geo_area_centre_polygon(geo_area *area);
 /* Whether the point is in the area and, if so, how far from its centre. */
 bool geo_area_holds(const geo_area *area, geo_point point, double *distance);
 /* Disjoint ranges that hold the score of every point in the area, in the order that 5.0 searches. Returns how many. */

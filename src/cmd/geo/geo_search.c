@@ -89,7 +89,24 @@ static size_t parse_radius_option(call *c, size_t at, search *s) {
     return 2;
 }
 
+/* It stands for both the origin and the shape. Distances are in metres, from its centre. */
+static size_t parse_polygon(call *c, size_t at, search *s) {
+    int64_t count;
+    if (!arg_int_or(c, at + 1, &count, "ERR invalid number of vertices")) return 0;
+    if (count < 3 || (size_t)count > (c->argc - at - 2) / 2)
+        return call_fail(c, "ERR GEOSEARCH BYPOLYGON must have at least 3 vertices");
+    s->area.vertex_count = (size_t)count;
+    s->area.vertices = mem_realloc_array(NULL, s->area.vertex_count, sizeof(geo_point));
+    for (size_t i = 0; i < s->area.vertex_count; i++) {
+        if (!geo_arg_point(c, at + 2 + 2 * i, &s->area.vertices[i])) return 0;
+    }
+    geo_area_centre_polygon(&s->area);
+    s->unit = 1;
+    return 2 + 2 * s->area.vertex_count;
+}
+
 static size_t parse_search_option(call *c, size_t at, search *s) {
+    if (is_option(c, at, "bypolygon", 2) && s->origins++ == 0 && s->shapes++ == 0) return parse_polygon(c, at, s);
     if (is_option(c, at, "frommember", 1) && s->origins++ == 0) return arg_member_origin(c, at + 1, s) ? 2 : 0;
     if (is_option(c, at, "fromlonlat", 2) && s->origins++ == 0)
         return geo_arg_point(c, at + 1, &s->area.centre) ? 3 : 0;
@@ -215,13 +232,14 @@ static void georadiusbymember_command(call *c) { search_radius(c, true); }
 static void geosearch_command(call *c) {
     bool stores = c->command->spec.flags & CMD_WRITE;
     search s = {.store = stores ? &c->argv[1] : NULL, .store_event = "geosearchstore"};
-    if (!read_source(c, 1 + stores, &s) || !parse_options(c, 2 + stores, parse_search_option, &s)) return;
-    if (s.origins && s.shapes) {
+    bool parsed = read_source(c, 1 + stores, &s) && parse_options(c, 2 + stores, parse_search_option, &s);
+    if (parsed && s.origins && s.shapes) {
         run_search(c, &s);
-    } else {
+    } else if (parsed) {
         call_failf(c, "ERR exactly one of %s can be specified for %.*s",
                    s.origins ? "BYRADIUS and BYBOX" : "FROMMEMBER or FROMLONLAT", SLICE_ARGS(c->argv[0]));
     }
+    mem_free(s.area.vertices);
 }
 
 static size_t radius_keys(const slice *argv, size_t argc, size_t *positions) {

@@ -108,6 +108,12 @@ static void xclaim_command(call *c) {
     if (!k.group || !parse_claim(c, &k.terms, &ids)) return;
     k.releases = slice_equal(c->argv[3], STREAM_RELEASED_OWNER);
     k.claimant = stream_consumer_find(k.group, c->argv[3]);
+    /* From 7.4 on, a rewrite names a consumer nowhere else if none of its pending entries has a payload. */
+    bool made = !k.claimant && !k.releases && c->client->flags & CLIENT_SPEAKS_7 && k.terms.force;
+    if (made) {
+        k.claimant = stream_consumer_create(k.group, c->argv[3], k.terms.time);
+        effect_consumer_created(&k.ref, k.group, k.claimant);
+    }
     k.entries = stream_start(k.ref.stream);
     bool moved = k.terms.has_position && stream_group_advance(k.group, k.terms.position);
 
@@ -121,7 +127,7 @@ static void xclaim_command(call *c) {
     if (k.claimant && !call_is_replay(c)) k.claimant->polled_time = c->now;
     if (moved && !claimed) effect_group_position(&k.ref, k.group);
     /* It wakes readers because an entry may now fall due sooner. */
-    size_t changes = claimed + k.dropped + moved;
+    size_t changes = claimed + k.dropped + moved + made;
     if (changes) stream_changed(&k.ref, k.group, SIGNAL_WAKE, NULL, changes);
 }
 

@@ -19,9 +19,20 @@ static void xack_command(call *c) {
     id_list ids = {0};
     if (!stream_open(c, c->argv[1], FOR_READING, &ref)) return;
     stream_group *g = stream_ref_group(&ref, c->argv[2]);
-    if (g && !arg_stream_ids(c, 3, c->argc - 3, &ids)) return;
-    /* A short request is its own effect. */
-    reply_int(c->reply, (int64_t)acknowledge(&ref, g, ids, ids.count > EFFECT_MAX_IDS));
+    /* 5.0 acknowledges as far as the first bad ID, and logs the whole request. */
+    if (g && call_is_replay(c)) {
+        ids = stream_leading_ids(c, 3, c->argc - 3);
+    } else if (g && !arg_stream_ids(c, 3, c->argc - 3, &ids)) {
+        return;
+    }
+    bool is_sound = !g || ids.count == c->argc - 3;
+    /* A short, sound request is its own effect. */
+    size_t count = acknowledge(&ref, g, ids, ids.count > EFFECT_MAX_IDS || !is_sound);
+    if (is_sound || !(c->client->flags & CLIENT_SCRIPT)) {
+        reply_int(c->reply, (int64_t)count);
+    } else {
+        call_fail(c, ERR_STREAM_ID); /* a logged script must go the way that it went */
+    }
 }
 
 static bool delete_entry(const stream_ref *ref, stream_id id) {

@@ -35,7 +35,7 @@ bool arg_stream_position(call *c, size_t at, uint64_t missing_seq, stream_id *id
         *id = arg_is(c, at, "-") ? STREAM_ID_MIN : STREAM_ID_MAX;
         return true;
     }
-    return stream_id_parse(c->argv[at], missing_seq, id) || call_fail(c, ERR_STREAM_ID);
+    return arg_is_stream_id(c, at, missing_seq, id) || call_fail(c, ERR_STREAM_ID);
 }
 
 static bool arg_bound(call *c, size_t at, bool is_end, stream_id *id) {
@@ -59,7 +59,7 @@ id_list stream_leading_ids(const call *c, size_t at, size_t most) {
     scratch_clear(&scratch);
     stream_id *ids = (stream_id *)(void *)buf_room(&scratch, most * sizeof *ids);
     size_t count = 0;
-    while (count < most && stream_id_parse(c->argv[at + count], 0, &ids[count])) count++;
+    while (count < most && arg_is_stream_id(c, at + count, 0, &ids[count])) count++;
     return (id_list){ids, count};
 }
 

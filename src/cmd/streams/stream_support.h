@@ -94,8 +94,13 @@ static inline slice pending_owner_name(const pending_entry *p) { return p->owner
 static inline int64_t pending_shown_time(const pending_entry *p) { return p->owner ? p->time : 0; }
 
 /* Arguments. A bare "ms" has the sequence number 0, except as the end of a range. */
+ALWAYS_INLINE bool arg_is_stream_id(const call *c, size_t at, uint64_t missing_seq, stream_id *id) {
+    /* Redis logs IDs as they were typed. */
+    return likely(stream_id_parse(c->argv[at], missing_seq, id)) ||
+           (call_is_replay(c) && stream_id_parse_lax(c->argv[at], missing_seq, id));
+}
 static inline bool arg_stream_id(call *c, size_t at, stream_id *id) {
-    return stream_id_parse(c->argv[at], 0, id) || call_fail(c, ERR_STREAM_ID);
+    return arg_is_stream_id(c, at, 0, id) || call_fail(c, ERR_STREAM_ID);
 }
 /* Also "-" and "+". */
 bool arg_stream_position(call *c, size_t at, uint64_t missing_seq, stream_id *id);

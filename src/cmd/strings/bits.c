@@ -1,5 +1,8 @@
 /* The bit commands. */
+#include <strings.h>
+
 #include "base/checked.h"
+#include "base/mem.h"
 #include "cmd/setup.h"
 #include "cmd/strings/t_string.h"
 #include "types/bitmap.h"
@@ -92,10 +95,13 @@ static void bitpos_command(call *c) {
 
 static bool arg_bit_operation(call *c, bitmap_operation *operation) {
     static const char *const names[] = {
-        [BITMAP_AND] = "and", [BITMAP_OR] = "or", [BITMAP_XOR] = "xor", [BITMAP_NOT] = "not"};
+        [BITMAP_AND] = "AND",   [BITMAP_OR] = "OR",       [BITMAP_XOR] = "XOR",     [BITMAP_NOT] = "NOT",
+        [BITMAP_DIFF] = "DIFF", [BITMAP_DIFF1] = "DIFF1", [BITMAP_ANDOR] = "ANDOR", [BITMAP_ONE] = "ONE"};
     for (size_t i = 0; i < countof(names); i++) {
-        if (!arg_is(c, 1, names[i])) continue;
+        if (c->argv[1].len != strlen(names[i]) || strncasecmp(c->argv[1].ptr, names[i], c->argv[1].len) != 0) continue;
         *operation = (bitmap_operation)i;
+        if (i >= BITMAP_DIFF && i <= BITMAP_ANDOR && c->argc < 5)
+            return call_failf(c, "ERR BITOP %s must be called with at least two source keys.", names[i]);
         return i != BITMAP_NOT || c->argc == 4 ||
                call_fail(c, "ERR BITOP NOT must be called with a single source key.");
     }
@@ -121,15 +127,15 @@ static void bitop_command(call *c) {
             call_failf(c, ERR_NO_STRING_MEMORY, len);
             return;
         }
-        for (size_t at = 3; at < c->argc; at++) {
-            bitmap_operation step = at == 3 && operation == BITMAP_AND ? BITMAP_OR : operation;
-            bitmap_combine(bytes, len, step, string_of(db_peek(c->db, c->argv[at])));
-        }
+        slice *sources = mem_realloc_array(NULL, c->argc - 3, sizeof *sources);
+        for (size_t at = 3; at < c->argc; at++) sources[at - 3] = string_of(db_peek(c->db, c->argv[at]));
+        bitmap_combine(bytes, len, operation, sources, c->argc - 3);
+        mem_free(sources);
+        if (operation > BITMAP_NOT) journal_effect_words(c->db, WORDS(SLICE("SET"), key, (slice){bytes, len}));
         db_store(c->db, result);
         journal_changed(c->db, key, EVENT_STRING, "set", 1);
     } else if (old) {
-        db_delete(c->db, old);
-        journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
+        string_delete(c, key, old);
     }
     reply_int(c->reply, (int64_t)len);
 }
@@ -184,26 +190,44 @@ static int64_t as_field_value(const field_step *step, uint64_t bits) {
     return (int64_t)(step->is_signed ? (bits ^ sign) - sign : bits);
 }
 
-/* `bytes` is the string's content, and may be NULL for a GET. */
-static void run_field_step(call *c, const field_step *step, slice string, char *bytes) {
+/* `bytes` is the string's content, and may be NULL for a GET. Returns whether an i64 wrapped, which 5.0 does wrongly:
+ * it keeps only the sign. */
+static bool run_field_step(call *c, const field_step *step, slice string, char *bytes) {
     int64_t old = as_field_value(step, bitmap_get(string, step->offset, step->width));
     if (step->verb == FIELD_GET) {
         reply_int(c->reply, old);
-        return;
+        return false;
     }
     wide_int highest = ((wide_int)1 << (step->width - step->is_signed)) - 1,
              lowest = step->is_signed ? -highest - 1 : 0;
     wide_int wanted = step->verb == FIELD_INCRBY ? (wide_int)old + step->operand : step->operand;
     if (step->verb == FIELD_SET && !step->is_signed) wanted = (uint64_t)step->operand;
-    if (wanted < lowest || wanted > highest) {
+    bool overflows = wanted < lowest || wanted > highest;
+    bool wraps_i64 = overflows && step->width == 64 && step->rule == OVERFLOW_WRAP;
+    if (wraps_i64 && c->client->flags & CLIENT_SPEAKS_5) {
+        wanted = wanted > highest ? -1 : 0;
+    } else if (overflows) {
         if (step->rule == OVERFLOW_FAIL) {
             reply_null(c->reply);
-            return;
+            return false;
         }
         if (step->rule == OVERFLOW_SATURATE) wanted = wanted < lowest ? lowest : highest;
     }
     bitmap_put(bytes, step->offset, step->width, (uint64_t)wanted);
     reply_int(c->reply, step->verb == FIELD_SET ? old : as_field_value(step, (uint64_t)wanted));
+    return wraps_i64;
+}
+
+/* The effect as the bytes that each step has left. */
+static void describe_fields(call *c, slice string) {
+    field_step step = {.width = 1};
+    for (size_t at = 2; at < c->argc && parse_field_step(c, &at, &step);) {
+        if (step.verb != FIELD_SET && step.verb != FIELD_INCRBY) continue;
+        char digits[NUM_INT_SIZE];
+        int64_t first = (int64_t)(step.offset / 8), last = (int64_t)((step.offset + step.width - 1) / 8);
+        slice offset = {digits, (size_t)(num_format_i64(digits, first) - digits)};
+        journal_effect_words(c->db, WORDS(SLICE("SETRANGE"), c->argv[1], offset, string_range(string, first, last)));
+    }
 }
 
 static void bitfield_command(call *c) {
@@ -222,9 +246,11 @@ static void bitfield_command(call *c) {
     if (writes && !bytes) return;
     reply_array(c->reply, replies);
     step.rule = OVERFLOW_WRAP;
+    bool differs_in_5 = false;
     for (size_t at = 2; at < c->argc && parse_field_step(c, &at, &step);) {
-        if (step.verb != FIELD_RULE_CHANGE) run_field_step(c, &step, string_of(o), bytes);
+        if (step.verb != FIELD_RULE_CHANGE) differs_in_5 |= run_field_step(c, &step, string_of(o), bytes);
     }
+    if (differs_in_5) describe_fields(c, string_of(o));
     if (writes) journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", writes);
 }
 

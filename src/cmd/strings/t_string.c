@@ -6,11 +6,13 @@
 #include "base/checked.h"
 #include "cmd/keys/expiry.h"
 #include "cmd/setup.h"
+#include "cmd/strings/string_condition.h"
 
 typedef enum { SET_ALWAYS, SET_IF_MISSING, SET_IF_PRESENT } set_condition;
 
 typedef struct {
     set_condition condition;
+    string_condition on_value;
     bool reply_old, keep_expiry, drop_expiry;
     size_t expiry_at; /* the argument's position, or 0 */
     expiry_form form;
@@ -35,6 +37,12 @@ slice string_range(slice text, int64_t start, int64_t end) {
     start = max_i64(start < 0 ? start + len : start, 0);
     end = min_i64(max_i64(end < 0 ? end + len : end, 0), len - 1);
     return start > end ? (slice){text.ptr, 0} : (slice){text.ptr + start, (size_t)(end - start + 1)};
+}
+
+void string_delete(call *c, slice key, object *o) {
+    db_delete(c->db, o);
+    journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
+    journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
 }
 
 static void reply_string(reply *r, const object *o) {
@@ -67,29 +75,54 @@ static bool names_expiry(const call *c, size_t at, expiry_form *form) {
     return false;
 }
 
-/* SET's options, or with `for_getex` GETEX's. An option may be repeated, but not contradicted. */
-static bool parse_options(call *c, size_t at, bool for_getex, set_options *options) {
+typedef enum { FOR_SET, FOR_GETEX, FOR_MSETEX } option_grammar;
+
+static bool conflicts(const string_condition *earlier, const string_condition *later) {
+    return earlier->at && (earlier->by_digest != later->by_digest || earlier->negated != later->negated);
+}
+
+/* An option may be repeated, but not contradicted. */
+static bool parse_options(call *c, size_t at, option_grammar grammar, set_options *options) {
     for (; at < c->argc; at++) {
         expiry_form form;
+        string_condition on_value;
         if (names_expiry(c, at, &form) && (!options->expiry_at || options->form == form)) {
             options->form = form;
             options->expiry_at = ++at;
-        } else if (for_getex) {
+        } else if (grammar == FOR_GETEX) {
             if (!arg_is(c, at, "persist")) return call_fail(c, ERR_SYNTAX);
             options->drop_expiry = true;
         } else if (arg_is(c, at, "nx") && options->condition != SET_IF_PRESENT) {
             options->condition = SET_IF_MISSING;
         } else if (arg_is(c, at, "xx") && options->condition != SET_IF_MISSING) {
             options->condition = SET_IF_PRESENT;
-        } else if (arg_is(c, at, "get")) {
+        } else if (grammar == FOR_SET && arg_is(c, at, "get")) {
             options->reply_old = true;
+        } else if (grammar == FOR_SET && string_condition_named(c, at, &on_value) &&
+                   !conflicts(&options->on_value, &on_value)) {
+            options->on_value = on_value;
+            at++;
         } else if (arg_is(c, at, "keepttl")) {
             options->keep_expiry = true;
         } else {
             return call_fail(c, ERR_SYNTAX);
         }
     }
+    if (options->on_value.at && options->condition != SET_ALWAYS) return call_fail(c, ERR_SYNTAX);
     return !(options->expiry_at && (options->keep_expiry || options->drop_expiry)) || call_fail(c, ERR_SYNTAX);
+}
+
+static bool presence_fits(set_condition condition, const object *o) {
+    return condition != (o ? SET_IF_MISSING : SET_IF_PRESENT);
+}
+
+static void store_until(call *c, slice key, object *old, slice value, bool keep_expiry, int64_t when) {
+    object *o = store(c, key, old, value, keep_expiry || when != NO_EXPIRY);
+    if (when != NO_EXPIRY) {
+        db_set_expiry(c->db, o, when);
+        journal_changed(c->db, key, EVENT_GENERIC, "expire", 0);
+    }
+    if (journal_wants_effects()) describe_string(c, o);
 }
 
 static void set_with_options(call *c, slice value, const set_options *options) {
@@ -97,21 +130,21 @@ static void set_with_options(call *c, slice value, const set_options *options) {
     int64_t when = NO_EXPIRY;
     if (options->expiry_at && !arg_expiry(c, options->expiry_at, options->form, true, &when)) return;
     object *o;
+    bool holds = true;
+    if (options->on_value.at &&
+        !(call_write(c, key, TYPE_STRING, &o) && string_condition_check(c, &options->on_value, o, &holds))) {
+        return;
+    }
     if (options->reply_old) {
         if (!call_read(c, key, TYPE_STRING, &o)) return;
         reply_string(c->reply, o);
     }
     o = db_write(c->db, key);
-    if (options->condition == (o ? SET_IF_MISSING : SET_IF_PRESENT)) {
+    if (!holds || !presence_fits(options->condition, o)) {
         if (!options->reply_old) reply_null(c->reply);
         return;
     }
-    o = store(c, key, o, value, options->keep_expiry || when != NO_EXPIRY);
-    if (when != NO_EXPIRY) {
-        db_set_expiry(c->db, o, when);
-        journal_changed(c->db, key, EVENT_GENERIC, "expire", 0);
-    }
-    if (journal_wants_effects()) describe_string(c, o);
+    store_until(c, key, o, value, options->keep_expiry, when);
     if (!options->reply_old) reply_ok(c->reply);
 }
 
@@ -122,7 +155,7 @@ static void set_command(call *c) {
         return;
     }
     set_options options = {0};
-    if (parse_options(c, 3, false, &options)) set_with_options(c, c->argv[2], &options);
+    if (parse_options(c, 3, FOR_SET, &options)) set_with_options(c, c->argv[2], &options);
 }
 
 static void setex_command(call *c) {
@@ -150,10 +183,7 @@ static void getdel_command(call *c) {
     object *o;
     if (!call_read(c, c->argv[1], TYPE_STRING, &o)) return;
     reply_string(c->reply, o);
-    if (!o) return;
-    db_delete(c->db, o);
-    journal_changed(c->db, c->argv[1], EVENT_GENERIC, "del", 1);
-    journal_effect_words(c->db, WORDS(SLICE("DEL"), c->argv[1]));
+    if (o) string_delete(c, c->argv[1], o);
 }
 
 static void getex_command(call *c) {
@@ -161,7 +191,7 @@ static void getex_command(call *c) {
     set_options options = {0};
     int64_t when = NO_EXPIRY;
     object *o;
-    if (!parse_options(c, 2, true, &options) || !call_read(c, key, TYPE_STRING, &o)) return;
+    if (!parse_options(c, 2, FOR_GETEX, &options) || !call_read(c, key, TYPE_STRING, &o)) return;
     if (o && options.expiry_at && !arg_expiry(c, options.expiry_at, options.form, true, &when)) return;
     reply_string(c->reply, o);
     if (when != NO_EXPIRY) {
@@ -198,6 +228,36 @@ static void msetnx_command(call *c) {
     for (size_t at = 1; at < c->argc && all_missing; at += 2) all_missing = !db_write(c->db, c->argv[at]);
     if (all_missing) store_pairs(c);
     reply_int(c->reply, all_missing);
+}
+
+/* Where MSETEX's pairs end. */
+static bool arg_pairs_end(call *c, size_t *end) {
+    int64_t count;
+    if (!num_parse_i64(c->argv[1], &count) || count < 1 || count > INT32_MAX)
+        return call_fail(c, "ERR invalid numkeys value");
+    *end = 2 + 2 * (size_t)count;
+    return *end <= c->argc || call_fail(c, "ERR wrong number of key-value pairs");
+}
+
+static void msetex_command(call *c) {
+    set_options options = {0};
+    size_t end = 0;
+    int64_t when = NO_EXPIRY;
+    if (!arg_pairs_end(c, &end) || !parse_options(c, end, FOR_MSETEX, &options)) return;
+    if (options.expiry_at && !arg_expiry(c, options.expiry_at, options.form, true, &when)) return;
+    bool fits = true;
+    for (size_t at = 2; at < end && fits && options.condition != SET_ALWAYS; at += 2)
+        fits = presence_fits(options.condition, db_write(c->db, c->argv[at]));
+    for (size_t at = 2; at < end && fits; at += 2)
+        store_until(c, c->argv[at], db_write(c->db, c->argv[at]), c->argv[at + 1], options.keep_expiry, when);
+    reply_int(c->reply, fits);
+}
+
+static size_t msetex_keys(const slice *argv, size_t argc, size_t *positions) {
+    int64_t count;
+    if (argc < 2 || !num_parse_i64(argv[1], &count) || (uint64_t)count > (argc - 2) / 2) return 0;
+    for (size_t i = 0; i < (size_t)count; i++) positions[i] = 2 + 2 * i;
+    return (size_t)count;
 }
 
 static void strlen_command(call *c) {
@@ -261,6 +321,9 @@ static void change_counter(call *c, int64_t amount, bool subtract) {
         call_fail(c, ERR_NOT_INTEGER);
         return;
     }
+    /* 5.0 cannot negate this amount, and adds it. Only 5.0 logs such a request. */
+    bool differs_in_5 = subtract && amount == INT64_MIN;
+    if (unlikely(differs_in_5) && call_is_replay(c)) subtract = false;
     if (subtract ? !checked_sub(value, amount, &value) : !checked_add(value, amount, &value)) {
         call_fail(c, "ERR increment or decrement would overflow");
         return;
@@ -269,8 +332,7 @@ static void change_counter(call *c, int64_t amount, bool subtract) {
     slice text = {digits, (size_t)(num_format_i64(digits, value) - digits)};
     o = db_store_string(c->db, c->argv[1], o, text, STRING_AUTO, true);
     journal_changed(c->db, c->argv[1], EVENT_STRING, "incrby", 1);
-    /* 5.0 cannot negate this amount, and would reach another result. */
-    if (unlikely(subtract && amount == INT64_MIN)) describe_string(c, o);
+    if (unlikely(differs_in_5)) describe_string(c, o);
     reply_int(c->reply, value);
 }
 
@@ -321,6 +383,7 @@ static const command_spec commands[] = {{"get", get_command, 2, CMD_READONLY | C
                                         {"mget", mget_command, -2, CMD_READONLY | CMD_FAST, KEYS(1, -1, 1)},
                                         {"mset", mset_command, -3, GROWS, KEYS(1, -1, 2)},
                                         {"msetnx", msetnx_command, -3, GROWS, KEYS(1, -1, 2)},
+                                        {"msetex", msetex_command, -4, GROWS, NO_KEYS, .find_keys = msetex_keys},
                                         {"strlen", strlen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
                                         {"getrange", getrange_command, 4, CMD_READONLY, ONE_KEY},
                                         {"substr", getrange_command, 4, CMD_READONLY, ONE_KEY},
@@ -333,4 +396,7 @@ static const command_spec commands[] = {{"get", get_command, 2, CMD_READONLY | C
                                         {"incrbyfloat", incrbyfloat_command, 3, GROWS | CMD_FAST, ONE_KEY},
                                         {0}};
 
-void string_commands_setup(void) { commands_register(commands); }
+void string_commands_setup(void) {
+    commands_register(commands);
+    commands_register(string_condition_commands);
+}
