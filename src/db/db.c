@@ -54,9 +54,8 @@ bool db_has_expired(const database *db, const object *o) {
 bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE && when <= clock_now(); }
 
 static void unlink_object(database *db, object *o) {
-    slice key = object_key(o);
     clear_expiry(db, o);
-    table_remove_hashed(&db->keys, key, db_hash(key));
+    key_table_remove(&db->keys, o, db_hash(object_key(o)));
 }
 
 static void expire(database *db, object *o) {
@@ -88,7 +87,7 @@ bool db_expire_one(database *db) {
     return true;
 }
 
-object *db_find_raw(const database *db, slice key) { return table_find_hashed(&db->keys, key, db_hash(key)); }
+object *db_find_raw(const database *db, slice key) { return key_table_find(&db->keys, key, db_hash(key)); }
 
 /* A write on a replica sees a key that only the master may delete, or it would store a second one. */
 static NOINLINE object *unless_expired(database *db, object *o, bool for_write) {
@@ -129,21 +128,21 @@ static void succeed(database *db, object *old, object *o, uint64_t hash) {
     o->local_expiry = old->local_expiry;
     o->expiry = old->expiry;
     if (heap_holds(&o->expiry)) heap_node_moved(&db->expiries[o->local_expiry], &o->expiry);
-    table_replace(&db->keys, old, o, hash);
+    key_table_replace(&db->keys, old, o, hash);
     object_free(old);
 }
 
 object *db_store(database *db, object *o) {
     slice key = object_key(o);
     uint64_t hash = db_hash(key);
-    object *old = table_find_hashed(&db->keys, key, hash);
+    object *old = key_table_find(&db->keys, key, hash);
     touch(db, key);
     if (old) {
         clear_expiry(db, old);
-        table_replace(&db->keys, old, o, hash);
+        key_table_replace(&db->keys, old, o, hash);
         object_free(old);
     } else {
-        table_add_hashed(&db->keys, o, hash);
+        key_table_add(&db->keys, o, hash);
     }
     if (db->live && arrival_observers[o->type]) arrival_observers[o->type](db, o);
     return o;
@@ -157,7 +156,7 @@ object *db_store_string(database *db, slice key, object *old, slice value, strin
     if (old) {
         succeed(db, old, o, db_hash(key));
     } else {
-        table_add_hashed(&db->keys, o, db_hash(key));
+        key_table_add(&db->keys, o, db_hash(key));
     }
     return o;
 }
@@ -179,13 +178,6 @@ void db_take(database *db, object *o) {
 void db_delete(database *db, object *o) {
     db_take(db, o);
     object_free(o);
-}
-
-int64_t db_average_ttl(const database *db) {
-    size_t count = db_volatile_count(db);
-    double ttl = count ? db->expiry_sum / (double)count - (double)clock_now() : 0;
-    if (ttl >= 0x1p63) return INT64_MAX;
-    return ttl > 0 ? (int64_t)ttl : 0;
 }
 
 void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o)) {

@@ -4,11 +4,11 @@
  * and blocked readers cannot be forgotten. The caller adds the event and the count with journal_changed. */
 #pragma once
 
-#include "db/object.h"
-#include "ds/table.h"
+#include "db/key_table.h"
 
+/* Outside db/, only `index` is read. */
 typedef struct database {
-    table keys;
+    key_table keys;
     heap expiries[2];  /* by object.local_expiry */
     double expiry_sum; /* for the average TTL */
     int index;
@@ -57,7 +57,7 @@ static inline int64_t db_expiry(const database *db, const object *o) {
     return heap_holds(&o->expiry) ? heap_due_of(&db->expiries[o->local_expiry], &o->expiry) : NO_EXPIRY;
 }
 void db_set_expiry(database *db, object *o, int64_t when);
-/* Whether a client must not see the object: for walks over `keys`. */
+/* Whether a client must not see the object: for the walks below. */
 bool db_has_expired(const database *db, const object *o);
 /* Whether a command that sets the expiry `when` should delete the key instead. Only a master does. */
 bool db_expiry_is_past(int64_t when);
@@ -68,11 +68,40 @@ int64_t db_next_expiry(const database *db);
 /* Lowered whenever a key gets an earlier expiry. Active expiry raises it after looking at every database. */
 extern int64_t db_earliest_expiry;
 
-static inline size_t db_size(const database *db) { return table_count(&db->keys); }
+static inline size_t db_size(const database *db) { return key_table_count(&db->keys); }
 static inline size_t db_volatile_count(const database *db) {
     return (size_t)db->expiries[0].count + db->expiries[1].count;
 }
 int64_t db_average_ttl(const database *db);
+/* How many expiries this replica has set itself. */
+static inline size_t db_local_expiry_count(const database *db) { return db->expiries[1].count; }
+/* An estimate of how many of the other keys are past their time. */
+double db_stale_count(const database *db);
+
+/* Walks. They meet keys that have expired too, and adding or deleting a key invalidates an iterator. */
+static inline object *db_next(const database *db, key_iterator *it) { return key_table_next(&db->keys, it); }
+/* As table_scan. */
+static inline uint64_t db_scan(const database *db, uint64_t cursor, void (*visit)(void *context, void *o),
+                               void *context) {
+    return key_table_scan(&db->keys, cursor, visit, context);
+}
+/* A random key that has not expired, or NULL. It deletes a few that have. As in 5.0, a server that may not delete
+ * them, and has no other, gives one of those. */
+object *db_random(database *db);
+
+/* Two stages of warming the cache for a lookup; leave work between them. `hash` is hash_bytes(key). */
+static inline void db_prefetch_bucket(const database *db, slice key, uint64_t hash) {
+    key_table_prefetch_bucket(&db->keys, key, hash);
+}
+static inline void db_prefetch_object(const database *db, slice key, uint64_t hash) {
+    key_table_prefetch_object(&db->keys, key, hash);
+}
+
+/* What it takes to find keys and their times, the objects aside. */
+typedef struct {
+    size_t key_bytes, key_buckets, expiry_bytes;
+} db_overhead;
+db_overhead db_measure_overhead(const database *db);
 
 /* Saves hashing the key again if a lookup is given this very slice. It holds until the next call; pass a NULL slice
  * before the bytes go away. */

@@ -38,7 +38,7 @@ static victim random_victim(size_t total) {
     size_t at = random_below(total);
     database *db = live_db(0);
     for (; at >= eligible_count(db); db++) at -= eligible_count(db);
-    if (!only_volatile()) return (victim){db, table_random(&db->keys)};
+    if (!only_volatile()) return (victim){db, key_table_random(&db->keys)};
     size_t shared = db->expiries[0].count;
     return (victim){db,
                     at < shared ? object_in_heap(&db->expiries[0], at) : object_in_heap(&db->expiries[1], at - shared)};

@@ -1,17 +1,25 @@
 #include "db/keyspace.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 #include "base/reclaim.h"
 #include "config/settings.h"
 
 keyspace live_keyspace;
 
-static slice key_of_object(const void *o) { return object_key(o); }
-static void release_object(void *o) { object_free(o); }
+static void (*part_releasers[KEYSPACE_MOST_PARTS])(void *part);
+static size_t part_count;
+
+size_t keyspace_define_part(void (*release)(void *part)) {
+    require(part_count < KEYSPACE_MOST_PARTS);
+    part_releasers[part_count] = release;
+    return part_count++;
+}
 
 keyspace keyspace_new(void) {
-    keyspace made = {mem_realloc_array(NULL, (size_t)settings.databases, sizeof(database)), (int)settings.databases};
-    for (int i = 0; i < made.count; i++) made.dbs[i] = (database){.keys = TABLE_OF(key_of_object), .index = i};
+    keyspace made = {mem_realloc_array(NULL, (size_t)settings.databases, sizeof(database)),
+                     .count = (int)settings.databases};
+    for (int i = 0; i < made.count; i++) made.dbs[i] = (database){.keys = key_table_empty(), .index = i};
     return made;
 }
 
@@ -33,7 +41,7 @@ static void exchange_content(database *a, database *b) {
 
 static bool free_some_content(void *garbage) {
     database *db = garbage;
-    if (!table_drain_some(&db->keys, release_object)) return false;
+    if (!key_table_drain_some(&db->keys)) return false;
     if (!heap_drain_some(&db->expiries[0]) || !heap_drain_some(&db->expiries[1])) return false;
     mem_free(db);
     return true;
@@ -41,13 +49,16 @@ static bool free_some_content(void *garbage) {
 
 static void drop_content(database *db) {
     database *garbage = mem_alloc(sizeof *garbage);
-    *garbage = (database){.keys = TABLE_OF(key_of_object)};
+    *garbage = (database){.keys = key_table_empty()};
     exchange_content(db, garbage);
     reclaim(garbage, free_some_content);
 }
 
 void keyspace_discard(keyspace *side) {
     for (int i = 0; i < side->count; i++) drop_content(&side->dbs[i]);
+    for (size_t i = 0; i < part_count; i++) {
+        if (side->parts[i]) part_releasers[i](side->parts[i]);
+    }
     mem_free(side->dbs);
     *side = (keyspace){0};
 }
@@ -59,8 +70,23 @@ void keyspace_swap(database *a, database *b) {
     if (b->live) db_announce_new_content(b);
 }
 
-void keyspace_install(keyspace *side) {
+static void exchange_with_live(keyspace *side) {
     for (int i = 0; i < side->count; i++) keyspace_swap(live_db(i), &side->dbs[i]);
+    for (size_t i = 0; i < part_count; i++) {
+        void *was_live = live_keyspace.parts[i];
+        live_keyspace.parts[i] = side->parts[i];
+        side->parts[i] = was_live;
+    }
+}
+
+keyspace keyspace_set_aside(void) {
+    keyspace side = keyspace_new();
+    exchange_with_live(&side);
+    return side;
+}
+
+void keyspace_install(keyspace *side) {
+    exchange_with_live(side);
     keyspace_discard(side);
 }
 

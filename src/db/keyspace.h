@@ -3,10 +3,17 @@
 
 #include "db/db.h"
 
+enum { KEYSPACE_MOST_PARTS = 4 };
+
 typedef struct {
     database *dbs;
     int count;
+    void *parts[KEYSPACE_MOST_PARTS];
 } keyspace;
+
+/* State that is no key, but that a load replaces together with the keys. FLUSHALL leaves it alone. Returns the index in
+ * `parts` of every keyspace, where NULL is the empty state. */
+size_t keyspace_define_part(void (*release)(void *part));
 
 /* Its databases keep their addresses for good. */
 extern keyspace live_keyspace;
@@ -17,6 +24,8 @@ static inline bool keyspace_has_db(int64_t index) { return index >= 0 && index <
 
 /* As many empty databases as the live keyspace has. Changes to them reach no journal. */
 keyspace keyspace_new(void);
+/* Takes all content out of the live keyspace. */
+keyspace keyspace_set_aside(void);
 /* These use `side` up. Old content is freed in slices. */
 void keyspace_install(keyspace *side);
 void keyspace_discard(keyspace *side);

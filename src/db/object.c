@@ -14,6 +14,7 @@ enum {
 static const value_ops *types[TYPE_LIMIT];
 
 void object_define_type(value_type type, const value_ops *ops) { types[type] = ops; }
+const value_ops *object_ops(value_type type) { return types[type]; }
 
 object *object_new(slice key, value_type type, void *value) {
     require(key.len <= UINT32_MAX);
@@ -108,7 +109,18 @@ char *object_resize_string(object *o, size_t len) {
     return s->bytes;
 }
 
-const char *object_type_name(const object *o) { return o->type == TYPE_STRING ? "string" : types[o->type]->name; }
+const char *object_type_name(const object *o) {
+    if (o->type == TYPE_STRING) return "string";
+    return types[o->type]->name_of ? types[o->type]->name_of(object_value(o)) : types[o->type]->name;
+}
+
+void object_digest(const object *o, data_digest *d) {
+    if (o->type == TYPE_STRING) {
+        digest_chain(d, object_string(o));
+    } else {
+        types[o->type]->digest(object_value(o), d);
+    }
+}
 
 const char *object_encoding(const object *o) {
     if (o->type != TYPE_STRING) return types[o->type]->encoding(object_value(o));

@@ -1,11 +1,20 @@
 /* A key and its value. The key, and a short string value, share the object's one allocation. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/digest.h"
 #include "ds/heap.h"
 
 /* The numbers are those of DEBUG DIGEST. */
-typedef enum { TYPE_STRING, TYPE_LIST, TYPE_SET, TYPE_ZSET, TYPE_HASH, TYPE_STREAM = 6, TYPE_LIMIT } value_type;
+typedef enum {
+    TYPE_STRING,
+    TYPE_LIST,
+    TYPE_SET,
+    TYPE_ZSET,
+    TYPE_HASH,
+    TYPE_MODULE,
+    TYPE_STREAM,
+    TYPE_LIMIT
+} value_type;
 
 /* What OBJECT ENCODING says of a string, which in 5.0 depends on how it was made. */
 typedef enum {
@@ -41,9 +50,15 @@ typedef struct {
     const char *(*encoding)(const void *value);
     /* Bytes in use. It may be estimated from `samples` elements; 0 means all. */
     size_t (*memory)(const void *value, size_t samples);
+    void (*digest)(const void *value, data_digest *d);
+    const struct value_codec *codec; /* rdb/codec.h */
+    /* Optional: asked in place of `name`, where each value has a type of its own. */
+    const char *(*name_of)(const void *value);
 } value_ops;
 
 void object_define_type(value_type type, const value_ops *ops);
+/* NULL for strings, which need no row, and for a type that was not defined. */
+const value_ops *object_ops(value_type type);
 
 /* A new object belongs to the caller until it is given to a database. */
 object *object_new(slice key, value_type type, void *value);
@@ -80,4 +95,5 @@ char *object_resize_string(object *o, size_t len);
 
 const char *object_type_name(const object *o);
 const char *object_encoding(const object *o);
+void object_digest(const object *o, data_digest *d);
 size_t object_memory(const object *o, size_t samples);

@@ -275,6 +275,13 @@ void *table_next(const table *t, table_iterator *it) {
     return NULL;
 }
 
+table_iterator table_somewhere(const table *t) {
+    if (!t->count) return (table_iterator){0};
+    uint64_t position = random_next();
+    const table_segment *s = segment_for(t, position);
+    return (table_iterator){(size_t)(s - t->directory), (uint32_t)home_of(s, position), 0};
+}
+
 static uint64_t reverse_bits(uint64_t value) {
     value = (value >> 1 & 0x5555555555555555) | (value & 0x5555555555555555) << 1;
     value = (value >> 2 & 0x3333333333333333) | (value & 0x3333333333333333) << 2;

@@ -58,6 +58,8 @@ typedef struct {
     uint32_t bucket, slot;
 } table_iterator;
 void *table_next(const table *t, table_iterator *it);
+/* An iterator that starts at a random place instead. */
+table_iterator table_somewhere(const table *t);
 
 /* Visits a bucket's worth of items and returns the next cursor; 0 starts and ends a scan. An item that is present
  * throughout is visited exactly once, however the table changes between calls. `visit` must not change the table. */

@@ -98,11 +98,11 @@ ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_re
     }
     p->key_hash = hash_bytes(key);
     p->new_key = true;
-    table_prefetch_bucket(&c->db->keys, p->key_hash);
+    db_prefetch_bucket(c->db, key, p->key_hash);
 }
 
-ALWAYS_INLINE void anticipate_value(const client *c, const parsed_request *p) {
-    if (p->new_key) table_prefetch_item(&c->db->keys, p->key_hash);
+ALWAYS_INLINE void anticipate_value(const client *c, const workspace *w, const parsed_request *p) {
+    if (p->new_key) db_prefetch_object(c->db, w->args.items[p->first_arg + 1], p->key_hash);
 }
 
 /* Returns how many requests it parsed. A malformed one is refused only once those before it have run. */
@@ -158,11 +158,11 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
     while (used < input.len && may_run(conn) && !input_is_throttled(conn)) {
         size_t count = parse_batch(conn, w, slice_from(input, used));
         if (count == 0) break;
-        for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, &w->batch[i]);
+        for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, w, &w->batch[i]);
         exec_begin_batch();
         size_t ran = 0;
         do {
-            if (ran + VALUES_AHEAD < count) anticipate_value(c, &w->batch[ran + VALUES_AHEAD]);
+            if (ran + VALUES_AHEAD < count) anticipate_value(c, w, &w->batch[ran + VALUES_AHEAD]);
             run_parsed(c, w, &w->batch[ran], input.ptr + used);
             used += w->batch[ran].size;
         } while (++ran < count && may_run(conn));

@@ -205,8 +205,7 @@ static uint64_t total_size(const char *const *paths, size_t count) {
 }
 
 static bool replay_all(replay *r, const char *const *paths, size_t count) {
-    keyspace before = keyspace_new();
-    for (int i = 0; i < before.count; i++) keyspace_swap(live_db(i), &before.dbs[i]);
+    keyspace before = keyspace_set_aside();
     loading_begin(total_size(paths, count));
 
     bool loaded = true;

@@ -29,14 +29,17 @@ typedef enum {
     RDB_STREAM_COUNTERS = 19, /* adds first ID, highest deleted ID, entries added, entries read */
     RDB_SET_LISTPACK = 20,
     RDB_STREAM_ACTIVE_TIMES = 21,
-    RDB_HASH_EXPIRIES_FIRST = 22, /* 22 to 25 are hashes whose fields can expire */
-    RDB_HASH_EXPIRIES_LISTPACK = 25,
-    RDB_HASH_EXPIRIES_LAST = 25,
+    RDB_HASH_TIMED_DRAFT = 22, /* 22 to 25 are hashes whose fields can expire. Valkey has a 22 of its own */
+    RDB_HASH_TIMED_LISTPACK_DRAFT = 23,
+    RDB_HASH_TIMED = 24,
+    RDB_HASH_TIMED_LISTPACK = 25,
     RDB_STREAM_IDEMPOTENT = 26,
-    RDB_STREAM_RELEASED = 27
+    RDB_STREAM_RELEASED = 27,
+    RDB_ARRAY = 28
 } rdb_type;
 
 typedef enum {
+    RDB_FIRST_RECORD = 0xF0, /* lower numbers are types */
     RDB_SLOT_HINT = 0xF4,
     RDB_FUNCTION = 0xF5,
     RDB_MODULE_DATA = 0xF7,

@@ -119,3 +119,9 @@ void rdb_write_string(rdb_out *out, slice bytes) {
     rdb_write_len(out, bytes.len);
     rdb_write_bytes(out, compressed ? (slice){out->scratch.data, compressed} : bytes);
 }
+
+void rdb_write_aux(rdb_out *out, const char *name, slice value) {
+    rdb_write_byte(out, RDB_AUX);
+    rdb_write_string(out, slice_of(name));
+    rdb_write_string(out, value);
+}

@@ -41,6 +41,8 @@ void rdb_write_len(rdb_out *out, uint64_t len);
  * not paying. */
 void rdb_write_string(rdb_out *out, slice bytes);
 
+void rdb_write_aux(rdb_out *out, const char *name, slice value);
+
 static inline void rdb_write_byte(rdb_out *out, uint8_t byte) { buf_add_char(&out->pending, (char)byte); }
 /* A time is one rdb_write_le64; a raw ID is two rdb_write_be64. */
 static inline void rdb_write_le64(rdb_out *out, uint64_t value) {

@@ -2,25 +2,23 @@
 
 #include "base/log.h"
 #include "rdb/crc64.h"
-#include "rdb/stream_codec.h"
 #include "rdb/value.h"
 
 enum { CHECKSUM_SIZE = 8, FOOTER_SIZE = 2 + CHECKSUM_SIZE };
 
-/* Redis ignores bytes between the value and the footer, so a stream's extras ride there, after this mark. */
-#define EXTRAS_MARK SLICE("FRSH")
-
-static void add_stream_extras(buf *payload, const stream *s) {
-    size_t plain_size = payload->len;
-    buf_add_slice(payload, EXTRAS_MARK);
-    if (!rdb_stream_extras(s, payload)) payload->len = plain_size;
+static void add_notes(buf *payload, const object *o) {
+    const value_notes *notes = notes_of_type(o->type);
+    if (!notes) return;
+    note_writer w = note_writer_for_payload(payload, &notes->kind);
+    notes->write(&w, o);
+    note_finish(&w);
 }
 
 buf payload_of(const object *o) {
     rdb_out out = rdb_out_to(NULL, NULL);
     rdb_write_byte(&out, rdb_type_of(o));
     rdb_write_value(&out, o);
-    if (o->type == TYPE_STREAM) add_stream_extras(&out.pending, object_value(o));
+    add_notes(&out.pending, o);
     rdb_write_bytes(&out, (slice){(const char[]){RDB_VERSION, 0}, 2});
     rdb_write_le64(&out, crc64_update(0, buf_slice(&out.pending)));
     buf payload = out.pending;
@@ -45,9 +43,10 @@ object *payload_read(slice payload, slice key) {
     rdb_in_from_memory(&in, (slice){payload.ptr, payload.len - FOOTER_SIZE});
     object *o = rdb_read_value(&in, rdb_read_byte(&in), key);
     slice rest = rdb_read_bytes(&in, rdb_in_left(&in));
-    if (o && o->type == TYPE_STREAM && slice_starts_with(rest, EXTRAS_MARK) &&
-        !rdb_apply_stream_extras(object_value(o), slice_from(rest, EXTRAS_MARK.len))) {
-        rdb_in_fail(&in, "the stream's extra state is damaged");
+    found_notes found;
+    const char *problem = o && notes_in_payload(rest, o->type, &found) ? notes_apply(&found, o, NULL) : NULL;
+    if (problem) {
+        rdb_in_fail(&in, "%s", problem);
         object_free(o);
         o = NULL;
     }

@@ -1,12 +1,13 @@
 #include "rdb/rewrite_stream.h"
 
+#include "rdb/stream_codec.h"
 #include "resp/encode.h"
 #include "stream/cursor.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
 #include "stream/queue.h"
 
-enum { BATCH_IDS = 1000, BATCH_NOTE_BYTES = 16 << 10 };
+enum { BATCH_IDS = 1000 };
 
 typedef struct {
     rdb_out *out;
@@ -16,8 +17,6 @@ typedef struct {
     buf ids;
     size_t id_count;
     pending_entry claimed;
-    buf notes;
-    bool has_notes;
 } rewriter;
 
 /* Starts a command that has `more` words after these. */
@@ -148,18 +147,7 @@ static void write_group(rewriter *w, stream_group *g) {
     finish_claim(w);
 }
 
-static void finish_notes(rewriter *w) {
-    if (w->has_notes) begin(w, 0, WORDS(SLICE("ECHO"), buf_slice(&w->notes)));
-    w->has_notes = false;
-    w->notes.len = 0;
-    stream_notes_begin_echo(&w->notes, w->key);
-}
-
-static void note_added(void *context) {
-    rewriter *w = context;
-    w->has_notes = true;
-    if (w->notes.len >= BATCH_NOTE_BYTES) finish_notes(w);
-}
+static void note_added(void *notes) { note_break(notes); }
 
 void rewrite_stream(rdb_out *out, slice key, const stream *s) {
     rewriter w = {.out = out, .key = key};
@@ -173,11 +161,10 @@ void rewrite_stream(rdb_out *out, slice key, const stream *s) {
     delete_placeholders(&w, buf_slice(&placeholders));
     add_id(begin(&w, 1, WORDS(SLICE("XSETID"), key)), s->last_id);
 
-    stream_notes_begin_echo(&w.notes, key);
-    stream_note_all(&w.notes, s, true, note_added, &w);
-    finish_notes(&w);
+    note_writer notes = note_writer_for_rewrite(out, &stream_notes.kind, &key);
+    stream_note_all(&notes.bytes, s, true, note_added, &notes);
+    note_finish(&notes);
     rdb_out_spill(out);
     buf_free(&placeholders);
     buf_free(&w.ids);
-    buf_free(&w.notes);
 }

@@ -8,7 +8,5 @@
 #define AUX_REPLICATION_OFFSET "repl-offset"
 #define AUX_REPLICATION_DB "repl-stream-db"
 #define AUX_SCRIPT "lua"
-/* Follows a stream's key, with the state that version 9 has no place for. */
-#define AUX_STREAM_EXTRAS "freshet-stream"
 
 extern rdb_script_cache rdb_scripts;

@@ -6,7 +6,6 @@
 #include "base/words.h"
 #include "db/usage.h"
 #include "rdb/snapshot_aux.h"
-#include "rdb/stream_codec.h"
 #include "rdb/value.h"
 
 enum { HEADER_SIZE = 9, FIRST_CHECKSUMMED_VERSION = 5, KEY_SHOWN = 64, UNSAID = -1 };
@@ -14,9 +13,9 @@ enum { HEADER_SIZE = 9, FIRST_CHECKSUMMED_VERSION = 5, KEY_SHOWN = 64, UNSAID = 
 /* What the records before a key have said of it. */
 typedef struct {
     int64_t expiry, idle_seconds, frequency;
-} key_notes;
+} key_prefix;
 
-static const key_notes no_notes = {UNSAID, UNSAID, UNSAID};
+static const key_prefix no_prefix = {UNSAID, UNSAID, UNSAID};
 
 typedef struct {
     rdb_in *in;
@@ -24,7 +23,7 @@ typedef struct {
     const rdb_load_options *options;
     rdb_summary *summary;
     database *db;
-    key_notes notes;
+    key_prefix prefix;
     buf name;       /* of the key or the AUX field in hand */
     object *latest; /* the last key read, if it was kept */
 } loader;
@@ -75,20 +74,21 @@ static void blame_key(rdb_in *in, slice key) {
     buf_free(&text);
 }
 
-static void apply_stream_extras(loader *l, slice extras) {
-    if (!l->latest || l->latest->type != TYPE_STREAM) return;
-    if (rdb_apply_stream_extras(object_value(l->latest), extras)) return;
-    rdb_in_fail(l->in, "its " AUX_STREAM_EXTRAS " field is damaged");
-    blame_key(l->in, object_key(l->latest));
+static void apply_notes(loader *l, const found_notes *found) {
+    const char *problem = notes_apply(found, l->latest, l->side);
+    if (!problem) return;
+    rdb_in_fail(l->in, "%s", problem);
+    if (l->latest && found->type != TYPE_LIMIT) blame_key(l->in, object_key(l->latest));
 }
 
 static void read_aux(loader *l) {
     slice name = rdb_read_string_into(l->in, &l->name), value = rdb_read_string(l->in);
+    found_notes found;
     if (l->in->failed) return;
     if (slice_starts_with(name, SLICE("%"))) {
         log_notice("RDB '%.*s': %.*s", SLICE_ARGS(name), SLICE_ARGS(value));
-    } else if (slice_is(name, AUX_STREAM_EXTRAS)) {
-        apply_stream_extras(l, value);
+    } else if (notes_in_aux(name, value, &found)) {
+        apply_notes(l, &found);
     } else if (slice_is(name, AUX_SCRIPT)) {
         if (l->side && rdb_scripts.add && !rdb_scripts.add(value))
             log_warning("Skipping a script in the snapshot that can't be loaded");
@@ -128,9 +128,9 @@ static void store(loader *l, object *o) {
     size_t before = db_size(l->db);
     db_store(l->db, o);
     if (db_size(l->db) == before) rdb_in_fail(l->in, "it occurs twice");
-    if (l->notes.expiry != UNSAID) db_set_expiry(l->db, o, max_i64(l->notes.expiry, 0));
-    if (l->notes.idle_seconds != UNSAID) usage_set_idle_seconds(o, l->notes.idle_seconds);
-    if (l->notes.frequency != UNSAID) usage_set_frequency(o, (unsigned)l->notes.frequency);
+    if (l->prefix.expiry != UNSAID) db_set_expiry(l->db, o, max_i64(l->prefix.expiry, 0));
+    if (l->prefix.idle_seconds != UNSAID) usage_set_idle_seconds(o, l->prefix.idle_seconds);
+    if (l->prefix.frequency != UNSAID) usage_set_frequency(o, (unsigned)l->prefix.frequency);
 }
 
 static void read_key(loader *l, unsigned type) {
@@ -138,7 +138,7 @@ static void read_key(loader *l, unsigned type) {
     slice key = rdb_read_string_into(l->in, &l->name);
     if (l->in->failed) return;
     object *o = rdb_read_value(l->in, type, key);
-    bool expires = l->notes.expiry != UNSAID, expired = expires && l->notes.expiry < clock_now();
+    bool expires = l->prefix.expiry != UNSAID, expired = expires && l->prefix.expiry < clock_now();
     l->summary->keys++;
     l->summary->expiring_keys += expires;
     l->summary->expired_keys += expired;
@@ -151,7 +151,7 @@ static void read_key(loader *l, unsigned type) {
         l->latest = o;
     }
     if (l->in->failed) blame_key(l->in, key);
-    l->notes = no_notes;
+    l->prefix = no_prefix;
 }
 
 static void skip_lengths(rdb_in *in, int count) {
@@ -160,15 +160,21 @@ static void skip_lengths(rdb_in *in, int count) {
 
 static void read_record(loader *l, unsigned kind) {
     rdb_in *in = l->in;
+    const server_notes *notes;
+    for (size_t i = 0; kind >= RDB_FIRST_RECORD && (notes = server_notes_at(i)); i++) {
+        if (notes->record != kind) continue;
+        notes->read_record(l->side, in);
+        return;
+    }
     switch (kind) {
     case RDB_AUX: read_aux(l); break;
     case RDB_SELECT: read_select(l); break;
     case RDB_SIZE_HINT: skip_lengths(in, 2); break;
     case RDB_SLOT_HINT: skip_lengths(in, 3); break;
-    case RDB_EXPIRY_MS: l->notes.expiry = (int64_t)rdb_read_le(in, 8); break;
-    case RDB_EXPIRY_SECONDS: l->notes.expiry = (int64_t)(int32_t)rdb_read_le(in, 4) * 1000; break;
-    case RDB_IDLE: l->notes.idle_seconds = (int64_t)min_size(rdb_read_len(in), INT32_MAX); break;
-    case RDB_FREQUENCY: l->notes.frequency = rdb_read_byte(in); break;
+    case RDB_EXPIRY_MS: l->prefix.expiry = (int64_t)rdb_read_le(in, 8); break;
+    case RDB_EXPIRY_SECONDS: l->prefix.expiry = (int64_t)(int32_t)rdb_read_le(in, 4) * 1000; break;
+    case RDB_IDLE: l->prefix.idle_seconds = (int64_t)min_size(rdb_read_len(in), INT32_MAX); break;
+    case RDB_FREQUENCY: l->prefix.frequency = rdb_read_byte(in); break;
     case RDB_FUNCTION: skip_function(in); break;
     case RDB_MODULE_DATA: rdb_in_fail(in, "it holds a module's data, and modules are not supported"); break;
     default: read_key(l, kind); break;
@@ -183,7 +189,7 @@ static void read_checksum(rdb_in *in, uint64_t actual, rdb_summary *summary) {
 }
 
 bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_summary *summary) {
-    loader l = {.in = in, .side = side, .options = options, .summary = summary, .notes = no_notes};
+    loader l = {.in = in, .side = side, .options = options, .summary = summary, .prefix = no_prefix};
     if (side) l.db = &side->dbs[0];
     *summary = (rdb_summary){.position = {.offset = UNSAID, .stream_db = UNSAID}};
     if (settings.rdbchecksum) rdb_in_start_checksum(in);

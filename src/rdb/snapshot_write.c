@@ -5,7 +5,6 @@
 #include "base/version.h"
 #include "db/usage.h"
 #include "rdb/snapshot_aux.h"
-#include "rdb/stream_codec.h"
 #include "rdb/value.h"
 
 enum { PREFETCH_BATCH = 16 };
@@ -14,28 +13,22 @@ rdb_script_cache rdb_scripts;
 
 void rdb_set_script_cache(rdb_script_cache cache) { rdb_scripts = cache; }
 
-static void write_aux(rdb_out *out, const char *name, slice value) {
-    rdb_write_byte(out, RDB_AUX);
-    rdb_write_string(out, slice_of(name));
-    rdb_write_string(out, value);
-}
-
 static void write_aux_number(rdb_out *out, const char *name, int64_t value) {
     char digits[NUM_INT_SIZE];
-    write_aux(out, name, (slice){digits, (size_t)(num_format_i64(digits, value) - digits)});
+    rdb_write_aux(out, name, (slice){digits, (size_t)(num_format_i64(digits, value) - digits)});
 }
 
-static void write_script(void *out, slice source) { write_aux(out, AUX_SCRIPT, source); }
+static void write_script(void *out, slice source) { rdb_write_aux(out, AUX_SCRIPT, source); }
 
 static void write_header(rdb_out *out, const rdb_save_options *options) {
     rdb_write_bytes(out, SLICE("REDIS0009"));
-    write_aux(out, AUX_REDIS_VERSION, SLICE(REDIS_VERSION));
+    rdb_write_aux(out, AUX_REDIS_VERSION, SLICE(REDIS_VERSION));
     write_aux_number(out, "redis-bits", sizeof(void *) * CHAR_BIT);
     write_aux_number(out, "ctime", clock_now() / 1000);
     write_aux_number(out, "used-mem", (int64_t)mem_used());
     if (options->position) {
         write_aux_number(out, AUX_REPLICATION_DB, options->position->stream_db);
-        write_aux(out, AUX_REPLICATION_ID, slice_of(options->position->id));
+        rdb_write_aux(out, AUX_REPLICATION_ID, slice_of(options->position->id));
         write_aux_number(out, AUX_REPLICATION_OFFSET, options->position->offset);
     }
     write_aux_number(out, "aof-preamble", options->aof_preamble);
@@ -61,11 +54,11 @@ static void write_key(rdb_out *out, const database *db, const object *o) {
     rdb_write_byte(out, rdb_type_of(o));
     rdb_write_string(out, object_key(o));
     rdb_write_value(out, o);
-    if (o->type == TYPE_STREAM) {
-        buf extras = {0};
-        if (rdb_stream_extras(object_value(o), &extras)) write_aux(out, AUX_STREAM_EXTRAS, buf_slice(&extras));
-        buf_free(&extras);
-    }
+    const value_notes *notes = notes_of_type(o->type);
+    if (!notes) return;
+    note_writer w = note_writer_for_aux(out, &notes->kind);
+    notes->write(&w, o);
+    note_finish(&w);
 }
 
 static void write_database(rdb_out *out, const database *db) {
@@ -76,12 +69,12 @@ static void write_database(rdb_out *out, const database *db) {
     rdb_write_len(out, db_volatile_count(db));
 
     /* The table's order is random in memory, so fetch several objects at a time. */
-    table_iterator it = {0};
+    key_iterator it = {0};
     for (size_t left = db_size(db); left && !out->error;) {
         const object *batch[PREFETCH_BATCH];
         size_t count = min_size(left, PREFETCH_BATCH);
         for (size_t i = 0; i < count; i++) {
-            batch[i] = table_next(&db->keys, &it);
+            batch[i] = db_next(db, &it);
             prefetch(batch[i]);
         }
         for (size_t i = 0; i < count; i++) write_key(out, db, batch[i]);
@@ -89,9 +82,20 @@ static void write_database(rdb_out *out, const database *db) {
     }
 }
 
+static void write_server_notes(rdb_out *out) {
+    const server_notes *notes;
+    for (size_t i = 0; (notes = server_notes_at(i)); i++) {
+        if (!notes->write) continue;
+        note_writer w = note_writer_for_aux(out, &notes->kind);
+        notes->write(&w);
+        note_finish(&w);
+    }
+}
+
 void rdb_save(rdb_out *out, const rdb_save_options *options) {
     if (settings.rdbchecksum) rdb_out_start_checksum(out);
     write_header(out, options);
+    write_server_notes(out);
     for (int i = 0; i < live_keyspace.count; i++) {
         if (db_size(live_db(i))) write_database(out, live_db(i));
     }

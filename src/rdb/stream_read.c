@@ -244,9 +244,3 @@ stream *rdb_read_stream(rdb_in *in, rdb_type type) {
     stream_free(l.stream);
     return NULL;
 }
-
-bool rdb_apply_stream_extras(stream *s, slice extras) {
-    if (extras.len == 0 || (uint8_t)extras.ptr[0] <= STREAM_NOTES_VERSION) return !stream_notes_apply(s, extras);
-    log_warning("A stream's counters and tokens were written by a later release, and are left out");
-    return true;
-}

@@ -106,12 +106,3 @@ void rdb_write_stream(rdb_out *out, const stream *s) {
     rdb_write_len(out, stream_group_count(s));
     for (size_t i = 0; i < stream_group_count(s); i++) write_group(out, stream_group_at(s, i));
 }
-
-bool rdb_stream_extras(const stream *s, buf *out) {
-    size_t before = out->len;
-    stream_notes_begin(out);
-    size_t empty = out->len;
-    stream_note_all(out, s, false, NULL, NULL);
-    if (out->len == empty) out->len = before;
-    return out->len > before;
-}

@@ -12,7 +12,7 @@
 #include "stream/describe.h"
 #include "types/list.h"
 
-static void reply_digest(reply *r, digest d) {
+static void reply_digest(reply *r, data_digest d) {
     char hex[2 * DIGEST_SIZE];
     for (size_t i = 0; i < sizeof hex; i++) hex[i] = "0123456789abcdef"[d.bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
     reply_status(r, (slice){hex, sizeof hex});
@@ -24,7 +24,7 @@ void debug_digest_value(call *c) {
     reply_array(c->reply, c->argc - 2);
     for (size_t at = 2; at < c->argc; at++) {
         const object *o = db_peek(c->db, c->argv[at]);
-        reply_digest(c->reply, o ? digest_of_value(c->db, o) : (digest){0});
+        reply_digest(c->reply, o ? digest_of_value(c->db, o) : (data_digest){0});
     }
 }
 
@@ -94,11 +94,12 @@ void debug_htstats(call *c) {
         return;
     }
     const database *db = live_db((int)index);
+    db_overhead tables = db_measure_overhead(db);
     buf text = {0};
-    buf_printf(&text, "[Dictionary HT]\n number of elements: %zu\n buckets: %" PRIu32 "\n bytes: %zu\n", db_size(db),
-               db->keys.bucket_count, table_memory(&db->keys));
+    buf_printf(&text, "[Dictionary HT]\n number of elements: %zu\n buckets: %zu\n bytes: %zu\n", db_size(db),
+               tables.key_buckets, tables.key_bytes);
     buf_printf(&text, "[Expires HT]\n number of elements: %zu\n bytes: %zu\n", db_volatile_count(db),
-               footprint_of_expiries(db));
+               tables.expiry_bytes);
     reply_report(c, &text);
 }
 

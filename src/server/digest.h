@@ -4,11 +4,5 @@
 
 #include "db/db.h"
 
-enum { DIGEST_SIZE = 20 };
-
-typedef struct {
-    uint8_t bytes[DIGEST_SIZE];
-} digest;
-
-digest digest_of_value(const database *db, const object *o);
-digest digest_of_keyspace(void);
+data_digest digest_of_value(const database *db, const object *o);
+data_digest digest_of_keyspace(void);

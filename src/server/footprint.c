@@ -13,10 +13,6 @@ static memory_excess excess_of(size_t outer, size_t inner) {
     return (memory_excess){ratio_of(outer, inner), (int64_t)outer - (int64_t)inner};
 }
 
-size_t footprint_of_expiries(const database *db) {
-    return heap_memory(&db->expiries[0]) + heap_memory(&db->expiries[1]);
-}
-
 footprint footprint_measure(void) {
     footprint f = {.used = mem_used(),
                    .peak = stats_peak_memory(),
@@ -30,7 +26,8 @@ footprint footprint_measure(void) {
     if (f.allocator.allocated == 0) f.allocator = (mem_allocator_stats){f.used, f.resident, f.resident};
     f.overhead = f.startup + f.backlog + f.aof_buffer + f.scripts + f.clients.normal_bytes + f.clients.replica_bytes;
     for (int i = 0; i < live_keyspace.count; i++) {
-        f.overhead += table_memory(&live_db(i)->keys) + footprint_of_expiries(live_db(i));
+        db_overhead tables = db_measure_overhead(live_db(i));
+        f.overhead += tables.key_bytes + tables.expiry_bytes;
         f.keys += db_size(live_db(i));
     }
     f.overhead = min_size(f.overhead, f.used);

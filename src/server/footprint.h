@@ -22,5 +22,3 @@ typedef struct {
 } footprint;
 
 footprint footprint_measure(void);
-/* The bytes of a database's index of expiry times. */
-size_t footprint_of_expiries(const database *db);

@@ -26,7 +26,7 @@
 #include "server/host.h"
 #include "server/identity.h"
 
-enum { SECONDS_PER_DAY = 24 * 60 * 60, STALE_SAMPLES = 64 };
+enum { SECONDS_PER_DAY = 24 * 60 * 60 };
 
 static void add_number(buf *out, const char *name, uint64_t value) {
     buf_printf(out, "%s:%" PRIu64 "\r\n", name, value);
@@ -122,24 +122,19 @@ static void add_memory(buf *out) {
     add_number(out, "lazyfree_pending_objects", reclaim_pending());
 }
 
-/* The share of keys with an expiry that are past it and still in memory, from evenly spaced samples. */
+/* The share of keys with an expiry that are past it and still in memory. */
 static double stale_percent(void) {
     double stale = 0, total = 0;
     for (int i = 0; i < live_keyspace.count; i++) {
-        const heap *times = &live_db(i)->expiries[0];
-        size_t samples = min_size(times->count, STALE_SAMPLES);
-        for (size_t n = 0; n < samples; n++) {
-            size_t place = (2 * n + 1) * times->count / (2 * samples);
-            if (heap_at(times, place)->due < clock_now()) stale += (double)times->count / (double)samples;
-        }
-        total += times->count;
+        stale += db_stale_count(live_db(i));
+        total += (double)(db_volatile_count(live_db(i)) - db_local_expiry_count(live_db(i)));
     }
     return total > 0 ? 100 * stale / total : 0;
 }
 
 static size_t locally_expiring_keys(void) {
     size_t count = 0;
-    for (int i = 0; i < live_keyspace.count; i++) count += live_db(i)->expiries[1].count;
+    for (int i = 0; i < live_keyspace.count; i++) count += db_local_expiry_count(live_db(i));
     return count;
 }
 

@@ -22,7 +22,8 @@ static void memory_usage(call *c) {
     if (!arg_samples(c, &samples)) return;
     const object *o = db_find_raw(c->db, c->argv[2]);
     if (o) {
-        reply_int(c->reply, (int64_t)(object_memory(o, (size_t)samples) + table_memory(&c->db->keys) / db_size(c->db)));
+        reply_int(c->reply,
+                  (int64_t)(object_memory(o, (size_t)samples) + db_measure_overhead(c->db).key_bytes / db_size(c->db)));
     } else {
         reply_null(c->reply);
     }
@@ -52,8 +53,8 @@ static size_t reply_databases(reply *r) {
         snprintf(name, sizeof name, "db.%d", i);
         reply_text(r, name);
         reply_map(r, 2);
-        reply_size(r, "overhead.hashtable.main", table_memory(&live_db(i)->keys));
-        reply_size(r, "overhead.hashtable.expires", footprint_of_expiries(live_db(i)));
+        reply_size(r, "overhead.hashtable.main", db_measure_overhead(live_db(i)).key_bytes);
+        reply_size(r, "overhead.hashtable.expires", db_measure_overhead(live_db(i)).expiry_bytes);
         count++;
     }
     return count;

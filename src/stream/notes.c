@@ -1,11 +1,9 @@
 /* Version 1. A record is its kind, then how many strings and numbers it has (a byte each), then those. A number is
  * LEB128; a string is its length as a number and its bytes. A later release may add kinds, and fields at the end of a
- * kind, under the same version. ECHO's argument is the tag, the key as a string, and the notes. */
+ * kind, under the same version. */
 #include "stream/notes.h"
 
-#include "base/reader.h"
-
-#define ECHO_TAG SLICE("\0freshet-stream\0")
+#include "base/varint.h"
 
 typedef enum {
     NOTE_COUNTERS = 1,
@@ -36,28 +34,10 @@ typedef struct {
     uint64_t numbers[MOST_NUMBERS];
 } note;
 
-static void add_number(buf *out, uint64_t number) {
-    for (; number >= 0x80; number >>= 7) buf_add_char(out, (char)(number | 0x80));
-    buf_add_char(out, (char)number);
-}
-
-static void add_string(buf *out, slice string) {
-    add_number(out, string.len);
-    buf_add_slice(out, string);
-}
-
 static void add_note(buf *out, note n) {
     buf_add(out, (uint8_t[]){n.kind, shapes[n.kind].strings, shapes[n.kind].numbers}, 3);
-    for (size_t i = 0; i < shapes[n.kind].strings; i++) add_string(out, n.strings[i]);
-    for (size_t i = 0; i < shapes[n.kind].numbers; i++) add_number(out, n.numbers[i]);
-}
-
-void stream_notes_begin(buf *out) { buf_add_char(out, STREAM_NOTES_VERSION); }
-
-void stream_notes_begin_echo(buf *out, slice key) {
-    buf_add_slice(out, ECHO_TAG);
-    add_string(out, key);
-    stream_notes_begin(out);
+    for (size_t i = 0; i < shapes[n.kind].strings; i++) varint_add_string(out, n.strings[i]);
+    for (size_t i = 0; i < shapes[n.kind].numbers; i++) varint_add(out, n.numbers[i]);
 }
 
 void stream_note_counters(buf *out, const stream *s) {
@@ -139,42 +119,20 @@ void stream_note_all(buf *out, const stream *s, bool as_commands, void (*added)(
     stream_tokens_each(s, note_each_token, &sink);
 }
 
-static uint64_t read_number(reader *r) {
-    uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = reader_byte(r);
-        if (shift == 63 && byte > 1) break;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return number;
-    }
-    reader_fail(r);
-    return 0;
-}
-
-static slice read_string(reader *r) { return reader_take(r, read_number(r)); }
-
 static note read_note(reader *r) {
     note n = {.kind = reader_byte(r)};
     uint8_t strings = reader_byte(r), numbers = reader_byte(r);
     if (n.kind < NOTE_KIND_LIMIT && (strings < shapes[n.kind].strings || numbers < shapes[n.kind].numbers))
         reader_fail(r);
     for (size_t i = 0; i < strings; i++) {
-        slice string = read_string(r);
+        slice string = varint_read_string(r);
         if (i < MOST_STRINGS) n.strings[i] = string;
     }
     for (size_t i = 0; i < numbers; i++) {
-        uint64_t number = read_number(r);
+        uint64_t number = varint_read(r);
         if (i < MOST_NUMBERS) n.numbers[i] = number;
     }
     return n;
-}
-
-bool stream_notes_in_echo(slice argument, slice *key, slice *notes) {
-    if (!slice_starts_with(argument, ECHO_TAG)) return false;
-    reader r = reader_over(slice_from(argument, ECHO_TAG.len));
-    *key = read_string(&r);
-    *notes = reader_take(&r, reader_left(&r));
-    return true;
 }
 
 static bool is_count(uint64_t number) { return number <= INT64_MAX; }

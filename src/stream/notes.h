@@ -9,10 +9,7 @@
 
 enum { STREAM_NOTES_VERSION = 1 };
 
-/* Start notes in an empty buffer: bare, or as ECHO's argument. Then add records, which describe the present state. */
-void stream_notes_begin(buf *out);
-void stream_notes_begin_echo(buf *out, slice key);
-
+/* These add records, which describe the present state, to notes that rdb/notes.h has begun. */
 void stream_note_counters(buf *out, const stream *s);    /* entries_added, max_deleted */
 void stream_note_group(buf *out, const stream_group *g); /* entries_read, losses, dead letters */
 void stream_note_consumer(buf *out, const stream_group *g, const stream_consumer *consumer); /* seen, active */
@@ -22,9 +19,6 @@ void stream_note_token(buf *out, const stream_token *token);
 /* Adds records for all that a type 15 value loses, or with `as_commands`, all that a rewrite does. After each record it
  * calls `added`, unless that is NULL, which may send the notes off and begin them anew. */
 void stream_note_all(buf *out, const stream *s, bool as_commands, void (*added)(void *context), void *context);
-
-/* Whether ECHO's argument is notes. If it is, but damaged, `notes` is such that applying it fails. */
-bool stream_notes_in_echo(slice argument, slice *key, slice *notes);
 
 /* Applies untrusted notes, all or nothing. Returns NULL, or the cause. Records of an unknown kind, or about a group or
  * consumer that does not exist, are passed over. */

@@ -9,6 +9,7 @@
  * - `release` returns at once, and hands a big collection to base/reclaim. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/num.h"
 
 /* Integers are stored as numbers; this is where one is spelled out again. */

@@ -135,3 +135,8 @@ uint64_t hash_scan(const hash_value *h, uint64_t cursor, element_visitor *visit,
     for (slice field, value; hash_next(&it, &field, &value);) visit(context, field, &value);
     return 0;
 }
+
+void hash_digest(const hash_value *h, data_digest *d) {
+    hash_iterator it = hash_iterate(h);
+    for (slice field, value; hash_next(&it, &field, &value);) digest_fold_pair(d, field, value);
+}

@@ -10,6 +10,7 @@ typedef struct hash_value hash_value;
 hash_value *hash_new(void);
 hash_value *hash_copy(const hash_value *h);
 void hash_release(hash_value *h);
+void hash_digest(const hash_value *h, data_digest *d);
 
 size_t hash_count(const hash_value *h);
 /* True for "ziplist", false for "hashtable". */

@@ -121,7 +121,13 @@ void list_release(list_value *l) {
     }
 }
 
-size_t list_memory(const list_value *l) {
+const char *list_encoding(const list_value *l) {
+    (void)l;
+    return "quicklist";
+}
+
+size_t list_memory(const list_value *l, size_t samples) {
+    (void)samples;
     size_t bytes = is_row(l) ? mem_size_of(l) : 0;
     for (size_t i = 0; i < list_chunk_count(l); i++) bytes += sizeof(list_chunk) + chunk_at(l, i)->capacity;
     return bytes;
@@ -290,4 +296,9 @@ bool list_next(list_iterator *it, slice *element) {
     it->at = it->backward ? entry : pack_after(entry);
     *element = pack_read(entry, it->scratch.digits);
     return true;
+}
+
+void list_digest(const list_value *l, data_digest *d) {
+    list_iterator it = list_iterate(l, 0, false);
+    for (slice element; list_next(&it, &element);) digest_chain(d, element);
 }

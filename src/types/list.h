@@ -10,9 +10,12 @@ typedef enum { LIST_HEAD, LIST_TAIL } list_end;
 list_value *list_new(void);
 list_value *list_copy(const list_value *l);
 void list_release(list_value *l);
+void list_digest(const list_value *l, data_digest *d);
 
 size_t list_count(const list_value *l);
-size_t list_memory(const list_value *l);
+const char *list_encoding(const list_value *l);
+/* Exact, whatever `samples` is. */
+size_t list_memory(const list_value *l, size_t samples);
 /* For DEBUG OBJECT: how many chunks there are, and the bytes of their elements. */
 size_t list_chunk_count(const list_value *l);
 size_t list_packed_bytes(const list_value *l);

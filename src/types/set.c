@@ -213,3 +213,8 @@ uint64_t set_scan(const set_value *s, uint64_t cursor, element_visitor *visit, v
     for (slice member; set_next(&it, &member);) visit(context, member, NULL);
     return 0;
 }
+
+void set_digest(const set_value *s, data_digest *d) {
+    set_iterator it = set_iterate(s);
+    for (slice member; set_next(&it, &member);) digest_fold(d, member);
+}

@@ -411,3 +411,11 @@ uint64_t zset_scan(const zset_value *z, uint64_t cursor, element_visitor *visit,
     for (double score; zset_next(&it, &member, &score);) visit_member(&v, member, score);
     return 0;
 }
+
+void zset_digest(const zset_value *z, data_digest *d) {
+    zset_iterator it = zset_iterate(z, 0, false);
+    char text[NUM_DOUBLE_SIZE];
+    double score;
+    for (slice member; zset_next(&it, &member, &score);)
+        digest_fold_pair(d, member, (slice){text, (size_t)(num_format_double(text, score) - text)});
+}

@@ -12,6 +12,7 @@ typedef struct zset_value zset_value;
 zset_value *zset_new(void);
 zset_value *zset_copy(const zset_value *z);
 void zset_release(zset_value *z);
+void zset_digest(const zset_value *z, data_digest *d);
 
 size_t zset_count(const zset_value *z);
 /* True for "ziplist", false for "skiplist". */

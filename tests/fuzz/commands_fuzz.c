@@ -83,8 +83,8 @@ static buf whole_state(void) {
     buf state = {0};
     buf_add_slice(&state, data_run(WORDS(SLICE("DEBUG"), SLICE("DIGEST"))));
     uint64_t streams = 0;
-    table_iterator it = {0};
-    for (const object *o; (o = table_next(&live_db(0)->keys, &it));) {
+    key_iterator it = {0};
+    for (const object *o; (o = db_next(live_db(0), &it));) {
         if (o->type == TYPE_STREAM)
             streams += hash_bytes(data_run(WORDS(SLICE("DEBUG"), SLICE("STREAM-STATE"), object_key(o))));
     }

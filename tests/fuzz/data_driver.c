@@ -96,8 +96,8 @@ static void use_database(database *db) {
     slice keys[MOST_KEYS];
     value_type types[MOST_KEYS];
     size_t count = 0;
-    table_iterator it = {0};
-    for (const object *o; count < MOST_KEYS && (o = table_next(&db->keys, &it)); count++) {
+    key_iterator it = {0};
+    for (const object *o; count < MOST_KEYS && (o = db_next(db, &it)); count++) {
         keys[count] = object_key(o);
         types[count] = o->type;
     }

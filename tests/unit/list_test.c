@@ -113,7 +113,7 @@ static void agrees_with_an_array(void **state) {
     list_release(s.list);
 }
 
-static void assert_dense(const list_value *l) { assert_true(list_memory(l) < list_packed_bytes(l) * 5 / 4); }
+static void assert_dense(const list_value *l) { assert_true(list_memory(l, 0) < list_packed_bytes(l) * 5 / 4); }
 
 static void stays_dense_under_pushes_insertions_and_removals(void **state) {
     (void)state;
@@ -126,7 +126,7 @@ static void stays_dense_under_pushes_insertions_and_removals(void **state) {
     assert_int_equal(50000, list_count(l));
     assert_dense(l);
     list_drop(&l, LIST_HEAD, 49999);
-    assert_true(list_memory(l) < 100);
+    assert_true(list_memory(l, 0) < 100);
     list_release(l);
 }
 

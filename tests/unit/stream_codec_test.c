@@ -125,25 +125,12 @@ static void a_value_cut_anywhere_is_refused_and_freed(void **state) {
     assert_int_equal(mem_used(), used);
 }
 
-static void extras_of_a_later_version_are_passed_over(void **state) {
-    (void)state;
-    stream *s = stream_new();
-    buf extras = {0};
-    assert_false(rdb_stream_extras(s, &extras));
-    assert_int_equal(extras.len, 0);
-    assert_true(rdb_apply_stream_extras(s, SLICE("\2anything")));
-    assert_false(rdb_apply_stream_extras(s, SLICE("\1anything")));
-    buf_free(&extras);
-    stream_free(s);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_types_keep_their_counters),
         cmocka_unit_test(type_27_keeps_the_order_of_release_and_the_tokens),
         cmocka_unit_test(damage_is_refused_with_its_cause),
         cmocka_unit_test(a_value_cut_anywhere_is_refused_and_freed),
-        cmocka_unit_test(extras_of_a_later_version_are_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

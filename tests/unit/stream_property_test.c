@@ -9,6 +9,7 @@
 
 #include "base/mem.h"
 #include "rdb/stream_codec.h"
+#include "stream/notes.h"
 
 static void check_copies(const model *m) {
     stream *copy = stream_copy(m->real);
@@ -23,7 +24,9 @@ static void check_copies(const model *m) {
     assert_non_null(loaded);
     assert_int_equal(rdb_in_left(&in), 0);
     buf extras = {0};
-    if (rdb_stream_extras(m->real, &extras)) assert_true(rdb_apply_stream_extras(loaded, buf_slice(&extras)));
+    buf_add_char(&extras, STREAM_NOTES_VERSION);
+    stream_note_all(&extras, m->real, false, NULL, NULL);
+    assert_null(stream_notes_apply(loaded, buf_slice(&extras)));
     assert_streams_equal(m->real, loaded, m->now);
     assert_int_equal(loaded->block_count, m->real->block_count);
     buf_free(&extras);

@@ -278,12 +278,9 @@ static void notes_keep_their_format(void **state) {
     stream *s = stream_with_notes(), *bare = stream_of(2);
     holding_all(bare, 1);
     buf echo = {0};
-    stream_notes_begin_echo(&echo, SLICE("key"));
+    buf_add_char(&echo, STREAM_NOTES_VERSION);
     stream_note_all(&echo, s, true, NULL, NULL);
-    slice key, notes;
-    assert_true(stream_notes_in_echo(buf_slice(&echo), &key, &notes));
-    assert_true(slice_equal(key, SLICE("key")) && slice_equal(notes, VERSION_1_NOTES));
-    assert_false(stream_notes_in_echo(SLICE("hello"), &key, &notes));
+    assert_true(slice_equal(buf_slice(&echo), VERSION_1_NOTES));
     assert_null(stream_notes_apply(bare, VERSION_1_NOTES));
     assert_streams_equal(s, bare, 7);
 

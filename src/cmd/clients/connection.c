@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/version.h"
+#include "cmd/keys/notes.h"
 #include "cmd/setup.h"
-#include "cmd/streams/stream_annotation.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
 
@@ -28,7 +28,7 @@ static void ping_command(call *c) {
 }
 
 static void echo_command(call *c) {
-    if (!call_is_replay(c) || !stream_annotation_apply(c)) reply_bulk(c->reply, c->argv[1]);
+    if (!call_is_replay(c) || !notes_replay(c)) reply_bulk(c->reply, c->argv[1]);
 }
 
 static void select_command(call *c) {

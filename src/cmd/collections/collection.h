@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/block.h"
+#include "rdb/codec.h"
 #include "types/set.h"
 
 /* Each defines its value type and registers its commands. */
@@ -106,4 +107,6 @@ size_t keys_counted_with_target(const slice *argv, size_t argc, size_t *position
     static void *copy_value(const void *value) { return prefix##_copy(value); }                                        \
     static const char *value_encoding(const void *value) { return prefix##_encoding(value); }                          \
     static size_t value_memory(const void *value, size_t samples) { return prefix##_memory(value, samples); }          \
-    static const value_ops prefix##_value_ops = {#prefix, release_value, copy_value, value_encoding, value_memory}
+    static void digest_value(const void *value, data_digest *d) { prefix##_digest(value, d); }                         \
+    static const value_ops prefix##_value_ops = {                                                                      \
+        #prefix, release_value, copy_value, value_encoding, value_memory, digest_value, .codec = &prefix##_codec}

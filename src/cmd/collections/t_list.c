@@ -309,21 +309,9 @@ static const command_spec list_commands[] = {
     {"lrem", lrem_command, 4, CMD_WRITE, ONE_KEY},
     {0}};
 
-static void release_value(void *l) { list_release(l); }
-static void *copy_value(const void *l) { return list_copy(l); }
-
-static const char *value_encoding(const void *l) {
-    (void)l;
-    return "quicklist";
-}
-
-static size_t value_memory(const void *l, size_t samples) {
-    (void)samples;
-    return list_memory(l);
-}
+DEFINE_VALUE_OPS(list);
 
 void list_commands_setup(void) {
-    static const value_ops ops = {"list", release_value, copy_value, value_encoding, value_memory};
-    object_define_type(TYPE_LIST, &ops);
+    object_define_type(TYPE_LIST, &list_value_ops);
     commands_register(list_commands);
 }

@@ -5,7 +5,7 @@
 #include "cmd/setup.h"
 #include "db/keyspace.h"
 
-enum { RANDOM_TRIES = 100, FLUSH_STEPS = 4096 /* enough for about 150,000 small keys */ };
+enum { FLUSH_STEPS = 4096 /* enough for about 150,000 small keys */ };
 
 static void (*after_flushall)(void);
 
@@ -17,8 +17,8 @@ static void keys_command(call *c) {
     bool all = slice_equal(c->argv[1], SLICE("*"));
     reply_opening names = reply_open(c->reply, SHAPE_ARRAY, all ? db_size(c->db) : 0);
     size_t count = 0;
-    table_iterator it = {0};
-    for (const object *o; (o = table_next(&c->db->keys, &it));) {
+    key_iterator it = {0};
+    for (const object *o; (o = db_next(c->db, &it));) {
         if (db_has_expired(c->db, o) || !(all || glob_match(c->argv[1], object_key(o)))) continue;
         reply_bulk(c->reply, object_key(o));
         count++;
@@ -27,15 +27,12 @@ static void keys_command(call *c) {
 }
 
 static void randomkey_command(call *c) {
-    /* A replica cannot delete what has expired, and may hold nothing else. */
-    for (int tries = 1; db_size(c->db) > 0; tries++) {
-        const object *o = table_random(&c->db->keys);
-        if (!db_has_expired(c->db, o) || (!db_expire_one(c->db) && tries >= RANDOM_TRIES)) {
-            reply_bulk(c->reply, object_key(o));
-            return;
-        }
+    const object *o = db_random(c->db);
+    if (o) {
+        reply_bulk(c->reply, object_key(o));
+    } else {
+        reply_null(c->reply);
     }
-    reply_null(c->reply);
 }
 
 typedef struct {
@@ -50,7 +47,7 @@ static void offer_key(void *context, void *item) {
 
 static uint64_t scan_keys(scan *s, void *source, uint64_t cursor) {
     const database *db = source;
-    return table_scan(&db->keys, cursor, offer_key, &(key_scan){s, db});
+    return db_scan(db, cursor, offer_key, &(key_scan){s, db});
 }
 
 static void scan_command(call *c) { scan_database(c, scan_keys); }

@@ -1,6 +1,7 @@
 #include "cmd/streams/stream_effect.h"
 
 #include "cmd/streams/stream_reply.h"
+#include "rdb/stream_codec.h"
 #include "stream/notes.h"
 
 /* Starts a command of `word_count` words with its name. */
@@ -79,7 +80,7 @@ static buf notes;
 static bool begin_notes(const stream_ref *ref) {
     if (!journal_wants_effects()) return false;
     scratch_clear(&notes);
-    stream_notes_begin_echo(&notes, ref->key);
+    note_begin_echo(&notes, &stream_notes.kind, &ref->key);
     return true;
 }
 

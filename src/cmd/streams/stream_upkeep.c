@@ -180,7 +180,7 @@ static bool is_surveying(void) { return survey.db < live_keyspace.count; }
 static void survey_some(void) {
     database *db = live_db(survey.db);
     for (int i = 0; i < 16; i++) {
-        survey.cursor = table_scan(&db->keys, survey.cursor, survey_key, db);
+        survey.cursor = db_scan(db, survey.cursor, survey_key, db);
         if (survey.cursor) continue;
         survey.db++;
         return;

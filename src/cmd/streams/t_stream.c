@@ -6,6 +6,8 @@
 #include "cmd/streams/stream_effect.h"
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
+#include "rdb/codec.h"
+#include "stream/digest.h"
 
 /* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
 ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
@@ -316,7 +318,8 @@ static const char *stream_encoding(const void *value) {
 }
 
 void stream_commands_setup(void) {
-    static const value_ops ops = {"stream", stream_free, stream_copy, stream_encoding, stream_memory};
+    static const value_ops ops = {"stream",      stream_free,   stream_copy,           stream_encoding,
+                                  stream_memory, stream_digest, .codec = &stream_codec};
     object_define_type(TYPE_STREAM, &ops);
     commands_register(reading_commands);
     commands_register(stream_add_commands);

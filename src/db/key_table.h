@@ -1,0 +1,44 @@
+/* Where a database's objects are found by key. Only db/ calls this, and only this knows how many tables there are.
+ *
+ * It follows ds/table, but whatever has to choose a table is given the key. Every `hash` is hash_bytes(key). */
+#pragma once
+
+#include "db/object.h"
+#include "ds/table.h"
+
+typedef struct {
+    table all;
+} key_table;
+
+/* Start from all zero. */
+typedef struct {
+    table_iterator place;
+} key_iterator;
+
+key_table key_table_empty(void);
+static inline size_t key_table_count(const key_table *t) { return table_count(&t->all); }
+
+static inline object *key_table_find(const key_table *t, slice key, uint64_t hash) {
+    return table_find_hashed(&t->all, key, hash);
+}
+static inline void key_table_add(key_table *t, object *o, uint64_t hash) { table_add_hashed(&t->all, o, hash); }
+static inline void key_table_replace(key_table *t, const object *old, object *o, uint64_t hash) {
+    table_replace(&t->all, old, o, hash);
+}
+static inline void key_table_remove(key_table *t, const object *o, uint64_t hash) {
+    table_remove_hashed(&t->all, object_key(o), hash);
+}
+
+void key_table_prefetch_bucket(const key_table *t, slice key, uint64_t hash);
+void key_table_prefetch_object(const key_table *t, slice key, uint64_t hash);
+
+object *key_table_random(const key_table *t);
+/* An iterator that starts at a random place. */
+key_iterator key_table_somewhere(const key_table *t);
+object *key_table_next(const key_table *t, key_iterator *it);
+uint64_t key_table_scan(const key_table *t, uint64_t cursor, void (*visit)(void *context, void *o), void *context);
+
+/* Frees a few dozen objects. Returns true once it is empty and usable again. */
+bool key_table_drain_some(key_table *t);
+size_t key_table_memory(const key_table *t);
+size_t key_table_buckets(const key_table *t);
