@@ -3,11 +3,12 @@
 test-interop: $(SERVER) ## with Debian's Redis as master, replica and Sentinel (STOCK_SERVER=PATH picks another)
 	@$(RUN_TESTS) tests/interop
 
-# Debian 12 has no Redis 8.8, the reference for the newer stream commands. tests/interop/streams.test looks here for one.
-redis-8.8: build/redis-8.8/bin/redis-server ## install Redis 8.8 under build/, from conda-forge (needs micromamba)
+# Debian 12 has none of these. Tests look for them under build/. Redis 6.2 has 5.0's files, bus and replication.
+PEERS := redis-6.2 redis-8.8 valkey-9.1
+peers: $(PEERS:%=build/%/bin) ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
 
-build/redis-8.8/bin/redis-server:
-	micromamba create --yes --quiet --prefix $(abspath build/redis-8.8) --channel conda-forge redis-server=8.8.0
+build/%/bin:
+	micromamba create --yes --quiet --prefix $(abspath build/$*) --channel conda-forge $(subst -,-server=,$*)
 
 SEEDS ?= 50
 
@@ -16,4 +17,4 @@ test-equality: $(SERVER) ## the random equality tests, with each of the seeds 1 
 		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test || exit; \
 	done
 
-.PHONY: test-interop redis-8.8 test-equality
+.PHONY: test-interop peers test-equality

@@ -16,8 +16,10 @@ lint: ## clang-format, clang-tidy, shellcheck, flake8, mypy and the layer check
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
-lint-layers:
+.SECONDEXPANSION:
+lint-layers: $$(TEST_OBJECTS)
 	@.ci/check-layers
+	@.ci/check-cycles $(TEST_BUILD)
 
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)

@@ -10,6 +10,8 @@ $(TEST_BUILD)/%.o: %.c $(BUILD)/compile-flags
 	$(call step,CC  )$(COMPILE) -fno-lto -MMD -MP -c -o $@ $<
 endif
 
+TEST_OBJECTS := $(SOURCES:%.c=$(TEST_BUILD)/%.o)
+
 TEST_SOURCES := $(sort $(wildcard tests/unit/*.c tests/fuzz/*.c))
 UNIT_TESTS := $(patsubst %.c,$(TEST_BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 FUZZ_TESTS := $(patsubst %.c,$(TEST_BUILD)/%,$(filter %_fuzz.c,$(TEST_SOURCES)))

@@ -36,8 +36,9 @@ void client_free_members(client *c) {
     mem_free(c->library_version);
 }
 
-void client_push(client *c, slice frame) {
+void client_push(client *c, slice frame, commit_mark mark) {
     if (c->flags & (CLIENT_CLOSING | CLIENT_CLOSE_AFTER_REPLY | CLIENT_REPLICA | CLIENT_REPLAY)) return;
+    if (mark > c->mark) c->mark = mark;
     if (c->flags & CLIENT_RUNNING) {
         buf_add_slice(&c->held_pushes, frame);
         return;

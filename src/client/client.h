@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/settings.h"
-#include "db/db.h"
+#include "db/journal.h"
 #include "ds/chain.h"
 #include "os/socket.h"
 #include "resp/reply.h"
@@ -26,9 +26,11 @@ enum {
     CLIENT_MASTER = 1 << 13,
     CLIENT_AOF = 1 << 14,
     CLIENT_SCRIPT = 1 << 15,
-    CLIENT_SPEAKS_7 = 1 << 16, /* replays what Redis 7.0 or later wrote */
-    CLIENT_RUNNING = 1 << 17,  /* its command is running, so its reply is unfinished */
-    CLIENT_SPEAKS_5 = 1 << 30, /* replays what a stock Redis 5.0 wrote, for all that is known */
+    CLIENT_SPEAKS_7 = 1 << 16,    /* replays what Redis 7.0 or later wrote */
+    CLIENT_RUNNING = 1 << 17,     /* its command is running, so its reply is unfinished */
+    CLIENT_UNDER_WAY = 1 << 18,   /* its transaction has begun to run, or its script to write */
+    CLIENT_OUT_OF_ROOM = 1 << 19, /* its script began when memory was full */
+    CLIENT_SPEAKS_5 = 1 << 30,    /* replays what a stock Redis 5.0 wrote, for all that is known */
 
     /* Applies effects that were decided elsewhere: no gates, no expiry, no blocking, no stream policies. */
     CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF
@@ -68,7 +70,8 @@ struct client {
     reply reply;
     uint32_t flags;
     database *db;
-    const struct command *last_command;
+    const struct command *last_command; /* that arrived, even if it was refused; NULL if unknown */
+    commit_mark mark;                   /* the latest write that its output may show; see client/mark.h */
     uint64_t id;
     int64_t created_at, active_at;               /* Unix ms */
     uint64_t write_offset;                       /* the replication offset after its last command, for WAIT */
@@ -100,8 +103,9 @@ static inline void client_attend(client *c) {
     if (c->transport) c->transport->attend(c);
 }
 
-/* Sends a whole frame that is not a reply: a message or a MONITOR line. It never lands inside another frame. */
-void client_push(client *c, slice frame);
+/* Sends a whole frame that is not a reply: a message or a MONITOR line. It never lands inside another frame, and leaves
+ * once `mark` is safe. */
+void client_push(client *c, slice frame, commit_mark mark);
 
 static inline bool client_must_authenticate(const client *c) {
     return !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT)) && settings.requirepass[0];

@@ -38,6 +38,6 @@ void monitor_feed(const client *source, const slice *words, size_t count) {
         words_quote(&line, words[i]);
     }
     buf_add_text(&line, "\r\n");
-    chain_each (link, &monitors) client_push(container_of(link, client, in_monitors), buf_slice(&line));
+    chain_each (link, &monitors) client_push(container_of(link, client, in_monitors), buf_slice(&line), 0);
     buf_free(&line);
 }

@@ -128,7 +128,7 @@ void pubsub_forget(client *c) {
 }
 
 /* The frame is built once: the two protocols differ only in its first byte. */
-static size_t deliver(const topic *t, const slice *words, size_t count) {
+static size_t deliver(const topic *t, commit_mark mark, const slice *words, size_t count) {
     static buf frame;
     size_t receivers = 0;
     resp_add_command(&frame, words, count);
@@ -136,19 +136,19 @@ static size_t deliver(const topic *t, const slice *words, size_t count) {
         client *c = container_of(link, subscription, in_topic)->client;
         receivers += !(c->flags & CLIENT_CLOSING);
         frame.data[0] = c->reply.resp3 ? '>' : '*';
-        client_push(c, buf_slice(&frame));
+        client_push(c, buf_slice(&frame), mark);
     }
     buf_reset(&frame, KEPT_FRAME_BYTES);
     return receivers;
 }
 
-size_t pubsub_publish(slice channel, slice message) {
+size_t pubsub_publish(slice channel, slice message, commit_mark mark) {
     const topic *exact = table_find(&topics[BY_CHANNEL].by_name, channel);
-    size_t receivers = exact ? deliver(exact, WORDS(SLICE("message"), channel, message)) : 0;
+    size_t receivers = exact ? deliver(exact, mark, WORDS(SLICE("message"), channel, message)) : 0;
     chain_each (link, &topics[BY_PATTERN].in_order) {
         const topic *pattern = container_of(link, topic, in_all);
         if (!glob_match(topic_name(pattern), channel)) continue;
-        receivers += deliver(pattern, WORDS(SLICE("pmessage"), topic_name(pattern), channel, message));
+        receivers += deliver(pattern, mark, WORDS(SLICE("pmessage"), topic_name(pattern), channel, message));
     }
     return receivers;
 }
@@ -159,7 +159,7 @@ static void publish_event(const char *family, const database *db, slice suffix, 
     buf_end_at(&channel, num_format_i64(buf_room(&channel, NUM_INT_SIZE), db->index));
     buf_add_text(&channel, "__:");
     buf_add_slice(&channel, suffix);
-    pubsub_publish(buf_slice(&channel), message);
+    pubsub_publish(buf_slice(&channel), message, journal_mark());
     buf_reset(&channel, KEPT_FRAME_BYTES);
 }
 

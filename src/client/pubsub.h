@@ -13,7 +13,7 @@ void pubsub_unsubscribe_all(client *c, subscription_kind kind);
 void pubsub_forget(client *c);
 
 /* Returns the number of receivers. */
-size_t pubsub_publish(slice channel, slice message);
+size_t pubsub_publish(slice channel, slice message, commit_mark mark);
 void pubsub_notify(const database *db, slice key, event_class class, const char *event);
 
 size_t pubsub_count_of(const client *c, subscription_kind kind);

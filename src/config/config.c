@@ -2,18 +2,17 @@
 
 #include "base/glob.h"
 #include "base/log.h"
+#include "base/mem.h"
 #include "base/panic.h"
 #include "config/setting.h"
 
-enum { MAX_CUSTOM_SETTINGS = 8 };
+static setting **added;
+static size_t added_count;
 
-static setting custom_settings[MAX_CUSTOM_SETTINGS];
-static size_t custom_count;
-
-size_t setting_count(void) { return builtin_setting_count + custom_count; }
+size_t setting_count(void) { return builtin_setting_count + added_count; }
 
 setting *setting_at(size_t index) {
-    return index < builtin_setting_count ? &builtin_settings[index] : &custom_settings[index - builtin_setting_count];
+    return index < builtin_setting_count ? &builtin_settings[index] : added[index - builtin_setting_count];
 }
 
 setting *setting_find(slice name) {
@@ -113,14 +112,15 @@ static void write_custom(const setting *row, buf *lines) {
     row->custom->rewrite(lines);
 }
 
-void config_define(const custom_setting *custom) {
-    static const setting_kind kind_custom = {1, SIZE_MAX, read_custom, set_custom, get_custom, write_custom};
-    static custom_setting copies[MAX_CUSTOM_SETTINGS];
-    require(custom_count < MAX_CUSTOM_SETTINGS);
-    copies[custom_count] = *custom;
-    custom_settings[custom_count] =
-        (setting){custom->name, .kind = &kind_custom, .custom = &copies[custom_count], .initial = ""};
-    custom_count++;
+const setting_kind kind_custom = {1, SIZE_MAX, read_custom, set_custom, get_custom, write_custom};
+
+void config_add_settings(setting *rows) {
+    for (setting *row = rows; row->name; row++) {
+        require(!setting_find(slice_of(row->name)));
+        added = (setting **)mem_realloc_array((void *)added, added_count + 1, sizeof(setting *));
+        added[added_count++] = row;
+        if (row->initial && row->kind != &kind_custom) store(row, slice_of(row->initial));
+    }
 }
 
 static bool name_matches(slice pattern, const char *name) {

@@ -7,7 +7,8 @@
 /* Gives every setting its default. Call it first. */
 void config_setup(void);
 
-/* Reads the file and flags of a command line, after all calls to config_define. A fatal error ends the process. */
+/* Reads the file and flags of a command line, after all calls to config_add_settings. A fatal error ends the process.
+ */
 void config_load(int argc, char **argv);
 
 /* Logs, once, what config_load had to say about doubtful lines and settings with no effect. */
@@ -33,7 +34,6 @@ void config_on_change(const char *name, bool (*apply)(buf *problem));
 /* A setting with a grammar of its own, whose value lives in a higher layer. The functions return false with the cause
  * in `problem`, and nothing changed. */
 typedef struct {
-    const char *name;
     /* One line of the file, without its first word. */
     bool (*add_line)(const slice *words, size_t count, buf *problem);
     bool (*set)(slice value, buf *problem);
@@ -41,7 +41,6 @@ typedef struct {
     /* Whole lines, each with the setting's name and a newline. None at the default. */
     void (*rewrite)(buf *lines);
 } custom_setting;
-void config_define(const custom_setting *setting);
 
 /* A size with an optional unit, as for maxmemory. */
 bool config_parse_bytes(slice text, int64_t *bytes);

@@ -1,4 +1,4 @@
-/* Inside config/: a row of the settings table, and the kinds of value that rows have. */
+/* A row of the settings table, and the kinds of value that rows have. */
 #pragma once
 
 #include "base/words.h"
@@ -62,6 +62,18 @@ struct setting {
     bool in_file, in_included_file;
 };
 
+/* For rows: {"name", SETTING_FLAG(&on, "yes"), .traits = AFTER_5_0}. `form` names one of the kinds below. */
+#define SETTING_NUMBER(form, where, first, low, high)                                                                  \
+    .kind = &kind_##form, .number = (where), .initial = (first), .min = (low), .max = (high)
+#define SETTING_TEXT(form, where, first) .kind = &kind_##form, .text = (where), .initial = (first)
+#define SETTING_FLAG(where, first) .kind = &kind_flag, .flag = (where), .initial = (first)
+#define SETTING_CHOICE(where, first, among)                                                                            \
+    .kind = &kind_choice, .chosen = (where), .initial = (first), .choices = (among)
+#define SETTING_CUSTOM(functions) .kind = &kind_custom, .custom = (functions), .initial = ""
+
+/* Adds a feature's own rows, which end with {0} and stay where they are, and gives them their defaults. */
+void config_add_settings(setting *rows);
+
 extern setting builtin_settings[];
 extern const size_t builtin_setting_count;
 
@@ -73,8 +85,10 @@ extern const setting_kind kind_flag, kind_choice, kind_text, kind_file_name, kin
 extern const setting_kind kind_bind, kind_master, kind_save, kind_output_limits;
 /* load.c: lines that act and hold no value. */
 extern const setting_kind kind_include, kind_rename, kind_module, kind_sentinel, kind_obsolete;
+/* config.c */
+extern const setting_kind kind_custom;
 
-/* Built-in rows, then those of config_define. */
+/* Built-in rows, then those of config_add_settings. */
 size_t setting_count(void);
 setting *setting_at(size_t index);
 /* By any of its names, in any letter case. */

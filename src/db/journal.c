@@ -53,6 +53,7 @@ static buf *begin_effect(const database *db, unsigned targets) {
 
 buf *journal_begin_effect(const database *db, unsigned targets) {
     journal.described = true;
+    if ((targets & TO_AOF) && db_expiry_mode != EXPIRY_IGNORE) journal.mark = journal.committed_mark + 1;
     return begin_effect(db, targets & journal.allowed_targets);
 }
 
@@ -84,6 +85,7 @@ void journal_clear_changes(void) {
 
 void journal_clear_effects(void) {
     journal.effect_count = 0;
+    journal.committed_mark = journal.mark;
     journal.effects = trimmed(journal.effects, &journal.effect_capacity);
     buf_reset(&journal.effect_bytes, KEPT_BYTES);
 }

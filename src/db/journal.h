@@ -13,6 +13,10 @@
 enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4 };
 enum { TO_AOF = 1, TO_REPLICAS = 2 };
 
+/* Numbers the commits that hold a client's write, from 1. Expiry, eviction and replay take no mark: nobody waits to
+ * hear of them. */
+typedef uint64_t commit_mark;
+
 typedef struct {
     database *db;
     size_t key_at, key_len; /* in journal.keys */
@@ -33,7 +37,8 @@ typedef struct {
     unsigned open_targets;    /* TO_* that are taking effects */
     unsigned allowed_targets; /* what redis.set_repl leaves of them */
     bool changed, described;  /* by the handler that is running */
-    uint64_t dirty;           /* changes since start; save points go by it */
+    uint64_t dirty;
+    commit_mark mark, committed_mark;
 
     journal_change *changes;
     size_t change_count, change_capacity;
@@ -43,7 +48,20 @@ typedef struct {
     buf effect_bytes;
 } journal_state;
 
+/* Only db/ and exec/ touch the fields. */
 extern journal_state journal;
+
+/* Changes since the start, which save points go by. Count here those that name no key. */
+static inline uint64_t journal_dirty(void) { return journal.dirty; }
+static inline void journal_add_dirty(size_t changes) { journal.dirty += changes; }
+/* Whether the running command has effects that are not committed yet. */
+static inline bool journal_has_effects(void) { return journal.effect_count > 0; }
+/* The mark of the latest write, which may be the running command's, and of the latest that has been committed. */
+static inline commit_mark journal_mark(void) { return journal.mark; }
+static inline commit_mark journal_committed_mark(void) { return journal.committed_mark; }
+/* The TO_* that effects may go to. Whoever narrows them puts them back. */
+static inline unsigned journal_allowed_targets(void) { return journal.allowed_targets; }
+static inline void journal_allow_targets(unsigned targets) { journal.allowed_targets = targets; }
 
 static inline void journal_listen_for(unsigned signal, bool wanted) {
     journal.wanted_signals = wanted ? journal.wanted_signals | signal : journal.wanted_signals & ~signal;

@@ -13,7 +13,7 @@ bool call_failf(call *c, const char *format, ...) {
     return false;
 }
 
-bool call_fail_arity(call *c) { return call_failf(c, ERR_ARITY_FORMAT, c->command->spec.name); }
+bool call_fail_arity(call *c) { return call_failf(c, ERR_ARITY_FORMAT, command_name_in_errors(c->command)); }
 
 static void add_in_capitals(buf *out, const char *name) {
     for (; *name; name++) buf_add_char(out, (char)(*name >= 'a' && *name <= 'z' ? *name - 'a' + 'A' : *name));
@@ -21,7 +21,7 @@ static void add_in_capitals(buf *out, const char *name) {
 
 static void fail_subcommand(call *c, const char *ending) {
     buf name = {0};
-    add_in_capitals(&name, c->command->spec.name);
+    add_in_capitals(&name, c->command->top->spec.name);
     slice given = c->argc > 1 ? c->argv[1] : SLICE("");
     call_failf(c, "ERR Unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP%s", SLICE_ARGS(given),
                buf_text(&name), ending);
@@ -35,10 +35,10 @@ void call_reply_help(call *c) {
     reply_opening lines = reply_open(c->reply, SHAPE_ARRAY, 1);
     size_t count = 1;
     buf line = {0};
-    add_in_capitals(&line, c->command->spec.name);
+    add_in_capitals(&line, c->command->top->spec.name);
     buf_add_text(&line, " <subcommand> arg arg ... arg. Subcommands are:");
     reply_status(c->reply, buf_slice(&line));
-    for (const subcommand *sub = c->command->spec.subcommands; sub->name; sub++) {
+    for (const command_spec *sub = c->command->top->spec.subcommands; sub->name; sub++) {
         if (!sub->help) continue;
         line.len = 0;
         add_in_capitals(&line, sub->name);

@@ -1,9 +1,12 @@
 #include "exec/command.h"
 
+#include <stdlib.h>
+
 #include "base/mem.h"
 #include "base/panic.h"
+#include "exec/call.h"
 
-enum { MAX_COMMANDS = 384, INDEX_BITS = 10, INDEX_SIZE = 1 << INDEX_BITS };
+enum { LEAST_INDEX_BITS = 10 };
 
 /* A name's first and last eight bytes in lower case: with its length, that is all of nearly any name. */
 typedef struct {
@@ -12,9 +15,13 @@ typedef struct {
     command *command;
 } index_slot;
 
-static command commands[MAX_COMMANDS];
-static size_t count;
-static index_slot by_public_name[INDEX_SIZE];
+static command **commands;
+static size_t count, id_limit;
+static struct {
+    index_slot *slots;
+    size_t mask;
+    unsigned shift;
+} by_public_name;
 static bool any_renamed;
 
 /* Lowers the ASCII capitals among eight bytes. */
@@ -32,7 +39,7 @@ ALWAYS_INLINE index_slot summarize(slice name) {
 }
 
 ALWAYS_INLINE size_t home_of(const index_slot *name) {
-    return (size_t)((name->head ^ name->tail >> 7) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - INDEX_BITS));
+    return (size_t)((name->head ^ name->tail >> 7) * UINT64_C(0x9e3779b97f4a7c15) >> by_public_name.shift);
 }
 
 static NOINLINE bool same_name(slice a, slice b) {
@@ -45,8 +52,8 @@ static NOINLINE bool same_name(slice a, slice b) {
 
 command *command_find(slice name) {
     index_slot wanted = summarize(name);
-    for (size_t at = home_of(&wanted);; at = (at + 1) % INDEX_SIZE) {
-        const index_slot *slot = &by_public_name[at];
+    for (size_t at = home_of(&wanted);; at = (at + 1) & by_public_name.mask) {
+        const index_slot *slot = &by_public_name.slots[at];
         if (likely(slot->head == wanted.head && slot->tail == wanted.tail && slot->len == wanted.len) &&
             (name.len <= 16 || same_name(name, slot->command->public_name))) {
             return slot->command;
@@ -60,15 +67,75 @@ static void index_command(command *cmd) {
     index_slot slot = summarize(cmd->public_name);
     slot.command = cmd;
     size_t at = home_of(&slot);
-    while (by_public_name[at].command) at = (at + 1) % INDEX_SIZE;
-    by_public_name[at] = slot;
+    while (by_public_name.slots[at].command) at = (at + 1) & by_public_name.mask;
+    by_public_name.slots[at] = slot;
+}
+
+/* At most a third of the slots are used, so that a search is nearly always one probe. */
+static void rebuild_index(void) {
+    unsigned bits = LEAST_INDEX_BITS;
+    while ((size_t)1 << bits <= 3 * count + 1) bits++;
+    mem_free(by_public_name.slots);
+    by_public_name.slots = mem_zalloc(sizeof(index_slot) << bits);
+    by_public_name.mask = ((size_t)1 << bits) - 1;
+    by_public_name.shift = 64 - bits;
+    for (size_t i = 0; i < count; i++) index_command(commands[i]);
+}
+
+static category_set parse_categories(const char *text) {
+    category_set all = 0;
+    while ((text = strchr(text, '@'))) {
+        text++;
+        category_set one = category_find((slice){text, strcspn(text, " ")});
+        require(one);
+        all |= one;
+    }
+    return all;
+}
+
+static const char *join_names(const command *top, const command_spec *sub) {
+    buf name = {0};
+    buf_printf(&name, "%s|%s", top->spec.name, sub->name);
+    return buf_text(&name);
+}
+
+static void init_row(command *cmd, const command_spec *spec, command *top) {
+    const key_spec *first = &spec->keys[0];
+    size_t least = (size_t)abs(spec->arity), most = spec->arity > 0 ? least : spec->most_words;
+    bool reaches_data = (spec->flags & (CMD_WRITE | CMD_READONLY)) && !(spec->flags & CMD_ADMIN);
+    require(spec->find_keys || !first->access || (first->start && !first->after));
+    *cmd = (command){.spec = *spec,
+                     .top = top,
+                     .least_words = least,
+                     .spare_words = (most ? most : SIZE_MAX / 2) - least,
+                     .id = id_limit++,
+                     .full_name = top == cmd ? spec->name : join_names(top, spec),
+                     .public_name = slice_of(spec->name),
+                     .categories = parse_categories(spec->categories),
+                     .after_5_0 = strverscmp(spec->since, "5.1") > 0,
+                     .leads_with_key = first->start == 1 && !first->counted && !first->after,
+                     .touches_data = reaches_data || (first->access && !(first->access & KEY_NOT_KEY))};
+    if (!spec->handler) cmd->spec.handler = call_fail_subcommand;
+}
+
+static command *new_row(const command_spec *spec) {
+    size_t subs = 0;
+    while (spec->subcommands && spec->subcommands[subs].name) subs++;
+    command *cmd = mem_realloc_array(NULL, 1 + subs, sizeof *cmd);
+    init_row(cmd, spec, cmd);
+    cmd->subcommands = cmd + 1;
+    cmd->subcommand_count = subs;
+    for (size_t i = 0; i < subs; i++) init_row(&cmd->subcommands[i], &spec->subcommands[i], cmd);
+    return cmd;
 }
 
 void commands_register(const command_spec *specs) {
     for (; specs->name; specs++) {
-        require(count < MAX_COMMANDS && !command_find(slice_of(specs->name)));
-        commands[count] = (command){.spec = *specs, .public_name = slice_of(specs->name)};
-        index_command(&commands[count++]);
+        if (3 * count >= by_public_name.mask) rebuild_index();
+        require(!command_find(slice_of(specs->name)));
+        commands = (command **)mem_realloc_array((void *)commands, count + 1, sizeof(command *));
+        commands[count] = new_row(specs);
+        index_command(commands[count++]);
     }
 }
 
@@ -79,8 +146,7 @@ const char *command_rename(slice from, slice to) {
     if (cmd->public_name.ptr != cmd->spec.name) mem_free((char *)cmd->public_name.ptr);
     cmd->public_name = (slice){slice_dup(to), to.len};
     any_renamed = true;
-    memset(by_public_name, 0, sizeof by_public_name);
-    for (size_t i = 0; i < count; i++) index_command(&commands[i]);
+    rebuild_index();
     return NULL;
 }
 
@@ -88,30 +154,48 @@ command *command_find_for_replay(slice name) {
     command *found = command_find(name);
     if (likely(!any_renamed) || (found && same_name(name, slice_of(found->spec.name)))) return found;
     for (size_t i = 0; i < count; i++) {
-        if (same_name(name, slice_of(commands[i].spec.name))) return &commands[i];
+        if (same_name(name, slice_of(commands[i]->spec.name))) return commands[i];
     }
     return found;
 }
 
 size_t command_count(void) { return count; }
-command *command_at(size_t index) { return &commands[index]; }
+command *command_at(size_t index) { return commands[index]; }
+size_t command_id_limit(void) { return id_limit; }
 
-const subcommand *command_find_subcommand(const command *cmd, const slice *argv, size_t argc) {
-    if (!cmd->spec.subcommands || argc < 2) return NULL;
-    for (const subcommand *sub = cmd->spec.subcommands; sub->name; sub++) {
-        if (slice_is(argv[1], sub->name) && argc >= sub->min_words && (!sub->max_words || argc <= sub->max_words)) {
-            return sub;
-        }
+command *command_find_subcommand(command *top, const slice *argv, size_t argc) {
+    for (size_t i = 0; argc >= 2 && i < top->subcommand_count; i++) {
+        command *sub = &top->subcommands[i];
+        if (argv[1].len != sub->public_name.len || !slice_is(argv[1], sub->spec.name)) continue;
+        if (sub->after_5_0 || command_arity_fits(sub, argc)) return sub;
     }
-    return NULL;
+    return top;
 }
 
-size_t command_key_positions(const command *cmd, const slice *argv, size_t argc, size_t *positions) {
+void command_visit_keys(const command *cmd, const slice *argv, size_t argc, key_visitor *visitor) {
     const command_spec *spec = &cmd->spec;
-    if (spec->find_keys) return spec->find_keys(argv, argc, positions);
-    if (spec->keys.first == 0) return 0;
-    int64_t last = min_i64(spec->keys.last < 0 ? (int64_t)argc + spec->keys.last : spec->keys.last, (int64_t)argc - 1);
-    size_t found = 0;
-    for (int64_t at = spec->keys.first; at <= last; at += spec->keys.step) positions[found++] = (size_t)at;
-    return found;
+    if (spec->find_keys) {
+        spec->find_keys(argv, argc, visitor);
+        return;
+    }
+    for (size_t i = 0; i < MAX_KEY_SPECS && spec->keys[i].access; i++)
+        key_spec_visit(&spec->keys[i], argv, argc, visitor);
+}
+
+void command_hide_all(slice *argv, size_t argc) {
+    for (size_t at = 1; at < argc; at++) argv[at] = SECRET_WORD;
+}
+
+void command_hide_after(slice *argv, size_t argc, size_t from, const char *option, size_t words) {
+    for (size_t at = from; at < argc; at++) {
+        if (!slice_is(argv[at], option)) continue;
+        for (size_t end = min_size(at + words, argc - 1); at < end;) argv[++at] = SECRET_WORD;
+    }
+}
+
+void commands_reset_stats(void) {
+    for (size_t i = 0; i < count; i++) {
+        for (command *row = commands[i]; row <= commands[i] + commands[i]->subcommand_count; row++)
+            row->calls = row->ticks = 0;
+    }
 }

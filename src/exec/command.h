@@ -1,7 +1,8 @@
-/* The command table: one row per command and subcommand drives dispatch, COMMAND, statistics and key positions. */
+/* The command table: one row per command and subcommand drives dispatch, admission, COMMAND and statistics. */
 #pragma once
 
-#include "base/slice.h"
+#include "acl/category.h"
+#include "exec/command_keys.h"
 
 typedef struct call call;
 typedef void command_handler(call *c);
@@ -25,49 +26,72 @@ enum {
     CMD_NO_AUTH = 1 << 13,          /* runs before AUTH */
     CMD_NO_QUEUE = 1 << 14,         /* runs at once inside MULTI */
     CMD_WHILE_SUBSCRIBED = 1 << 15, /* runs on a RESP2 connection that has subscriptions */
-    CMD_WHILE_BUSY = 1 << 16,       /* reaches its handler during a busy script; the handler asks gate_refuse_if_busy */
+    CMD_WHILE_BUSY = 1 << 16,       /* reaches its handler during a busy script */
     CMD_SCRIPT_MAY_CALL = 1 << 17,  /* shown as noscript, as in 5.0, but allowed there */
     CMD_NEEDS_DISK = 1 << 18,       /* refused like a write while persistence is failing */
     CMD_UNLISTED = 1 << 19,         /* absent from COMMAND and the statistics, and passes every gate */
-    CMD_SECRET = 1 << 20,           /* its arguments stay out of the slow log and MONITOR */
-    CMD_UNTIMED = 1 << 21,          /* the slow log and the latency monitor get the commands that it runs instead */
-    CMD_OPTIONAL = 1 << 22          /* unknown unless hello-enabled is set */
+    CMD_MAY_REPLICATE = 1 << 20,    /* no write, but it may have effects: it waits while writes are paused */
+    CMD_RUNS_QUEUE = 1 << 21,       /* EXEC: the slow log and the latency monitor get the commands that it runs */
+    CMD_OPTIONAL = 1 << 22,         /* unknown unless hello-enabled is set */
+    CMD_NEVER_LOGGED = 1 << 23,     /* like CMD_ADMIN, it is refused in an AOF */
+    CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */
 };
 
-/* A list of these ends with {0}. HELP is made from the rows. */
-typedef struct {
-    const char *name; /* lower case */
+/* A list of these ends with {0}. Write rows with designated initializers past `categories`.
+ *
+ * A subcommand is a row like any other, with flags of its own. Its parent's row is what 5.0's COMMAND shows, and
+ * what runs when no subcommand fits: leave that handler NULL for 5.0's usual error. */
+typedef struct command_spec {
+    const char *name; /* lower case; a subcommand's is its own word alone */
     command_handler *handler;
-    size_t min_words, max_words; /* counting the command and the subcommand; a max of 0 means any */
-    const char *help;            /* "<key> [OPTION] -- What it does." */
-    bool frees_memory;           /* runs when memory is full although the command is denyoom */
-} subcommand;
-
-/* A list of these ends with {0}. Write rows with designated initializers past `flags`. */
-typedef struct {
-    const char *name; /* lower case */
-    /* With subcommands, it runs when none fits; leave it NULL for 5.0's usual error. */
-    command_handler *handler;
-    int arity; /* counting the name; -N means at least N */
+    int arity; /* counting all words; -N means at least N */
     unsigned flags;
-    struct {
+    const char *since;      /* the first Redis that has it, such as "6.2.0", or one of the two below */
+    const char *categories; /* "@read @string @fast" */
+
+    key_spec keys[MAX_KEY_SPECS];
+    /* Where options decide the keys or their access, this is asked in place of `keys`. */
+    void (*find_keys)(const slice *argv, size_t argc, key_visitor *visitor);
+    /* What 5.0's COMMAND prints, where that does not follow from `keys`. Nothing else may go by it. */
+    struct shown_keys {
         int first, last, step;
-    } keys;
-    /* For movablekeys: stores the keys' positions (there is room for argc) and returns their number. */
-    size_t (*find_keys)(const slice *argv, size_t argc, size_t *positions);
-    const subcommand *subcommands;
+        bool given;
+    } shown_keys;
+    channel_spec channels;
+    /* Replaces the words that no log or monitor may show by SECRET_WORD. It takes any words at all. */
+    void (*hide_secrets)(slice *argv, size_t argc);
+
+    const struct command_spec *subcommands;
+    size_t most_words; /* a subcommand with a negative arity does not fit more than this; 0 means any */
+    const char *help;  /* a subcommand's line of HELP: "<key> [OPTION] -- What it does." */
 } command_spec;
 
-#define NO_KEYS .keys = {0, 0, 0}
-#define ONE_KEY .keys = {1, 1, 1}
-#define KEYS(first, last, step) .keys = {first, last, step}
+#define SINCE_FRESHET "freshet"
+#define SINCE_VALKEY "valkey"
+#define SECRET_WORD SLICE("(redacted)")
+#define NO_KEYS .keys = {{0}}
+#define ONE_KEY(access) .keys = {KEY_AT(1, access)}
+#define KEYS(...) .keys = {__VA_ARGS__}
+#define SHOWN_KEYS(first, last, step) .shown_keys = {first, last, step, true}
 
+/* A registered row. It never moves and is never freed. */
 typedef struct command {
     command_spec spec;
-    slice public_name; /* after rename-command; empty if removed */
+    struct command *top;         /* a subcommand's parent; any other's self */
+    struct command *subcommands; /* `subcommand_count` of them */
+    size_t subcommand_count;
+    size_t least_words, spare_words; /* what its arity allows */
+    size_t id;                       /* from 0 up to command_id_limit, subcommands included */
+    const char *full_name;           /* "get", "config|get" */
+    slice public_name;               /* after rename-command; empty if removed */
+    category_set categories;
+    bool after_5_0;
+    bool leads_with_key; /* the word after its name is always a key */
+    bool touches_data;   /* its reply may show what others have written */
     uint64_t calls, ticks;
 } command;
 
+/* Their names must be free. Names and other texts are not copied. */
 void commands_register(const command_spec *specs);
 /* Returns NULL or the cause of failure. An empty `to` removes the command. */
 const char *command_rename(slice from, slice to);
@@ -77,15 +101,33 @@ command *command_find(slice name);
 /* For replay, where effects carry the original names whatever was renamed. */
 command *command_find_for_replay(slice name);
 
-size_t command_count(void);
-command *command_at(size_t index);
-
-static inline bool command_arity_fits(const command *cmd, size_t argc) {
-    int arity = cmd->spec.arity;
-    return arity > 0 ? argc == (size_t)arity : argc >= (size_t)-arity;
+command *command_find_subcommand(command *top, const slice *argv, size_t argc);
+/* The row that serves a request: a subcommand's, or else `top` itself, which may be NULL. A subcommand of 5.0 is
+ * chosen only if the number of words fits, and a later one by its name alone, since their errors differ so. */
+static inline command *command_resolve(command *top, const slice *argv, size_t argc) {
+    return top && unlikely(top->subcommand_count) ? command_find_subcommand(top, argv, argc) : top;
 }
 
-/* The row whose name and word count fit, or NULL. */
-const subcommand *command_find_subcommand(const command *cmd, const slice *argv, size_t argc);
-/* Stores the positions of a request's keys (make room for argc) and returns their number. */
-size_t command_key_positions(const command *cmd, const slice *argv, size_t argc, size_t *positions);
+/* The commands, without their subcommands. */
+size_t command_count(void);
+command *command_at(size_t index);
+size_t command_id_limit(void);
+
+static inline bool command_arity_fits(const command *cmd, size_t argc) {
+    return argc - cmd->least_words <= cmd->spare_words;
+}
+
+/* 5.0 never names a subcommand there. */
+static inline const char *command_name_in_errors(const command *cmd) {
+    return cmd->after_5_0 ? cmd->full_name : cmd->top->full_name;
+}
+
+static inline bool command_has_keys(const command *cmd) { return cmd->spec.keys[0].access != 0; }
+/* Visits the true keys of a request, whose arity fits. */
+void command_visit_keys(const command *cmd, const slice *argv, size_t argc, key_visitor *visitor);
+/* A hide_secrets for commands whose every argument is one. */
+void command_hide_all(slice *argv, size_t argc);
+/* Hides that many words after each `option` that stands at `from` or later. */
+void command_hide_after(slice *argv, size_t argc, size_t from, const char *option, size_t words);
+
+void commands_reset_stats(void);

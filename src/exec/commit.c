@@ -2,7 +2,7 @@
 
 #include "client/pubsub.h"
 #include "client/watch.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 
 uint64_t commit_replication_offset;
 
@@ -57,12 +57,12 @@ void commit_changes(void) {
         const journal_change *change = &journal.changes[i];
         if (change->whole_db) {
             watch_signal_db(change->db);
-            block_signal_db(change->db);
+            blocking_signal_db(change->db);
             continue;
         }
         slice key = journal_change_key(change);
         if (change->signals & SIGNAL_WATCH) watch_signal_key(change->db, key);
-        if (change->signals & SIGNAL_WAKE) block_signal_key(change->db, key);
+        if (change->signals & SIGNAL_WAKE) blocking_signal_key(change->db, key);
         if (change->signals & SIGNAL_EVENT) pubsub_notify(change->db, key, change->class, change->event);
     }
     journal_clear_changes();
@@ -71,5 +71,5 @@ void commit_changes(void) {
 void commit_all(void) {
     if (journal.effect_count) commit_effects();
     if (journal.change_count) commit_changes();
-    if (block_has_ready) block_serve_ready();
+    if (blocking_has_ready) blocking_serve_ready();
 }

@@ -3,13 +3,11 @@
 #include "base/clock.h"
 #include "client/latency.h"
 #include "client/monitor.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
 #include "exec/multi.h"
 #include "exec/observe.h"
-
-enum { QUOTED_ARGS_MAX = 128 };
 
 exec_counters exec_stats;
 
@@ -27,7 +25,7 @@ void exec_begin_batch(void) {
 }
 
 static NOINLINE void report_duration(const call *c, uint64_t ticks) {
-    if (c->command->spec.flags & (CMD_UNLISTED | CMD_UNTIMED)) return;
+    if (c->command->spec.flags & (CMD_UNLISTED | CMD_RUNS_QUEUE)) return;
     int64_t us = (int64_t)clock_ticks_to_us(ticks);
     latency_consider(c->command->spec.flags & CMD_FAST ? "fast-command" : "command", us);
     if (!c->woken) observe_slow_call(c, us);
@@ -46,33 +44,18 @@ ALWAYS_INLINE void account(const call *c, uint64_t began) {
     }
 }
 
-static NOINLINE void run_subcommand(call *c) {
-    const subcommand *sub = command_find_subcommand(c->command, c->argv, c->argc);
-    if (sub) {
-        sub->handler(c);
-    } else if (c->command->spec.handler) {
-        c->command->spec.handler(c);
-    } else {
-        call_fail_subcommand(c);
-    }
-}
-
 ALWAYS_INLINE void run_handler(call *c) {
     const command_spec *spec = &c->command->spec;
     if (unlikely(!chain_is_empty(&monitors)) && !(spec->flags & (CMD_SKIP_MONITOR | CMD_ADMIN)) && !c->woken) {
         observe_call(c);
     }
-    c->client->last_command = c->command;
     journal.changed = journal.described = false;
-    if (unlikely(spec->subcommands)) {
-        run_subcommand(c);
-    } else {
-        spec->handler(c);
-    }
+    spec->handler(c);
     /* A command that loads data, such as DEBUG RELOAD, changes it without being a write to repeat. */
     if (journal.open_targets && journal.changed && !journal.described && !(spec->flags & CMD_ADMIN)) {
         call_keep_request(c);
     }
+    if (likely(c->command->touches_data)) c->client->mark = journal.mark;
 }
 
 ALWAYS_INLINE call call_for(client *c, const request *r) {
@@ -113,33 +96,6 @@ ALWAYS_INLINE void run_outermost(call *c) {
     c->client->write_offset = commit_replication_offset;
 }
 
-static COLD void refuse_unknown(client *c, const request *r) {
-    buf quoted = {0};
-    for (size_t i = 1; i < r->argc && quoted.len < QUOTED_ARGS_MAX; i++) {
-        buf_printf(&quoted, "`%.*s`, ", (int)min_size(r->argv[i].len, QUOTED_ARGS_MAX - quoted.len), r->argv[i].ptr);
-    }
-    reply_errorf(&c->reply, "ERR unknown command `%.*s`, with args beginning with: %s", SLICE_ARGS(r->argv[0]),
-                 buf_text(&quoted));
-    buf_free(&quoted);
-}
-
-/* Replies with the refusal if there is one. */
-ALWAYS_INLINE bool admit(client *c, const request *r) {
-    const command *cmd = r->command;
-    if (unlikely(!cmd || ((cmd->spec.flags & CMD_OPTIONAL) && !settings.hello_enabled))) {
-        refuse_unknown(c, r);
-        return false;
-    }
-    if (unlikely(!command_arity_fits(cmd, r->argc))) {
-        reply_errorf(&c->reply, ERR_ARITY_FORMAT, cmd->spec.name);
-        return false;
-    }
-    if (likely(gates_are_all_open(c))) return true;
-    const char *refusal = gate_refusal(c, cmd, r->argv, r->argc);
-    if (refusal) reply_error(&c->reply, refusal);
-    return !refusal;
-}
-
 /* A command that arrives while another runs: one replayed by DEBUG LOADAOF, or let through by exec_yield. */
 static NOINLINE void run_amid_another(call *c) {
     bool outer_has_effects = journal.effect_count > 0;
@@ -147,15 +103,21 @@ static NOINLINE void run_amid_another(call *c) {
     if (journal.effect_count && !outer_has_effects) commit_effects();
 }
 
-ALWAYS_INLINE void admit_and_run(client *c, const request *r) {
-    if (unlikely(!admit(c, r))) {
-        if (c->flags & CLIENT_IN_MULTI) c->flags |= CLIENT_MULTI_REFUSED;
-        return;
-    }
+static COLD verdict turn_down(client *c, verdict why) {
+    if (why == POSTPONED) return why;
+    reply_error(&c->reply, admit_error());
+    if (c->flags & CLIENT_IN_MULTI) c->flags |= CLIENT_MULTI_REFUSED;
+    return why;
+}
+
+ALWAYS_INLINE verdict admit_and_run(client *c, const request *r, origin from) {
+    c->last_command = r->command;
+    verdict v = admit(c, r, from);
+    if (unlikely(v)) return turn_down(c, v);
     if (unlikely(c->flags & CLIENT_IN_MULTI) && !(r->command->spec.flags & CMD_NO_QUEUE)) {
         multi_queue(c, r);
         reply_status(&c->reply, SLICE("QUEUED"));
-        return;
+        return ADMITTED;
     }
     call one = call_for(c, r);
     if (likely(!outermost)) {
@@ -163,17 +125,20 @@ ALWAYS_INLINE void admit_and_run(client *c, const request *r) {
     } else {
         run_amid_another(&one);
     }
+    return ADMITTED;
 }
 
 /* The log decides when keys expire, and what was read from the AOF is not written again. */
-static NOINLINE void replay(client *c, const request *r) {
+static NOINLINE verdict replay(client *c, const request *r) {
     unsigned allowed = journal.allowed_targets;
     expiry_mode outer_mode = db_expiry_mode;
     if (c->flags & CLIENT_AOF) journal.allowed_targets = 0;
     db_expiry_mode = EXPIRY_IGNORE;
-    admit_and_run(c, r);
+    verdict v = admit_and_run(c, r, FROM_REPLAY);
+    c->mark = 0; /* what we send a master are acknowledgements, not replies */
     db_expiry_mode = outer_mode == EXPIRY_IGNORE ? EXPIRY_IGNORE : gate_expiry_mode();
     journal.allowed_targets = allowed;
+    return v;
 }
 
 static NOINLINE void settle_reply_mode(client *c, size_t reply_start) {
@@ -193,17 +158,18 @@ ALWAYS_INLINE void finish_reply(client *c, size_t reply_start) {
     }
 }
 
-void exec_request(client *c, const request *r) {
+verdict exec_request(client *c, const request *r) {
     size_t reply_start = c->reply.out.len;
     if (likely(!outermost)) clock_refresh_if_stale(last_tick);
     c->flags |= CLIENT_RUNNING;
-    if (unlikely(c->flags & CLIENT_REPLAY)) {
-        replay(c, r);
-    } else {
-        admit_and_run(c, r);
+    verdict v = unlikely(c->flags & CLIENT_REPLAY) ? replay(c, r) : admit_and_run(c, r, FROM_SOCKET);
+    if (unlikely(v == POSTPONED)) {
+        c->flags &= ~(uint32_t)CLIENT_RUNNING;
+        return v;
     }
     finish_reply(c, reply_start);
-    if (unlikely(block_has_ready)) block_serve_ready();
+    if (unlikely(blocking_has_ready)) blocking_serve_ready();
+    return v;
 }
 
 void exec_woken(client *c, const request *r, const slice *key) {
@@ -212,13 +178,18 @@ void exec_woken(client *c, const request *r, const slice *key) {
     again.woken = key;
     c->flags |= CLIENT_RUNNING;
     last_tick = clock_ticks();
-    run_outermost(&again);
+    verdict v = admit(c, r, FROM_WAKE);
+    if (unlikely(v)) {
+        turn_down(c, v);
+    } else {
+        run_outermost(&again);
+    }
     finish_reply(c, reply_start);
 }
 
 void client_destroy(client *c) {
     client_close(c);
-    block_release(c);
+    blocking_cancel(c);
     multi_discard(c);
     client_free_members(c);
 }

@@ -1,14 +1,7 @@
 /* The one path that every command takes, whether it comes from a socket, the AOF, the master, EXEC or a script. */
 #pragma once
 
-#include "exec/call.h"
-
-typedef struct {
-    const slice *argv;
-    size_t argc;
-    slice raw;        /* the same as well-formed RESP, or empty */
-    command *command; /* from exec_find_command; NULL if unknown */
-} request;
+#include "exec/admit.h"
 
 typedef struct {
     uint64_t commands;
@@ -16,21 +9,23 @@ typedef struct {
 
 extern exec_counters exec_stats;
 
-static inline command *exec_find_command(const client *c, slice name) {
-    return unlikely(c->flags & CLIENT_REPLAY) ? command_find_for_replay(name) : command_find(name);
+/* The row for request.command. There is at least one word. */
+static inline command *exec_find_command(const client *c, const slice *argv, size_t argc) {
+    command *top = unlikely(c->flags & CLIENT_REPLAY) ? command_find_for_replay(argv[0]) : command_find(argv[0]);
+    return command_resolve(top, argv, argc);
 }
 
 /* Reads the clocks. Call it before a run of exec_request calls with no waiting in between. */
 void exec_begin_batch(void);
 
-/* Applies the gates, runs or queues the command, commits, and serves the readers that it made ready. The answer is in
- * c->reply. `r` has at least one argument. */
-void exec_request(client *c, const request *r);
+/* Admits the command, runs or queues it, commits, and serves the readers that it made ready. The answer, or the
+ * refusal, is in c->reply. After POSTPONED nothing has happened. */
+verdict exec_request(client *c, const request *r);
 
-/* Runs one command on behalf of EXEC or a script, whose commit it shares. The caller has applied the gates. */
+/* Runs one command on behalf of EXEC or a script, whose commit it shares. The caller has admitted it. */
 void exec_nested(client *c, const request *r);
 
-/* Runs a blocked command again, with its own commit. */
+/* Admits and runs a blocked command again, with its own commit. */
 void exec_woken(client *c, const request *r, const slice *key);
 
 /* Ends its wait and its transaction, and frees what the client holds, but not `c` itself. */

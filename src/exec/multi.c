@@ -22,7 +22,6 @@ void multi_begin(client *c) {
 
 void multi_queue(client *c, const request *r) {
     transaction *t = c->transaction;
-    c->last_command = r->command;
     if (c->flags & CLIENT_MULTI_REFUSED) return;
     size_t size = RESP_HEADER_SIZE;
     for (size_t i = 0; i < r->argc; i++) size += r->argv[i].len + RESP_BULK_OVERHEAD;
@@ -50,6 +49,36 @@ void multi_discard(client *c) {
     watch_forget(c);
 }
 
+typedef struct {
+    const transaction *transaction;
+    size_t index, offset;
+    request_args args;
+} queue_reader;
+
+static bool next_request(queue_reader *q, request *r) {
+    static const request_limits any_size = {.max_args = SIZE_MAX, .max_bulk = SIZE_MAX / 2};
+    const transaction *t = q->transaction;
+    if (q->index == t->count) return false;
+    slice rest = slice_from(buf_slice(&t->requests), q->offset);
+    *r = (request){.raw.ptr = rest.ptr};
+    q->args.count = 0;
+    request_parse(rest, &any_size, &(request_progress){0}, &q->args, &r->raw.len);
+    q->offset += r->raw.len;
+    r->argv = q->args.items;
+    r->argc = q->args.count;
+    memcpy((void *)&r->command, t->commands.data + q->index++ * sizeof(command *), sizeof(command *));
+    return true;
+}
+
+/* Writes may have become impossible since they were queued. */
+static verdict admit_queue(client *c) {
+    queue_reader q = {.transaction = c->transaction};
+    verdict v = ADMITTED;
+    for (request r; gates_closed && !v && next_request(&q, &r);) v = admit(c, &r, FROM_QUEUE);
+    request_args_free(&q.args);
+    return v;
+}
+
 static bool may_run(call *c) {
     client *owner = c->client;
     if (owner->flags & CLIENT_MULTI_REFUSED) {
@@ -59,35 +88,23 @@ static bool may_run(call *c) {
         reply_null_array(c->reply);
         return false;
     }
-    /* Writes may have become impossible since they were queued. */
-    if (call_is_replay(c) || !(owner->transaction->flags & CMD_WRITE) || !gate_write_refusal()) return true;
-    if (!gate_is_closed(GATE_REPLICA)) return call_fail(c, gate_write_refusal());
-    return call_fail(c,
-                     "ERR Transaction contains a write command but instance is now a read-only slave. EXEC aborted.");
+    verdict v = admit_queue(owner);
+    if (v != REFUSED_READ_ONLY) return !v || call_fail(c, admit_error());
+    return call_fail(c, "ERR Transaction contains write commands but instance is now a read-only slave. EXEC aborted.");
 }
 
 static void run_queue(client *c, const transaction *t) {
-    static const request_limits any_size = {.max_args = SIZE_MAX, .max_bulk = SIZE_MAX / 2};
-    request_args args = {0};
-    slice rest = buf_slice(&t->requests);
-    bool was_master = !gate_is_closed(GATE_REPLICA);
-    for (size_t i = 0; i < t->count; i++) {
-        request r = {.raw.ptr = rest.ptr};
-        args.count = 0;
-        request_parse(rest, &any_size, &(request_progress){0}, &args, &r.raw.len);
-        rest = slice_from(rest, r.raw.len);
-        r.argv = args.items;
-        r.argc = args.count;
-        memcpy((void *)&r.command, t->commands.data + i * sizeof(command *), sizeof(command *));
-        /* After a queued REPLICAOF, a write would leave this server different from its new master. */
-        bool demoted = was_master && gate_is_closed(GATE_REPLICA) && !(c->flags & CLIENT_REPLAY);
-        if (demoted && (r.command->spec.flags & CMD_WRITE) && gate_write_refusal()) {
-            reply_error(&c->reply, gate_write_refusal());
-        } else {
+    queue_reader q = {.transaction = t};
+    c->flags |= CLIENT_UNDER_WAY;
+    for (request r; next_request(&q, &r);) {
+        if (likely(!admit(c, &r, FROM_QUEUE))) {
             exec_nested(c, &r);
+        } else {
+            reply_error(&c->reply, admit_error());
         }
     }
-    request_args_free(&args);
+    c->flags &= ~(uint32_t)CLIENT_UNDER_WAY;
+    request_args_free(&q.args);
 }
 
 void multi_exec(call *c) {
@@ -101,12 +118,12 @@ void multi_exec(call *c) {
             journal_begin_effect(c->db, TO_REPLICAS);
         }
         commit_as_transaction();
-        owner->last_command = c->command;
     }
     multi_discard(owner);
     observe_call(c);
 }
 
+unsigned multi_queued_flags(const client *c) { return c->transaction ? c->transaction->flags : 0; }
 size_t multi_queued_count(const client *c) { return c->transaction ? c->transaction->count : 0; }
 
 size_t multi_queued_bytes(const client *c) {

@@ -10,5 +10,7 @@ void multi_queue(client *c, const request *r);
 void multi_exec(call *c);
 void multi_discard(client *c);
 
+/* The CMD_* flags of all the queued commands together. */
+unsigned multi_queued_flags(const client *c);
 size_t multi_queued_count(const client *c);
 size_t multi_queued_bytes(const client *c);

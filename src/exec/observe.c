@@ -7,7 +7,8 @@
 /* Free the result with mem_free. */
 static slice *shown_words(const call *c) {
     slice *words = mem_dup(c->argv, c->argc * sizeof *words);
-    for (size_t at = 1; at < c->argc && (c->command->spec.flags & CMD_SECRET); at++) words[at] = SLICE("(redacted)");
+    const command *hider = c->command->spec.hide_secrets ? c->command : c->command->top;
+    if (hider->spec.hide_secrets) hider->spec.hide_secrets(words, c->argc);
     return words;
 }
 

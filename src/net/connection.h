@@ -1,6 +1,7 @@
 /* A connection, shared by the files of this folder. */
 #pragma once
 
+#include "client/mark.h"
 #include "net/net.h"
 #include "resp/request.h"
 
@@ -16,10 +17,12 @@ typedef struct {
     /* Output that the socket would not take. New replies collect in the client's own buffer meanwhile. */
     buf unsent;
     size_t unsent_at;
+    /* While replies wait for their marks: an output_seal for each turn that has added to them, oldest first. */
+    buf seals;
     size_t largest_output; /* since the last output_trim */
     int64_t over_soft_limit_since;
 
-    chain in_attended, in_resumable, in_rounds;
+    chain in_attended, in_resumable, in_rounds, in_holding;
     socket_address peer;
 } connection;
 
@@ -47,7 +50,7 @@ bool input_is_throttled(const connection *conn);
 bool input_is_backed_up(const connection *conn);
 
 /* output.c */
-/* Sends what the socket takes. Returns true if nothing is left. */
+/* Sends what is safe, as far as the socket takes it. Returns true if none of that is left. */
 bool output_send(connection *conn);
 /* Gives back the room for replies that has gone unused since the last call. */
 void output_trim(connection *conn);

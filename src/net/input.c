@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "exec/exec.h"
-#include "exec/gates.h"
 #include "exec/multi.h"
+#include "exec/pause.h"
 #include "net/connection.h"
 
 enum {
@@ -62,7 +62,7 @@ ALWAYS_INLINE bool may_run(connection *conn) {
     const client *c = &conn->client;
     if (unlikely(c->flags & (CLIENT_BLOCKED | CLIENT_CLOSING | CLIENT_CLOSE_AFTER_REPLY))) return false;
     if (unlikely(c->reply.overflowed)) return false;
-    bool paused = gate_is_paused() && !(c->flags & CLIENT_REPLICA);
+    bool paused = pause_holds_everything() && !(c->flags & CLIENT_REPLICA);
     if (likely(!paused && !((c->flags & CLIENT_MASTER) && exec_is_yielding()))) return true;
     connection_resume_later(conn);
     return false;
@@ -88,7 +88,7 @@ static request_limits limits_of(const client *c) {
 
 /* Hashes the request's key and starts loading its bucket, unless the request before it has the same key. */
 ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_request *p) {
-    p->hashed = p->argc >= 2 && p->command && p->command->spec.keys.first == 1;
+    p->hashed = p->argc >= 2 && p->command && p->command->leads_with_key;
     p->new_key = false;
     if (!p->hashed) return;
     slice key = w->args.items[p->first_arg + 1];
@@ -121,7 +121,7 @@ static size_t parse_batch(connection *conn, workspace *w, slice input) {
             break;
         }
         p->argc = w->args.count - p->first_arg;
-        p->command = likely(p->argc) ? exec_find_command(c, w->args.items[p->first_arg]) : NULL;
+        p->command = likely(p->argc) ? exec_find_command(c, w->args.items + p->first_arg, p->argc) : NULL;
         p->well_formed = status == REQUEST_ARRAY;
         anticipate_key(c, w, p);
         input = slice_from(input, p->size);
@@ -132,30 +132,30 @@ static size_t parse_batch(connection *conn, workspace *w, slice input) {
 }
 
 /* On a replication link, replies would be taken for commands. */
-static NOINLINE void run_unanswered(client *c, const request *r, slice bytes) {
+static NOINLINE bool run_unanswered(client *c, const request *r, slice bytes) {
     size_t reply_start = c->reply.out.len;
-    if (r->argc) exec_request(c, r);
+    if (r->argc && exec_request(c, r) == POSTPONED) return false;
     slice answer = slice_from(buf_slice(&c->reply.out), min_size(reply_start, c->reply.out.len));
     reply_truncate(&c->reply, reply_start);
     if (c->attachment && c->attachment->handled) c->attachment->handled(c, bytes, answer);
+    return true;
 }
 
-ALWAYS_INLINE void run_parsed(client *c, const workspace *w, const parsed_request *p, const char *bytes) {
+/* False if the request has to wait for the end of a pause. */
+ALWAYS_INLINE bool run_parsed(client *c, const workspace *w, const parsed_request *p, const char *bytes) {
     request r = {w->args.items + p->first_arg, p->argc, {bytes, p->well_formed ? p->size : 0}, p->command};
     if (p->hashed) db_hint_hash(r.argv[1], p->key_hash);
-    if (unlikely(c->flags & (CLIENT_MASTER | CLIENT_REPLICA))) {
-        run_unanswered(c, &r, (slice){bytes, p->size});
-    } else if (likely(r.argc)) {
-        exec_request(c, &r);
-    }
+    if (unlikely(c->flags & (CLIENT_MASTER | CLIENT_REPLICA))) return run_unanswered(c, &r, (slice){bytes, p->size});
+    return unlikely(!r.argc) || exec_request(c, &r) != POSTPONED;
 }
 
 /* Runs what it can of `input` and returns how many bytes that was. */
 static size_t run_requests(connection *conn, workspace *w, slice input) {
     client *c = &conn->client;
     size_t used = 0;
+    bool may_go_on = true;
     conn->reading_now = true;
-    while (used < input.len && may_run(conn) && !input_is_throttled(conn)) {
+    while (may_go_on && used < input.len && may_run(conn) && !input_is_throttled(conn)) {
         size_t count = parse_batch(conn, w, slice_from(input, used));
         if (count == 0) break;
         for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, w, &w->batch[i]);
@@ -163,12 +163,14 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
         size_t ran = 0;
         do {
             if (ran + VALUES_AHEAD < count) anticipate_value(c, w, &w->batch[ran + VALUES_AHEAD]);
-            run_parsed(c, w, &w->batch[ran], input.ptr + used);
+            may_go_on = run_parsed(c, w, &w->batch[ran], input.ptr + used);
+            if (unlikely(!may_go_on)) break;
             used += w->batch[ran].size;
         } while (++ran < count && may_run(conn));
         db_hint_hash((slice){0}, 0);
     }
     conn->reading_now = false;
+    if (unlikely(!may_go_on)) connection_resume_later(conn);
     c->active_at = clock_now();
     output_enforce_limit(conn);
     connection_flush_later(conn);

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "exec/exec.h"
-#include "exec/gates.h"
+#include "exec/pause.h"
 #include "net/connection.h"
 
 enum { LEAST_PER_TICK = 8 };
@@ -11,9 +11,9 @@ enum { LEAST_PER_TICK = 8 };
 net_counters net_stats;
 
 static chain attended, resumable, postponed, rounds;
-static void (*barrier)(void);
-
-void net_set_barrier(void (*make_durable)(void)) { barrier = make_durable; }
+static chain holding;             /* connections with output that waits for its mark */
+static commit_mark holding_since; /* mark_safe when they were last looked at */
+static unsigned postponed_by;     /* the pauses that `postponed` waits for */
 
 void connection_flush_later(connection *conn) {
     if (!chain_is_linked(&conn->in_attended)) chain_append(&attended, &conn->in_attended);
@@ -22,6 +22,7 @@ void connection_flush_later(connection *conn) {
 void connection_resume_later(connection *conn) {
     chain_remove(&conn->in_resumable);
     chain_append(&postponed, &conn->in_resumable);
+    postponed_by |= gates_closed & (GATE_PAUSED | GATE_PAUSED_ALL);
 }
 
 static void resume_soon(connection *conn) {
@@ -97,6 +98,8 @@ static void free_connection(connection *conn) {
     chain_remove(&conn->in_attended);
     chain_remove(&conn->in_resumable);
     chain_remove(&conn->in_rounds);
+    chain_remove(&conn->in_holding);
+    buf_free(&conn->seals);
     buf_free(&conn->input);
     buf_free(&conn->unsent);
     mem_free(conn);
@@ -106,8 +109,13 @@ static void flush(connection *conn) {
     client *c = &conn->client;
     bool was_throttled = input_is_throttled(conn);
     bool all_sent = output_send(conn);
-    if (all_sent) conn->over_soft_limit_since = 0;
-    if (all_sent && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
+    bool holds_some = conn->seals.len > 0;
+    if (unlikely(holds_some) && !chain_is_linked(&conn->in_holding)) {
+        holding_since = mark_safe;
+        chain_append(&holding, &conn->in_holding);
+    }
+    if (all_sent && !holds_some) conn->over_soft_limit_since = 0;
+    if (all_sent && !holds_some && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
     if (c->flags & CLIENT_CLOSING) return;
     bool may_go_on = !conn->input_ended && !input_is_throttled(conn);
     bool wants_input = may_go_on && !input_is_backed_up(conn);
@@ -115,19 +123,27 @@ static void flush(connection *conn) {
     if (was_throttled && may_go_on) resume_soon(conn);
 }
 
-/* Returns whether there was any. */
-static bool resume_waiting_input(void) {
-    if (unlikely(!chain_is_empty(&postponed)) && !gate_is_paused() && !exec_is_yielding()) {
-        for (chain *link; (link = chain_pop(&postponed));) chain_append(&resumable, link);
-    }
-    if (likely(chain_is_empty(&resumable))) return false;
-    for (chain *link; (link = chain_pop(&resumable));) input_resume(container_of(link, connection, in_resumable));
-    return true;
+static bool postponed_may_go_on(void) {
+    return unlikely(!chain_is_empty(&postponed)) && !exec_is_yielding() &&
+           (!pause_is_on() || (postponed_by & ~gates_closed));
 }
 
-bool net_finish_turn(void) {
-    bool resumed = resume_waiting_input();
-    if (barrier) barrier();
+static int64_t resume_waiting_input(void) {
+    if (postponed_may_go_on()) {
+        postponed_by = 0;
+        for (chain *link; (link = chain_pop(&postponed));) chain_append(&resumable, link);
+    }
+    for (chain *link; (link = chain_pop(&resumable));) input_resume(container_of(link, connection, in_resumable));
+    return NEVER;
+}
+
+static void attend_to_holders(void) {
+    holding_since = mark_safe;
+    for (chain *link; (link = chain_pop(&holding));) connection_flush_later(container_of(link, connection, in_holding));
+}
+
+static bool flush_attended(void) {
+    if (unlikely(!chain_is_empty(&holding)) && holding_since != mark_safe) attend_to_holders();
     chain deferred = {0};
     for (chain *link; (link = chain_pop(&attended));) {
         connection *conn = container_of(link, connection, in_attended);
@@ -141,14 +157,14 @@ bool net_finish_turn(void) {
         }
     }
     for (chain *link; (link = chain_pop(&deferred));) chain_append(&attended, link);
-    return resumed || !chain_is_empty(&resumable);
+    return !chain_is_empty(&resumable) || postponed_may_go_on();
 }
 
 static void inspect(connection *conn) {
     client *c = &conn->client;
     int64_t idle_ms = clock_now() - c->active_at;
     bool may_idle = (c->flags & (CLIENT_REPLICA | CLIENT_MASTER | CLIENT_BLOCKED | CLIENT_MONITOR)) || c->subscriptions;
-    bool kept_waiting = gate_is_paused() || chain_is_linked(&conn->in_resumable);
+    bool kept_waiting = pause_is_on() || chain_is_linked(&conn->in_resumable) || conn->seals.len;
     if (settings.timeout && idle_ms / 1000 >= settings.timeout && !may_idle && !kept_waiting) {
         log_verbose("Closing idle client");
         client_close(c);
@@ -157,7 +173,8 @@ static void inspect(connection *conn) {
     output_trim(conn);
 }
 
-void net_tick(void) {
+/* Enforces `timeout` and the soft output limits on a share of the connections. */
+static void inspect_some(void) {
     size_t share = max_size(client_count() / (size_t)max_i64(settings.hz, 1) + 1, LEAST_PER_TICK);
     for (share = min_size(share, client_count()); share > 0; share--) {
         chain *link = chain_pop(&rounds);
@@ -165,3 +182,13 @@ void net_tick(void) {
         inspect(container_of(link, connection, in_rounds));
     }
 }
+
+static void stop(void) { net_close_listeners(true); }
+
+const feature net_feature = {
+    .start = net_listen,
+    .tick = inspect_some,
+    .end_turn = resume_waiting_input,
+    .flush = flush_attended,
+    .stop = stop,
+};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "exec/feature.h"
 #include "wire/wire.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
 } net_counters;
 
 extern net_counters net_stats;
+extern const feature net_feature;
 
 /* Opens the listening sockets. On failure it logs the cause and returns false. */
 bool net_listen(void);
@@ -22,13 +24,3 @@ client *net_adopt(wire *w, uint32_t flags, slice unread);
 wire *net_wire_of(client *c);
 /* Sends what the connection takes at once, without waiting for the end of the turn. */
 void net_send_now(client *c);
-
-/* `make_durable` writes the AOF. It is called at the end of every turn, before any output leaves. */
-void net_set_barrier(void (*make_durable)(void));
-
-/* The end of a turn of the loop: resumes clients that were waiting, passes the barrier, sends output and frees closed
- * connections. Returns true if there is more to do at once. */
-bool net_finish_turn(void);
-
-/* Enforces `timeout` and the soft output limits on a share of the connections. Call it `hz` times a second. */
-void net_tick(void);

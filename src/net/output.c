@@ -1,7 +1,7 @@
 /* Sending replies and feeds, and the limits on what may wait to be sent. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "exec/upkeep.h"
+#include "exec/housekeeping.h"
 #include "net/connection.h"
 
 enum { FEED_PER_TURN = 1 << 20, IDLE_MS = 2000 };
@@ -9,7 +9,7 @@ enum { KEPT_AT_MOST = 4 << 20, KEPT_WHILE_ACTIVE = 32 * 1024, KEPT_WHILE_IDLE = 
 
 /* Room for the next replies saves allocations, but when memory is full it would be paid for in keys. */
 static void empty_for_reuse(buf *out) {
-    buf_reset(out, out->cap > KEPT_WHILE_ACTIVE && upkeep_memory_is_full() ? KEPT_WHILE_ACTIVE : KEPT_AT_MOST);
+    buf_reset(out, out->cap > KEPT_WHILE_ACTIVE && housekeeping_memory_is_full() ? KEPT_WHILE_ACTIVE : KEPT_AT_MOST);
 }
 
 void output_trim(connection *conn) {
@@ -64,6 +64,34 @@ static bool send_replies(connection *conn) {
     return false;
 }
 
+/* The first `end` bytes of the client's replies may leave once `mark` is safe. */
+typedef struct {
+    size_t end;
+    commit_mark mark;
+} output_seal;
+
+/* A client that keeps writing always has a newest reply that must wait, so each turn's replies wait for their own mark.
+ */
+static NOINLINE bool send_safe_replies(connection *conn) {
+    buf *out = &conn->client.reply.out;
+    output_seal *seals = (output_seal *)(void *)conn->seals.data;
+    size_t count = conn->seals.len / sizeof *seals, passed = 0;
+    if (count == 0 || seals[count - 1].end < out->len) {
+        buf_add(&conn->seals, &(output_seal){out->len, conn->client.mark}, sizeof *seals);
+        seals = (output_seal *)(void *)conn->seals.data;
+        count++;
+    }
+    while (passed < count && seals[passed].mark <= mark_safe) passed++;
+    if (passed == 0) return true;
+    slice safe = {out->data, seals[passed - 1].end};
+    for (size_t i = passed; i < count; i++) seals[i].end -= safe.len;
+    buf_drop_front(&conn->seals, passed * sizeof *seals);
+    size_t sent = transmit(conn, safe);
+    if (sent < safe.len) buf_add_slice(&conn->unsent, slice_from(safe, sent));
+    buf_drop_front(out, safe.len);
+    return sent == safe.len;
+}
+
 static bool send_feed(connection *conn) {
     client *c = &conn->client;
     for (size_t total = 0; total < FEED_PER_TURN;) {
@@ -80,6 +108,8 @@ static bool send_feed(connection *conn) {
 bool output_send(connection *conn) {
     const client *c = &conn->client;
     if (unlikely(conn->unsent.len) && !send_unsent(conn)) return false;
+    if (unlikely(c->mark > mark_safe) && c->reply.out.len) return send_safe_replies(conn);
+    conn->seals.len = 0;
     if (c->reply.out.len && !send_replies(conn)) return false;
     return likely(!c->attachment) || !c->attachment->peek || send_feed(conn);
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "client/latency.h"
+#include "client/mark.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
 #include "os/child.h"
@@ -30,6 +31,7 @@ static struct {
 
 static void append(slice bytes) { buf_add_slice(&aof_log.pending, bytes); }
 static effect_sink sink = {.write = append};
+static mark_keeper keeper;
 
 static void set_size(uint64_t size) {
     if (unlikely(!shared_size)) shared_size = child_shared_memory(sizeof *shared_size);
@@ -77,6 +79,7 @@ void aof_log_use(int fd, uint64_t size, size_t covered) {
     } else {
         sink.selected_db = -1;
         commit_set_sink(TO_AOF, &sink);
+        mark_keeper_add(&keeper);
     }
     aof_log.fd = fd;
     aof_log.synced_size = size;
@@ -101,6 +104,7 @@ int aof_log_open_interim(void) {
 void aof_log_close(void) {
     if (aof_log.fd < 0) return;
     commit_set_sink(TO_AOF, NULL);
+    mark_keeper_remove(&keeper);
     release_file();
     aof_log.fd = -1;
     aof_log.error = 0;
@@ -155,12 +159,22 @@ static bool syncs(fsync_policy policy) {
            !(settings.no_appendfsync_on_rewrite && child_running());
 }
 
-bool aof_log_flush(void) {
+/* False if effects that were added since the last call did not get as far as the policy demands. */
+static bool write_as_policy_demands(void) {
     if (aof_log.pending.len == reported_len) return true;
     bool must_sync = syncs(FSYNC_ALWAYS);
     if (!aof_log.error && write_pending(must_sync)) return true;
     reported_len = aof_log.pending.len;
     return !must_sync;
+}
+
+void aof_log_flush(void) {
+    if (aof_log.fd < 0) return;
+    if (likely(write_as_policy_demands())) {
+        mark_keeper_reach(&keeper, journal_committed_mark());
+    } else {
+        mark_keeper_give_up(&keeper);
+    }
 }
 
 bool aof_log_sync(void) { return aof_log.fd >= 0 && !aof_log.interim && write_pending(true); }

@@ -32,9 +32,8 @@ void aof_log_close(void);
 /* The offset at which the next effect will stand. What follows there starts with a SELECT. */
 uint64_t aof_log_mark(void);
 
-/* Writes the buffer, and syncs it under `appendfsync always`. False if effects that were added since the last call did
- * not get as far as the policy demands. */
-bool aof_log_flush(void);
+/* Writes the buffer, syncs it under `appendfsync always`, and lets the replies go that waited for that. */
+void aof_log_flush(void);
 /* Writes and syncs everything now, whatever the policy. */
 bool aof_log_sync(void);
 /* Waits for a background sync, so that `suspect` is up to date. */

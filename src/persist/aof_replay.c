@@ -88,31 +88,32 @@ static bool report_failure(const replay *r, slice name) {
     return !stops;
 }
 
+static bool report_refusal(const replay *r, slice name, verdict why) {
+    if (why == REFUSED_UNKNOWN) {
+        log_warning("Unknown command '%.*s' reading the append only file %s, at offset %" PRIu64, SLICE_ARGS(name),
+                    r->path, r->reader.offset);
+    } else {
+        log_warning("Can't apply the command '%.*s' at offset %" PRIu64 " of the append only file %s: %s",
+                    SLICE_ARGS(name), r->reader.offset, r->path, admit_error());
+    }
+    return false;
+}
+
 static bool apply_command(replay *r) {
     request q = {.argv = r->reader.args.items, .argc = r->reader.args.count};
-    q.command = command_find_for_replay(q.argv[0]);
+    q.command = exec_find_command(&r->client, q.argv, q.argc);
     if (slice_is(q.argv[0], "function")) {
         log_warning("Skipping a FUNCTION command at offset %" PRIu64 " of %s: Redis 5.0 has no function libraries",
                     r->reader.offset, r->path);
         r->newer = true;
         return true;
     }
-    if (!q.command) {
-        log_warning("Unknown command '%.*s' reading the append only file %s, at offset %" PRIu64, SLICE_ARGS(q.argv[0]),
-                    r->path, r->reader.offset);
-        return false;
-    }
-    if (q.command->spec.flags & CMD_ADMIN || slice_is(q.argv[0], "migrate")) {
-        log_warning("Can't apply the command '%.*s' at offset %" PRIu64
-                    " of the append only file %s: no server logs it",
-                    SLICE_ARGS(q.argv[0]), r->reader.offset, r->path);
-        return false;
-    }
     r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
     /* An ECHO is one of our notes. */
     if (r->newer || slice_is(q.argv[0], "echo")) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_5;
     uint64_t errors = r->client.reply.errors;
-    exec_request(&r->client, &q);
+    verdict v = exec_request(&r->client, &q);
+    if (v) return report_refusal(r, q.argv[0], v);
     bool goes_on = r->client.reply.errors == errors || report_failure(r, q.argv[0]);
     buf_reset(&r->client.reply.out, KEPT_REPLY_BYTES);
     return goes_on;

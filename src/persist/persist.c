@@ -79,37 +79,27 @@ static bool apply_appendonly(buf *problem) {
 
 static void observe_fork(int64_t duration_us) { latency_consider("fork", duration_us); }
 
-void persist_setup(void) {
-    static const command_spec commands[] = {
-        {"save", save_command, 1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-        {"bgsave", bgsave_command, -1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-        {"bgrewriteaof", bgrewriteaof_command, 1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-        {"lastsave", lastsave_command, 1, CMD_RANDOM | CMD_FAST, NO_KEYS},
-        {0},
-    };
-    commands_register(commands);
-    config_on_change("appendonly", apply_appendonly);
+static const command_spec commands[] = {
+    {"save", save_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {"bgsave", bgsave_command, -1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {"bgrewriteaof", bgrewriteaof_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {"lastsave", lastsave_command, 1, CMD_RANDOM | CMD_FAST, "1.0.0", "@admin @fast @dangerous", NO_KEYS},
+    {0},
+};
+
+static void setup(void) {
     child_on_fork(observe_fork);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write like any other */
 }
 
-/* The effects are applied but not on disk, so neither success nor an error would be true. Like a crash, a closed
- * connection leaves the outcome open. Once writes are being refused, only a writer can be waiting on a new effect. */
-static void drop_unconfirmed_replies(bool writes_were_refused) {
-    chain_each (link, client_list()) {
-        client *c = client_in_list(link);
-        if (!c->reply.out.len || c->flags & (CLIENT_MASTER | CLIENT_REPLICA | CLIENT_CLOSING)) continue;
-        if (!writes_were_refused || (c->last_command && c->last_command->spec.flags & CMD_WRITE)) client_close(c);
-    }
+static bool flush(void) {
+    aof_log_flush();
+    return false;
 }
 
-void persist_flush(void) {
-    bool writes_were_refused = aof_log.error != 0;
-    if (unlikely(!aof_log_flush())) drop_unconfirmed_replies(writes_were_refused);
-}
-
-void persist_tick(void) {
-    persist_flush();
+/* Save points, automatic rewrites, finished children, recovery from faults. */
+static void tick(void) {
+    aof_log_flush();
     child_poll();
     aof_log_tick();
     aof_rewrite_tick();
@@ -129,7 +119,8 @@ static bool settle_aof(bool data_is_at_rest) {
     return data_is_at_rest && aof_rewrite_to(settings.appendfilename) && aof_open_existing();
 }
 
-bool persist_shutdown(shutdown_saving saving) {
+/* Stops a child, syncs the AOF and saves. */
+static bool may_stop(shutdown_saving saving) {
     bool data_is_at_rest = !exec_is_yielding() && !gate_is_closed(GATE_LOADING);
     if (child_running()) log_warning("There is a child saving the data. Killing it!");
     child_cancel();
@@ -147,12 +138,23 @@ bool persist_shutdown(shutdown_saving saving) {
     return false;
 }
 
-void persist_info(buf *out) {
+static void add_info(buf *out) {
     buf_printf(out, "loading:%d\r\n", gate_is_closed(GATE_LOADING));
     snapshots_info(out);
     aof_info(out);
     loading_info(out);
 }
 
-void persist_reset_stats(void) { aof_log_reset_stats(); }
 size_t persist_buffer_bytes(void) { return aof_log.pending.cap; }
+
+const feature persist_feature = {
+    COMMAND_TABLES(commands),
+    SETTING_HOOKS({"appendonly", apply_appendonly}),
+    INFO_PARTS(INFO_PART("Persistence", add_info)),
+    .setup = setup,
+    .tick = tick,
+    .flush = flush,
+    .may_stop = may_stop,
+    .reset_stats = aof_log_reset_stats,
+    .exempt_memory = persist_buffer_bytes,
+};

@@ -18,7 +18,7 @@ enum { RETRY_AFTER_MS = 5000, DRAFT_NAME_SIZE = 32 };
 static persist_replication_hooks replication;
 
 static struct {
-    uint64_t dirty; /* journal.dirty when the data was captured */
+    uint64_t dirty; /* journal_dirty when the data was captured */
     int64_t at_ms;
 } last_save;
 
@@ -45,11 +45,11 @@ static void record_save(uint64_t dirty) {
     gate_set(GATE_SNAPSHOT_FAILED, false);
 }
 
-void snapshots_mark_clean(void) { record_save(journal.dirty); }
+void snapshots_mark_clean(void) { record_save(journal_dirty()); }
 
 /* In the midst of a transaction, or of a command from the master, the data matches no position in the stream. */
 static bool data_is_ahead_of_stream(void) {
-    return journal.effect_count || (exec_current() && call_is_replay(exec_current()));
+    return journal_has_effects() || (exec_current() && call_is_replay(exec_current()));
 }
 
 static int write_snapshot(rdb_sink *sink, void *context) {
@@ -141,7 +141,7 @@ bool persist_start_snapshot(void (*ended)(bool succeeded)) {
     if (ended) commit_effects(); /* a replica will be sent what follows, so nothing earlier may be left to send */
     name_snapshot(&background.path);
     background.ended = ended;
-    background.dirty = journal.dirty;
+    background.dirty = journal_dirty();
     background.tried_at_ms = clock_now();
     int error = child_start(&(child_task){.kind = CHILD_SNAPSHOT, .run = save_in_child, .ended = child_ended});
     if (error) {
@@ -155,7 +155,7 @@ bool persist_start_snapshot(void (*ended)(bool succeeded)) {
 }
 
 static bool save_point_is_reached(void) {
-    int64_t changes = (int64_t)(journal.dirty - last_save.dirty), seconds = (clock_now() - last_save.at_ms) / 1000;
+    int64_t changes = (int64_t)(journal_dirty() - last_save.dirty), seconds = (clock_now() - last_save.at_ms) / 1000;
     for (size_t i = 0; i < settings.save_count; i++) {
         const save_point *point = &settings.save[i];
         if (changes < point->changes || seconds < point->seconds) continue;
@@ -213,7 +213,7 @@ bool snapshots_load_at_start(void) {
 
 void snapshots_info(buf *out) {
     bool saving = child_running() == CHILD_SNAPSHOT || child_running() == CHILD_TRANSFER;
-    buf_printf(out, "rdb_changes_since_last_save:%" PRIu64 "\r\n", journal.dirty - last_save.dirty);
+    buf_printf(out, "rdb_changes_since_last_save:%" PRIu64 "\r\n", journal_dirty() - last_save.dirty);
     buf_printf(out, "rdb_bgsave_in_progress:%d\r\n", saving);
     buf_printf(out, "rdb_last_save_time:%" PRId64 "\r\n", snapshots_last_save_time());
     buf_printf(out, "rdb_last_bgsave_status:%s\r\n", gate_is_closed(GATE_SNAPSHOT_FAILED) ? "err" : "ok");

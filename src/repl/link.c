@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
+#include "exec/pause.h"
 #include "net/net.h"
 #include "persist/replication.h"
 #include "repl/download.h"
@@ -333,7 +334,7 @@ static int64_t idle_seconds(const client *c) { return max_i64(clock_now() - c->a
 void link_tick(void) {
     if (master.state == LINK_UP) {
         /* During CLIENT PAUSE the master is not read, which is not its fault. */
-        if (gate_is_paused()) upstream_client()->active_at = clock_now();
+        if (pause_is_on()) upstream_client()->active_at = clock_now();
         if (idle_seconds(upstream_client()) > settings.repl_timeout) {
             log_warning("MASTER timeout: no data nor PING received...");
             client_close(upstream_client());

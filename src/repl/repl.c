@@ -7,11 +7,11 @@
 #include "base/log.h"
 #include "config/config.h"
 #include "db/keyspace.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
-#include "exec/upkeep.h"
+#include "exec/pause.h"
 #include "persist/replication.h"
 #include "repl/address.h"
 #include "repl/history.h"
@@ -39,7 +39,7 @@ static void follow_master(void) {
         upstream_begin();
         set_role(true);
     }
-    block_fail_all("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)");
+    blocking_fail_all("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)");
     replicas_drop_all();
     link_start();
 }
@@ -161,13 +161,16 @@ static void role_command(call *c) {
 }
 
 static const command_spec commands[] = {
-    {"replicaof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, NO_KEYS},
-    {"slaveof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, NO_KEYS},
-    {"sync", sync_command, 1, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-    {"psync", sync_command, 3, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-    {"replconf", replconf_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, NO_KEYS},
-    {"role", role_command, 1, CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, NO_KEYS},
-    {"wait", wait_command, 3, CMD_NOSCRIPT, NO_KEYS},
+    {"replicaof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, "5.0.0", "@admin @slow @dangerous",
+     NO_KEYS},
+    {"slaveof", replicaof_command, 3, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, "1.0.0", "@admin @slow @dangerous",
+     NO_KEYS},
+    {"sync", sync_command, 1, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {"psync", sync_command, 3, CMD_READONLY | CMD_ADMIN | CMD_NOSCRIPT, "2.8.0", "@admin @slow @dangerous", NO_KEYS},
+    {"replconf", replconf_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, "3.0.0",
+     "@admin @slow @dangerous", NO_KEYS},
+    {"role", role_command, 1, CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, "2.8.12", "@admin @fast @dangerous", NO_KEYS},
+    {"wait", wait_command, 3, CMD_NOSCRIPT, "3.0.0", "@slow @blocking @connection", NO_KEYS},
     {0},
 };
 
@@ -195,23 +198,21 @@ static void resume_from(const rdb_position *saved) {
     upstream_restart(&position);
 }
 
-void repl_setup(void) {
+static void setup(void) {
     persist_set_replication_hooks((persist_replication_hooks){position_to_save, resume_from, link_keep_alive});
-    commands_register(commands);
     history_setup(replicas_rouse);
-    config_on_change("min-replicas-to-write", quorum_setting_changed);
-    config_on_change("min-replicas-max-lag", quorum_setting_changed);
-    upkeep_exempt_memory(repl_replica_bytes);
 }
 
-void repl_start(void) {
+/* Takes the role that the settings name, before the data is loaded. */
+static bool start(void) {
     if (settings.master_host[0]) follow_master();
     replicas_check_quorum();
+    return true;
 }
 
 /* Offsets stand still during CLIENT PAUSE, so that a planned switch can see them meet. */
 static void ping_replicas(void) {
-    if (!history_records_effects() || gate_is_paused()) return;
+    if (!history_records_effects() || pause_is_on()) return;
     if (timing_repeat(&pinged_at, settings.repl_ping_replica_period)) history_append(SLICE("*1\r\n$4\r\nPING\r\n"));
 }
 
@@ -223,7 +224,7 @@ static void expire_backlog(void) {
                settings.repl_backlog_ttl);
 }
 
-void repl_tick(void) {
+static void tick(void) {
     link_tick();
     if (replicas_count()) {
         had_replicas_at = timing_now();
@@ -234,22 +235,23 @@ void repl_tick(void) {
     replicas_tick();
 }
 
-void repl_finish_turn(void) {
-    if (exec_is_yielding()) return;
+static int64_t end_turn(void) {
     link_finish_turn();
     wait_finish_turn();
     replicas_finish_turn();
     history_trim();
+    return NEVER;
 }
 
-void repl_shutdown(void) {
+/* Sends replicas what they can take at once. */
+static void stop(void) {
     replicas_flush();
     if (is_replica() && !gate_is_closed(GATE_LOADING)) link_stop();
 }
 
 void repl_change_id(void) { history_disown(); }
 
-void repl_info(buf *out) {
+static void add_info(buf *out) {
     buf_printf(out, "role:%s\r\n", is_replica() ? "slave" : "master");
     if (is_replica()) {
         buf_printf(out, "master_host:%s\r\nmaster_port:%" PRId64 "\r\n", settings.master_host, settings.master_port);
@@ -266,10 +268,23 @@ void repl_info(buf *out) {
 
 void repl_stats_info(buf *out) { replicas_stats_info(out); }
 
-void repl_reset_stats(void) {
+static void reset_stats(void) {
     replicas_reset_stats();
     upstream_reset_stats();
 }
 
 size_t repl_backlog_bytes(void) { return history_backlog_bytes(); }
 size_t repl_replica_bytes(void) { return history_memory() - history_backlog_bytes(); }
+
+const feature repl_feature = {
+    COMMAND_TABLES(commands),
+    SETTING_HOOKS({"min-replicas-to-write", quorum_setting_changed}, {"min-replicas-max-lag", quorum_setting_changed}),
+    INFO_PARTS(INFO_PART("Replication", add_info)),
+    .setup = setup,
+    .start = start,
+    .tick = tick,
+    .end_turn = end_turn,
+    .stop = stop,
+    .reset_stats = reset_stats,
+    .exempt_memory = repl_replica_bytes,
+};

@@ -1,7 +1,7 @@
 #include "repl/wait.h"
 
 #include "base/mem.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 #include "exec/gates.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
@@ -41,16 +41,13 @@ void wait_command(call *c) {
     *w = (waiter){.client = c->client, .offset = c->client->write_offset, .wanted = wanted};
     chain_append(&waiters, &w->link);
     must_ask = true;
-    block_until(c, deadline, wait_ended, w);
+    blocking_wait_until(c, deadline, wait_ended, w);
 }
 
 void wait_review(void) {
     chain_each (link, &waiters) {
         const waiter *w = container_of(link, waiter, link);
-        int64_t confirmed = (int64_t)replicas_count_at(w->offset);
-        if (confirmed < w->wanted) continue;
-        reply_int(&w->client->reply, confirmed);
-        block_release(w->client);
+        if ((int64_t)replicas_count_at(w->offset) >= w->wanted) blocking_finish(w->client);
     }
 }
 

@@ -1,5 +1,5 @@
 /* EVAL, EVALSHA and SCRIPT. */
-#include "exec/gates.h"
+#include "exec/admit.h"
 #include "script/run.h"
 #include "script/script.h"
 
@@ -46,15 +46,8 @@ static void evalsha_command(call *c) {
     }
 }
 
-static size_t eval_keys(const slice *argv, size_t argc, size_t *positions) {
-    int64_t count;
-    if (!num_parse_i64(argv[2], &count) || count < 0 || count > (int64_t)argc - 3) return 0;
-    for (size_t i = 0; i < (size_t)count; i++) positions[i] = 3 + i;
-    return (size_t)count;
-}
-
 /* SCRIPT reaches its handlers while a script is busy, for the sake of KILL alone. */
-static bool script_may_run(call *c) { return !gate_refuse_if_busy(c) && check_enabled(c); }
+static bool script_may_run(call *c) { return !admit_refuse_if_busy(c) && check_enabled(c); }
 
 static void script_load(call *c) {
     const cached_script *script = script_may_run(c) ? arg_source(c, 2) : NULL;
@@ -98,34 +91,41 @@ static void script_debug(call *c) {
 }
 
 static void script_help(call *c) {
-    if (!gate_refuse_if_busy(c)) call_reply_help(c);
+    if (!admit_refuse_if_busy(c)) call_reply_help(c);
 }
 
 static void script_other(call *c) {
     /* Redis 6.2 and later log SCRIPT FLUSH with its ASYNC or SYNC. */
     if (call_is_replay(c) && c->argc == 3 && arg_is(c, 1, "flush")) {
         script_flush(c);
-    } else if (!gate_refuse_if_busy(c)) {
+    } else if (!admit_refuse_if_busy(c)) {
         call_fail_subcommand(c);
     }
 }
 
-static const subcommand script_subcommands[] = {
-    {"debug", script_debug, 3, 3, .help = "NO -- Accepted for compatibility. There is no debugger to turn on."},
-    {"exists", script_exists, 2, 0, .help = "[<sha1> ...] -- Tell which of these scripts are in the cache."},
-    {"flush", script_flush, 2, 2, .help = "-- Empty the script cache."},
-    {"kill", script_kill, 2, 2, .help = "-- Stop the running script, unless it has written."},
-    {"load", script_load, 3, 3, .help = "<script> -- Add a script to the cache without running it."},
-    {"help", script_help, 2, 2, .help = NULL},
-    {0}};
+enum { SCRIPT_FLAGS = CMD_NOSCRIPT | CMD_WHILE_BUSY };
+static const command_spec script_subcommands[] = {
+    {"debug", script_debug, 3, SCRIPT_FLAGS, "3.2.0", "@slow @scripting", NO_KEYS,
+     .help = "NO -- Accepted for compatibility. There is no debugger to turn on."},
+    {"exists", script_exists, -2, SCRIPT_FLAGS, "2.6.0", "@slow @scripting", NO_KEYS,
+     .help = "[<sha1> ...] -- Tell which of these scripts are in the cache."},
+    {"flush", script_flush, 2, SCRIPT_FLAGS | CMD_MAY_REPLICATE, "2.6.0", "@slow @scripting", NO_KEYS,
+     .help = "-- Empty the script cache."},
+    {"kill", script_kill, 2, SCRIPT_FLAGS, "2.6.0", "@slow @scripting", NO_KEYS,
+     .help = "-- Stop the running script, unless it has written."},
+    {"load", script_load, 3, SCRIPT_FLAGS | CMD_MAY_REPLICATE, "2.6.0", "@slow @scripting", NO_KEYS,
+     .help = "<script> -- Add a script to the cache without running it."},
+    {"help", script_help, 2, SCRIPT_FLAGS, "5.0.0", "@slow @scripting", NO_KEYS},
+    {0},
+};
 
 static const command_spec commands[] = {
-    {"eval", eval_command, -3, CMD_NOSCRIPT, NO_KEYS, .find_keys = eval_keys},
-    {"evalsha", evalsha_command, -3, CMD_NOSCRIPT, NO_KEYS, .find_keys = eval_keys},
-    {"script", script_other, -2, CMD_NOSCRIPT | CMD_WHILE_BUSY, NO_KEYS, .subcommands = script_subcommands},
-    {0}};
+    {"eval", eval_command, -3, CMD_NOSCRIPT | CMD_MAY_REPLICATE, "2.6.0", "@slow @scripting",
+     KEYS(KEYS_COUNTED(2, 1, KEY_EXCHANGED))},
+    {"evalsha", evalsha_command, -3, CMD_NOSCRIPT | CMD_MAY_REPLICATE, "2.6.0", "@slow @scripting",
+     KEYS(KEYS_COUNTED(2, 1, KEY_EXCHANGED))},
+    {"script", script_other, -2, SCRIPT_FLAGS, "2.6.0", "@slow", NO_KEYS, .subcommands = script_subcommands},
+    {0},
+};
 
-void script_setup(void) {
-    run_reset();
-    commands_register(commands);
-}
+const feature script_feature = {COMMAND_TABLES(commands), .setup = run_reset};

@@ -3,8 +3,7 @@
 #include "base/log.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
-#include "exec/gates.h"
-#include "exec/upkeep.h"
+#include "exec/housekeeping.h"
 #include "script/cache.h"
 #include "script/convert.h"
 #include "script/libs.h"
@@ -18,9 +17,7 @@ static client script_client;
 static struct {
     bool as_effects;
     bool sorts_replies;
-    bool has_written;
     bool saw_random;
-    bool memory_was_full;
     unsigned targets; /* the journal's, as the script found them */
 } run;
 
@@ -34,18 +31,18 @@ void lib_redis_begin(const call *c) {
      * also refused what it was refused there follows the setting, as in 5.0: 4.0 counted fewer commands as random. */
     run.as_effects = settings.lua_replicate_commands;
     run.sorts_replies = !run.as_effects || call_is_replay(c);
-    run.has_written = run.saw_random = false;
-    run.targets = journal.allowed_targets;
-    run.memory_was_full = !call_is_replay(c) && upkeep_is_out_of_room();
+    run.saw_random = false;
+    run.targets = journal_allowed_targets();
+    if (!call_is_replay(c) && housekeeping_is_out_of_room()) script_client.flags |= CLIENT_OUT_OF_ROOM;
 }
 
 void lib_redis_end(void) {
-    journal.allowed_targets = run.targets;
-    if (run.has_written) commit_as_transaction();
+    journal_allow_targets(run.targets);
+    if (lib_redis_has_written()) commit_as_transaction();
     if (unlikely(script_client.reply.out.cap > REPLY_KEPT)) buf_free(&script_client.reply.out);
 }
 
-bool lib_redis_has_written(void) { return run.has_written; }
+bool lib_redis_has_written(void) { return (script_client.flags & CLIENT_UNDER_WAY) != 0; }
 
 /* Pushes `problem` after the position of the caller, as 5.0 words the errors that it finds before running a command. */
 static void push_placed(lua_State *lua, const char *problem) {
@@ -69,26 +66,18 @@ static int refuse(lua_State *lua, bool raises, const char *problem) {
     return fail(lua, raises);
 }
 
-/* The server's refusal, as a whole error line: clients look for "-READONLY" and "-OOM" in a script's error. A script
- * that has begun to write is let finish. */
-static const char *gate_problem(lua_State *lua, const request *r) {
-    if (run.has_written || script_client.flags & CLIENT_REPLAY) return NULL;
-    const char *refusal = r->command->spec.flags & CMD_WRITE ? gate_write_refusal() : NULL;
-    if (!refusal && run.memory_was_full && gate_needs_memory(r->command, r->argv, r->argc)) refusal = ERR_OOM;
-    return refusal ? lua_pushfstring(lua, "-%s\r\n", refusal) : NULL;
-}
-
+/* The server's own refusal is quoted as a whole error line: clients look for "-READONLY" and "-OOM" in a script's
+ * error. */
 static const char *request_problem(lua_State *lua, const request *r) {
-    if (!r->command || r->command->spec.flags & CMD_UNLISTED) return "Unknown Redis command called from Lua script";
-    if (!command_arity_fits(r->command, r->argc)) return "Wrong number of args calling Redis command From Lua script";
-    unsigned flags = r->command->spec.flags;
-    if ((flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT)
-        return "This Redis command is not allowed from scripts";
-    if (flags & CMD_WRITE && run.saw_random && !run.as_effects) {
+    verdict v = admit(&script_client, r, FROM_SCRIPT);
+    if (v == REFUSED_UNKNOWN) return "Unknown Redis command called from Lua script";
+    if (v == REFUSED_ARITY) return "Wrong number of args calling Redis command From Lua script";
+    if (v == REFUSED_ORIGIN) return "This Redis command is not allowed from scripts";
+    if (r->command->spec.flags & CMD_WRITE && run.saw_random && !run.as_effects) {
         return "Write commands not allowed after non deterministic commands. Call redis.replicate_commands() at the "
                "start of your script in order to switch to single commands replication mode.";
     }
-    return gate_problem(lua, r);
+    return v ? lua_pushfstring(lua, "-%s\r\n", admit_error()) : NULL;
 }
 
 /* The words point into the arguments; numbers are spelled out in the scratch buffer, with all 17 digits. */
@@ -114,7 +103,7 @@ static bool read_words(lua_State *lua, slice *words, size_t count) {
 
 static int execute(lua_State *lua, const request *r, bool raises) {
     unsigned flags = r->command->spec.flags;
-    run.has_written |= (flags & CMD_WRITE) != 0;
+    if (flags & CMD_WRITE) script_client.flags |= CLIENT_UNDER_WAY;
     run.saw_random |= (flags & CMD_RANDOM) != 0;
 
     reply *answer = &script_client.reply;
@@ -141,7 +130,7 @@ static int run_command(lua_State *lua, bool raises) {
     slice *words = count <= INLINE_WORDS ? inline_words : lua_newuserdata(lua, count * sizeof *words);
     if (!read_words(lua, words, count))
         return refuse(lua, raises, "Lua redis() command arguments must be strings or integers");
-    request r = {.argv = words, .argc = count, .command = exec_find_command(&script_client, words[0])};
+    request r = {.argv = words, .argc = count, .command = exec_find_command(&script_client, words, count)};
     const char *problem = request_problem(lua, &r);
     return problem ? refuse(lua, raises, problem) : execute(lua, &r, raises);
 }
@@ -187,12 +176,12 @@ static int write_log(lua_State *lua) {
 }
 
 static int replicate_commands(lua_State *lua) {
-    if (!run.has_written) {
+    if (!lib_redis_has_written()) {
         run.as_effects = true;
         run.sorts_replies = false;
         lib_math_reseed();
     }
-    lua_pushboolean(lua, !run.has_written);
+    lua_pushboolean(lua, !lib_redis_has_written());
     return 1;
 }
 
@@ -206,7 +195,7 @@ static int set_replication(lua_State *lua) {
     if (targets < 0 || targets > (TO_AOF | TO_REPLICAS)) {
         vm_raise(lua, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
     }
-    journal.allowed_targets = (unsigned)targets & run.targets;
+    journal_allow_targets((unsigned)targets & run.targets);
     return 0;
 }
 

@@ -1,10 +1,9 @@
 /* Lua scripting, as the rest of the server sees it. */
 #pragma once
 
-#include "base/slice.h"
+#include "exec/feature.h"
 
-/* Registers EVAL, EVALSHA and SCRIPT. */
-void script_setup(void);
+extern const feature script_feature;
 
 /* The script cache, which snapshots carry. `script_cache_add` returns false if the source does not compile. */
 bool script_cache_add(slice source);

@@ -1,8 +1,6 @@
-/* Each of these registers a command that reports on, or acts on, the whole process. */
+/* The commands that report on, or act on, the whole process. */
 #pragma once
 
-void config_command_setup(void);
-void debug_command_setup(void);
-void info_command_setup(void);
-void memory_command_setup(void);
-void shutdown_command_setup(void);
+#include "exec/command.h"
+
+extern const command_spec config_commands[], debug_commands[], info_commands[], memory_commands[], shutdown_commands[];

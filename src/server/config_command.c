@@ -1,8 +1,8 @@
 /* CONFIG. */
 #include "config/config.h"
+#include "exec/feature.h"
 #include "exec/gates.h"
 #include "server/commands.h"
-#include "server/stats.h"
 
 typedef struct {
     reply *reply;
@@ -48,19 +48,30 @@ static void config_rewrite_command(call *c) {
 
 static void config_resetstat_command(call *c) {
     if (!may_change(c)) return;
-    stats_reset();
+    features_reset_stats();
     reply_ok(c->reply);
 }
 
-void config_command_setup(void) {
-    static const subcommand subcommands[] = {
-        {"get", config_get_command, 3, 3, .help = "<pattern> -- The settings whose names match, with their values."},
-        {"set", config_set_command, 4, 4, .help = "<name> <value> -- Change a setting."},
-        {"resetstat", config_resetstat_command, 2, 2, .help = "-- Start INFO's counters again from zero."},
-        {"rewrite", config_rewrite_command, 2, 2, .help = "-- Store the current settings in the configuration file."},
-        {"help", call_reply_help, 2, 2, .help = NULL},
-        {0}};
-    static const command_spec commands[] = {
-        {"config", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, .subcommands = subcommands}, {0}};
-    commands_register(commands);
+static void hide_passwords(slice *argv, size_t argc) {
+    command_hide_after(argv, argc, 2, "requirepass", 1);
+    command_hide_after(argv, argc, 2, "masterauth", 1);
 }
+
+enum { CONFIG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE };
+static const command_spec subcommands[] = {
+    {"get", config_get_command, 3, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<pattern> -- The settings whose names match, with their values."},
+    {"set", config_set_command, 4, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<name> <value> -- Change a setting."},
+    {"resetstat", config_resetstat_command, 2, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Start INFO's counters again from zero."},
+    {"rewrite", config_rewrite_command, 2, CONFIG_FLAGS, "2.8.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Store the current settings in the configuration file."},
+    {"help", call_reply_help, 2, CONFIG_FLAGS, "5.0.0", "@slow", NO_KEYS},
+    {0},
+};
+const command_spec config_commands[] = {
+    {"config", NULL, -2, CONFIG_FLAGS, "2.0.0", "@slow", NO_KEYS, .subcommands = subcommands,
+     .hide_secrets = hide_passwords},
+    {0},
+};

@@ -63,7 +63,7 @@ static _Noreturn void finish_report(int fatal_signal) {
               identity_build_id(), identity_uptime_seconds(), mem_used(), client_count());
     const call *running = exec_current();
     if (running) {
-        crash_log("Current command: %s, %zu words, from client %" PRIu64, running->command->spec.name, running->argc,
+        crash_log("Current command: %s, %zu words, from client %" PRIu64, running->command->full_name, running->argc,
                   running->client->id);
     }
     crash_log("To name a frame (+0x...), run: addr2line -f -e %s 0x...", identity_executable());

@@ -11,8 +11,9 @@
 #include "base/panic.h"
 #include "base/random.h"
 #include "config/config.h"
-#include "exec/upkeep.h"
+#include "exec/housekeeping.h"
 #include "os/child.h"
+#include "persist/persist.h"
 #include "repl/repl.h"
 #include "server/commands.h"
 #include "server/crash.h"
@@ -55,7 +56,7 @@ static bool arg_is_nonzero(const call *c, size_t at) {
 }
 
 static void debug_set_active_expire(call *c) {
-    upkeep_set_active_expiry(arg_is_nonzero(c, 2));
+    housekeeping_set_active_expiry(arg_is_nonzero(c, 2));
     reply_ok(c->reply);
 }
 
@@ -152,38 +153,63 @@ static void debug_stringmatch_test(call *c) {
     reply_status(c->reply, SLICE("Apparently Redis did not crash: test passed"));
 }
 
-static const subcommand subcommands[] = {
-    {"assert", debug_assert, 2, 0, .help = "-- Crash with a failed assertion."},
-    {"change-repl-id", debug_change_repl_id, 2, 2, .help = "-- Take a new replication ID and forget the previous one."},
-    {"crash-and-recover", debug_restart, 2, 0, .help = "[milliseconds] -- Start again without saving, after a delay."},
-    {"digest", debug_digest, 2, 2, .help = "-- A checksum of all data, consumer groups aside."},
-    {"digest-value", debug_digest_value, 2, 0, .help = "[key ...] -- A checksum of each value."},
-    {"error", debug_error, 3, 3, .help = "<text> -- Reply with that error."},
-    {"htstats", debug_htstats, 3, 3, .help = "<db> -- The size of a database's indexes."},
-    {"htstats-key", debug_htstats_key, 3, 3, .help = "<key> -- The size of a value that is a hash table."},
-    {"loadaof", debug_loadaof, 2, 0, .help = "-- Replace the data with that of the append-only file."},
-    {"log", debug_log, 3, 3, .help = "<text> -- Write to the log."},
-    {"lua-always-replicate-commands", debug_lua_always_replicate, 3, 3, .help = "0|1 -- Set lua-replicate-commands."},
-    {"object", debug_object, 3, 3, .help = "<key> -- How a value is stored."},
-    {"oom", debug_oom, 2, 0, .help = "-- Crash for lack of memory."},
-    {"panic", debug_panic, 2, 0, .help = "-- Crash with a panic."},
-    {"populate", debug_populate, 3, 5, .help = "<count> [prefix [size]] -- Make strings, on this server alone."},
-    {"reload", debug_reload, 2, 0, .help = "-- Save a snapshot and load it again."},
-    {"restart", debug_restart, 2, 0, .help = "[milliseconds] -- Rewrite the configuration, shut down and start again."},
-    {"sdslen", debug_sdslen, 3, 3, .help = "<key> -- The room that a string and its key take."},
-    {"segfault", debug_segfault, 2, 0, .help = "-- Crash with SIGSEGV."},
-    {"set-active-expire", debug_set_active_expire, 3, 3, .help = "0|1 -- With 0, keys expire only when they are used."},
-    {"sleep", debugCommandSleep, 3, 3, .help = "<seconds> -- Stop the whole server for that long."},
-    {"stream-state", debug_stream_state, 3, 3,
+enum { DEBUG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
+static const command_spec subcommands[] = {
+    {"assert", debug_assert, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Crash with a failed assertion."},
+    {"change-repl-id", debug_change_repl_id, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Take a new replication ID and forget the previous one."},
+    {"crash-and-recover", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "[milliseconds] -- Start again without saving, after a delay."},
+    {"digest", debug_digest, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- A checksum of all data, consumer groups aside."},
+    {"digest-value", debug_digest_value, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "[key ...] -- A checksum of each value."},
+    {"error", debug_error, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<text> -- Reply with that error."},
+    {"htstats", debug_htstats, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<db> -- The size of a database's indexes."},
+    {"htstats-key", debug_htstats_key, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- The size of a value that is a hash table."},
+    {"loadaof", debug_loadaof, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Replace the data with that of the append-only file."},
+    {"log", debug_log, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<text> -- Write to the log."},
+    {"lua-always-replicate-commands", debug_lua_always_replicate, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous",
+     NO_KEYS, .help = "0|1 -- Set lua-replicate-commands."},
+    {"object", debug_object, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- How a value is stored."},
+    {"oom", debug_oom, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Crash for lack of memory."},
+    {"panic", debug_panic, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Crash with a panic."},
+    {"populate", debug_populate, -3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .most_words = 5,
+     .help = "<count> [prefix [size]] -- Make strings, on this server alone."},
+    {"reload", debug_reload, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Save a snapshot and load it again."},
+    {"restart", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "[milliseconds] -- Rewrite the configuration, shut down and start again."},
+    {"sdslen", debug_sdslen, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- The room that a string and its key take."},
+    {"segfault", debug_segfault, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Crash with SIGSEGV."},
+    {"set-active-expire", debug_set_active_expire, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- With 0, keys expire only when they are used."},
+    {"sleep", debugCommandSleep, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<seconds> -- Stop the whole server for that long."},
+    {"stream-state", debug_stream_state, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<key> -- All of a stream and its groups, for comparing servers."},
-    {"stringmatch-test", debug_stringmatch_test, 2, 2, .help = "-- Run the pattern matcher on random input."},
-    {"structsize", debug_structsize, 2, 2, .help = "-- The sizes of the main structures."},
-    {"ziplist", debug_ziplist, 3, 3, .help = "<key> -- The size of a packed value."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+    {"stringmatch-test", debug_stringmatch_test, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Run the pattern matcher on random input."},
+    {"structsize", debug_structsize, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- The sizes of the main structures."},
+    {"ziplist", debug_ziplist, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- The size of a packed value."},
+    {"help", call_reply_help, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {0},
+};
 
-void debug_command_setup(void) {
-    static const command_spec commands[] = {{"debug", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands},
-                                            {0}};
-    commands_register(commands);
-}
+const command_spec debug_commands[] = {
+    {"debug", NULL, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .subcommands = subcommands},
+    {0},
+};

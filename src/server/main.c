@@ -1,26 +1,19 @@
-/* The start, in the order that launchers rely on. */
+/* The start. */
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/random.h"
 #include "config/config.h"
-#include "db/keyspace.h"
 #include "exec/exec.h"
-#include "net/net.h"
 #include "persist/persist.h"
-#include "repl/repl.h"
 #include "server/announce.h"
 #include "server/arguments.h"
-#include "server/crash.h"
-#include "server/host.h"
+#include "server/features.h"
 #include "server/identity.h"
 #include "server/main_loop.h"
 #include "server/service.h"
 #include "server/shutdown.h"
-#include "server/stats.h"
-#include "server/wiring.h"
 
 static void seed_randomness(void) {
     uint8_t key[16];
@@ -33,7 +26,7 @@ static void seed_randomness(void) {
 
 static void configure(int argc, char **argv) {
     config_setup();
-    wiring_setup();
+    features_setup(data_server_features);
     persist_run_check_tool(argc, argv);
     arguments_run_other_modes(argc, argv);
     config_load(argc, argv);
@@ -41,36 +34,15 @@ static void configure(int argc, char **argv) {
     announce_starting(argc > 1);
 }
 
-static bool open_for_clients(void) {
-    service_detach();
-    log_set_role(*settings.master_host ? 'S' : 'M');
-    crash_setup();
-    shutdown_catch_signals();
-    host_prepare();
-    keyspace_setup();
-    if (!net_listen()) return false;
-    service_write_pid_file();
-    identity_set_title(NULL);
-    announce_running();
-    log_warning("Server initialized");
-    host_warn_of_kernel_settings();
-    return true;
-}
-
-static bool load(void) {
-    exec_set_yield(main_loop_serve_once);
-    repl_start();
-    stats_setup();
-    if (persist_load()) return true;
-    service_remove_pid_file();
-    return false;
-}
-
 int main(int argc, char **argv) {
     seed_randomness();
     clock_setup();
     configure(argc, identity_setup(argc, argv));
-    if (!open_for_clients() || !load()) return EXIT_FAILURE;
+    exec_set_yield(main_loop_serve_once);
+    if (!features_start()) {
+        service_remove_pid_file();
+        return EXIT_FAILURE;
+    }
     shutdown_arm();
     announce_ready();
     service_signal_ready();

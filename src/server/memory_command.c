@@ -135,17 +135,21 @@ static void memory_purge(call *c) {
     reply_ok(c->reply);
 }
 
-void memory_command_setup(void) {
-    static const subcommand subcommands[] = {
-        {"doctor", memory_doctor, 2, 2, .help = "-- A report on memory problems, with advice."},
-        {"malloc-stats", memory_malloc_stats, 2, 2, .help = "-- The allocator's own report."},
-        {"purge", memory_purge, 2, 2, .help = "-- Give unused pages back to the system."},
-        {"stats", memory_stats, 2, 2, .help = "-- Where the memory goes."},
-        {"usage", memory_usage, 3, 0,
-         .help = "<key> [SAMPLES count] -- The bytes of a key and its value. 0 samples means all."},
-        {"help", call_reply_help, 2, 2, .help = NULL},
-        {0}};
-    static const command_spec commands[] = {
-        {"memory", call_fail_subcommand_unstopped, -2, CMD_READONLY | CMD_RANDOM, .subcommands = subcommands}, {0}};
-    commands_register(commands);
-}
+enum { MEMORY_FLAGS = CMD_READONLY | CMD_RANDOM };
+static const command_spec subcommands[] = {
+    {"doctor", memory_doctor, 2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS,
+     .help = "-- A report on memory problems, with advice."},
+    {"malloc-stats", memory_malloc_stats, 2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS,
+     .help = "-- The allocator's own report."},
+    {"purge", memory_purge, 2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS,
+     .help = "-- Give unused pages back to the system."},
+    {"stats", memory_stats, 2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS, .help = "-- Where the memory goes."},
+    {"usage", memory_usage, -3, MEMORY_FLAGS, "4.0.0", "@read @slow", KEYS(KEY_AT(2, KEY_INSPECTED)),
+     .help = "<key> [SAMPLES count] -- The bytes of a key and its value. 0 samples means all."},
+    {"help", call_reply_help, 2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS},
+    {0},
+};
+const command_spec memory_commands[] = {
+    {"memory", call_fail_subcommand_unstopped, -2, MEMORY_FLAGS, "4.0.0", "@slow", NO_KEYS, .subcommands = subcommands},
+    {0},
+};

@@ -6,10 +6,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "exec/admit.h"
 #include "exec/commit.h"
-#include "exec/gates.h"
-#include "net/net.h"
-#include "repl/repl.h"
 #include "server/commands.h"
 #include "server/crash.h"
 #include "server/service.h"
@@ -19,11 +17,8 @@ static volatile sig_atomic_t armed, signalled;
 bool shutdown_prepare(shutdown_saving saving) {
     log_warning("User requested shutdown...");
     if (!gate_is_closed(GATE_BUSY | GATE_LOADING)) commit_effects(); /* but never those of half a script */
-    if (!persist_shutdown(gate_is_closed(GATE_LOADING) ? SHUTDOWN_NOSAVE : saving)) return false;
-    if (*settings.pidfile) log_notice("Removing the pid file.");
-    service_remove_pid_file();
-    repl_shutdown();
-    net_close_listeners(true);
+    if (!features_may_stop(gate_is_closed(GATE_LOADING) ? SHUTDOWN_NOSAVE : saving)) return false;
+    features_stop();
     log_warning("Redis is now ready to exit, bye bye...");
     return true;
 }
@@ -32,7 +27,7 @@ static void shutdown_command(call *c) {
     shutdown_saving saving = SHUTDOWN_AS_CONFIGURED;
     if (c->argc == 2 && arg_is(c, 1, "save")) saving = SHUTDOWN_SAVE;
     if (c->argc == 2 && arg_is(c, 1, "nosave")) saving = SHUTDOWN_NOSAVE;
-    if (saving != SHUTDOWN_NOSAVE && gate_refuse_if_busy(c)) return;
+    if (saving != SHUTDOWN_NOSAVE && admit_refuse_if_busy(c)) return;
     if (c->argc > 1 && saving == SHUTDOWN_AS_CONFIGURED) {
         call_fail(c, ERR_SYNTAX);
         return;
@@ -67,13 +62,11 @@ void shutdown_if_signalled(void) {
 
 void shutdown_arm(void) { armed = true; }
 
-void shutdown_command_setup(void) {
-    static const command_spec commands[] = {{"shutdown", shutdown_command, -1,
-                                             CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY,
-                                             NO_KEYS},
-                                            {0}};
-    commands_register(commands);
-}
+const command_spec shutdown_commands[] = {
+    {"shutdown", shutdown_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY, "1.0.0",
+     "@admin @slow @dangerous", NO_KEYS},
+    {0},
+};
 
 void shutdown_catch_signals(void) {
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};

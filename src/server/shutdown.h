@@ -1,7 +1,7 @@
 /* Stopping: SHUTDOWN, SIGTERM and SIGINT. */
 #pragma once
 
-#include "persist/persist.h"
+#include "exec/feature.h"
 
 /* Until shutdown_arm, these signals end the process at once, saving nothing. */
 void shutdown_catch_signals(void);

@@ -3,10 +3,8 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "exec/exec.h"
-#include "exec/upkeep.h"
 #include "net/net.h"
 #include "os/child.h"
-#include "persist/persist.h"
 #include "repl/repl.h"
 
 enum { RATE_SAMPLES = 16, RATE_PERIOD_US = 99000, PEAK_SECONDS = 8, CLIENTS_PER_TICK = 200, MAX_HZ = 500 };
@@ -76,12 +74,13 @@ size_t stats_peak_memory(void) {
     return peak_memory;
 }
 
-void stats_setup(void) {
+static bool start(void) {
     startup_memory = mem_used();
     restart_history();
+    return true;
 }
 
-void stats_tick(void) {
+static void tick(void) {
     totals now = current_totals();
     int64_t previous_us = newest_totals()->at_us;
     if (now.at_us - previous_us < RATE_PERIOD_US) return;
@@ -98,14 +97,12 @@ int64_t stats_hz(void) {
     return min_i64(hz, MAX_HZ);
 }
 
-void stats_reset(void) {
+static void reset(void) {
     exec_stats = (exec_counters){0};
     net_stats = (net_counters){0};
-    db_stats = (db_counters){0};
-    upkeep_expiry_overruns = 0;
     child_latest_fork_us = 0;
-    persist_reset_stats();
-    repl_reset_stats();
-    for (size_t i = 0; i < command_count(); i++) command_at(i)->calls = command_at(i)->ticks = 0;
+    commands_reset_stats();
     restart_history();
 }
+
+const feature stats_feature = {.start = start, .tick = tick, .reset_stats = reset};

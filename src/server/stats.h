@@ -1,7 +1,7 @@
 /* Figures that have to be sampled as time passes. */
 #pragma once
 
-#include "base/compiler.h"
+#include "exec/feature.h"
 
 typedef struct {
     double commands, input_bytes, output_bytes;
@@ -12,9 +12,9 @@ typedef struct {
     size_t largest_input, largest_output, normal_bytes, replica_bytes, replica_count;
 } stats_clients;
 
-/* Call it just before the data is loaded. */
-void stats_setup(void);
-void stats_tick(void);
+/* It starts just before the data is loaded. */
+extern const feature stats_feature;
+
 void stats_note_memory(void);
 
 /* How many ticks a second there should be now. */
@@ -25,6 +25,3 @@ stats_rates stats_recent_rates(void);
 stats_clients stats_of_clients(void);
 size_t stats_startup_memory(void);
 size_t stats_peak_memory(void);
-
-/* CONFIG RESETSTAT. */
-void stats_reset(void);

@@ -5,7 +5,7 @@
 #include "base/words.h"
 #include "data_driver.h"
 #include "db/keyspace.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "persist/aof_replay.h"
@@ -24,7 +24,7 @@ static client_link_state no_link(const client *c) {
 
 static bool is_one_of(const command *cmd, const char *const *names) {
     for (; *names; names++) {
-        if (strcmp(cmd->spec.name, *names) == 0) return true;
+        if (strcmp(cmd->top->spec.name, *names) == 0) return true;
     }
     return false;
 }
@@ -65,9 +65,10 @@ static void run_line(client clients[CLIENTS], slice line, word_list *words) {
     bool addressed = line.len && line.ptr[0] >= '0' && line.ptr[0] < '0' + CLIENTS;
     client *c = &clients[addressed ? line.ptr[0] - '0' : 0];
     if (!words_split(words, slice_from(line, addressed)) || words->count == 0) return;
-    request r = {.argv = words->items, .argc = words->count, .command = command_find(words->items[0])};
+    request r = {
+        .argv = words->items, .argc = words->count, .command = exec_find_command(c, words->items, words->count)};
     if (!is_in_scope(r.command, words)) return;
-    block_time_out(c);
+    blocking_finish(c);
     c->reply.out.len = 0;
     c->reply.overflowed = false;
     size_t effects_before = effects.len;

@@ -15,7 +15,7 @@
 #include "persist/aof_replay.h"
 #include "rdb/rewrite_commands.h"
 #include "rdb/snapshot.h"
-#include "server/wiring.h"
+#include "server/features.h"
 
 enum { MOST_KEYS = 16 };
 
@@ -24,7 +24,7 @@ static client user;
 void data_reset(void) {
     if (!live_keyspace.dbs) {
         config_setup();
-        wiring_setup();
+        features_setup(data_server_features);
         keyspace_setup();
         log_set_file("/dev/null");
         client_init(&user, NULL, CLIENT_AUTHENTICATED);
@@ -38,7 +38,7 @@ void data_reset(void) {
 slice data_run(const slice *argv, size_t argc) {
     user.reply.out.len = 0;
     exec_begin_batch();
-    exec_request(&user, &(request){.argv = argv, .argc = argc, .command = command_find(argv[0])});
+    exec_request(&user, &(request){.argv = argv, .argc = argc, .command = exec_find_command(&user, argv, argc)});
     return buf_slice(&user.reply.out);
 }
 

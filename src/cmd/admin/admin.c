@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cmd/setup.h"
+#include "client/slowlog.h"
 
 static void time_command(call *c) {
     int64_t now = clock_wall_us();
@@ -23,26 +23,30 @@ static void module_load(call *c) {
     call_fail(c, "ERR Error loading the extension. Please check the server logs.");
 }
 
-static const subcommand module_subcommands[] = {
-    {"list", module_list, 2, 2, .help = "-- List the loaded modules: there are none."},
-    {"load", module_load, 3, 0, .help = "<path> [arg ...] -- Always fails: modules are not supported."},
-    {"unload", module_unload, 3, 3, .help = "<name> -- Always fails: no module is loaded."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+enum { MODULE_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
+static const command_spec module_subcommands[] = {
+    {"list", module_list, 2, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- List the loaded modules: there are none."},
+    {"load", module_load, -3, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<path> [arg ...] -- Always fails: modules are not supported."},
+    {"unload", module_unload, 3, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<name> -- Always fails: no module is loaded."},
+    {"help", call_reply_help, 2, MODULE_FLAGS, "5.0.0", "@slow", NO_KEYS},
+    {0},
+};
 
 static const command_spec commands[] = {
-    {"time", time_command, 1, CMD_RANDOM | CMD_FAST, NO_KEYS},
-    {"lolwut", lolwut_command, -1, CMD_READONLY, NO_KEYS},
-    {"cluster", refuse_without_cluster, -2, CMD_ADMIN, NO_KEYS},
-    {"asking", refuse_without_cluster, 1, CMD_FAST, NO_KEYS},
-    {"readonly", refuse_without_cluster, 1, CMD_FAST, NO_KEYS},
-    {"readwrite", readwrite_command, 1, CMD_FAST, NO_KEYS},
-    {"module", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = module_subcommands},
-    {0}};
+    {"time", time_command, 1, CMD_RANDOM | CMD_FAST, "2.6.0", "@fast", NO_KEYS},
+    {"lolwut", lolwut_command, -1, CMD_READONLY, "5.0.0", "@read @fast", NO_KEYS},
+    {"cluster", refuse_without_cluster, -2, CMD_ADMIN, "3.0.0", "@slow", NO_KEYS},
+    {"asking", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
+    {"readonly", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
+    {"readwrite", readwrite_command, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
+    {"module", NULL, -2, MODULE_FLAGS, "4.0.0", "@slow", NO_KEYS, .subcommands = module_subcommands},
+    {0},
+};
 
-void admin_commands_setup(void) {
-    commands_register(commands);
-    commands_register(client_commands);
-    commands_register(introspection_commands);
-    commands_register(diagnostic_commands);
-}
+const feature admin_feature = {
+    COMMAND_TABLES(commands, introspection_commands, diagnostic_commands),
+    .setup = slowlog_setup,
+};

@@ -1,8 +1,11 @@
-/* The administrative commands that need nothing from the process. admin_commands_setup registers them all. */
+/* The administrative commands that need nothing from the process. */
 #pragma once
 
 #include "exec/call.h"
+#include "exec/feature.h"
 
-extern const command_spec client_commands[], introspection_commands[], diagnostic_commands[];
+extern const feature admin_feature;
+
+extern const command_spec introspection_commands[], diagnostic_commands[];
 
 void lolwut_command(call *c);

@@ -12,19 +12,37 @@ static bool is_listed(const command *cmd) {
     return settings.hello_enabled || !(cmd->spec.flags & CMD_OPTIONAL);
 }
 
+static bool has_movable_keys(const command_spec *spec) {
+    for (const key_spec *k = spec->keys; k < spec->keys + MAX_KEY_SPECS && k->access; k++) {
+        if (k->counted || k->after || !k->start) return true;
+    }
+    return (spec->flags & CMD_SHOWN_MOVABLE) != 0;
+}
+
+/* The leading keys whose places are fixed, as one range. */
+static struct shown_keys shown_keys_of(const command_spec *spec) {
+    if (spec->shown_keys.given) return spec->shown_keys;
+    struct shown_keys shown = {0};
+    for (const key_spec *k = spec->keys; k < spec->keys + MAX_KEY_SPECS && k->start && !k->counted && !k->after; k++) {
+        shown = (struct shown_keys){shown.first ? shown.first : k->start, k->last, k->step, true};
+    }
+    return shown;
+}
+
 static void reply_description(reply *r, const command_spec *spec) {
     reply_array(r, 6);
     reply_text(r, spec->name);
     reply_int(r, spec->arity);
     unsigned flags = spec->flags & ((1U << countof(flag_names)) - 1);
-    reply_set(r, (size_t)__builtin_popcount(flags) + (spec->find_keys != NULL));
+    reply_set(r, (size_t)__builtin_popcount(flags) + has_movable_keys(spec));
     for (size_t bit = 0; bit < countof(flag_names); bit++) {
         if (flags & (1U << bit)) reply_status(r, slice_of(flag_names[bit]));
     }
-    if (spec->find_keys) reply_status(r, SLICE("movablekeys"));
-    reply_int(r, spec->keys.first);
-    reply_int(r, spec->keys.last);
-    reply_int(r, spec->keys.step);
+    if (has_movable_keys(spec)) reply_status(r, SLICE("movablekeys"));
+    struct shown_keys shown = shown_keys_of(spec);
+    reply_int(r, shown.first);
+    reply_int(r, shown.last);
+    reply_int(r, shown.step);
 }
 
 static size_t listed_count(void) {
@@ -59,33 +77,54 @@ static void command_info_command(call *c) {
 }
 
 static bool check_key_request(call *c, const command *cmd, size_t argc) {
-    if (!is_listed(cmd)) return call_fail(c, "ERR Invalid command specified");
-    if (!cmd->spec.find_keys && cmd->spec.keys.first == 0) return call_fail(c, "ERR The command has no key arguments");
+    if (!cmd || !is_listed(cmd->top)) return call_fail(c, "ERR Invalid command specified");
+    if (!command_has_keys(cmd) && !cmd->spec.shown_keys.first)
+        return call_fail(c, "ERR The command has no key arguments");
     return command_arity_fits(cmd, argc) || call_fail(c, "ERR Invalid number of arguments specified for command");
+}
+
+typedef struct {
+    key_visitor visitor;
+    size_t *positions, count;
+} key_list;
+
+static void list_key(key_visitor *visitor, size_t at, unsigned access) {
+    (void)access;
+    key_list *list = container_of(visitor, key_list, visitor);
+    list->positions[list->count++] = at;
 }
 
 static void command_getkeys_command(call *c) {
     const slice *argv = c->argv + 2;
     size_t argc = c->argc - 2;
-    const command *cmd = command_find(argv[0]);
+    const command *cmd = command_resolve(command_find(argv[0]), argv, argc);
     if (!check_key_request(c, cmd, argc)) return;
-    size_t *positions = mem_realloc_array(NULL, argc, sizeof *positions);
-    size_t count = command_key_positions(cmd, argv, argc, positions);
-    if (count == 0) {
+    key_list keys = {{list_key}, mem_realloc_array(NULL, argc, sizeof(size_t)), 0};
+    command_visit_keys(cmd, argv, argc, &keys.visitor);
+    /* 5.0 names the destination of ZUNIONSTORE and ZINTERSTORE last. */
+    size_t turn = cmd->spec.keys[1].counted && !cmd->after_5_0;
+    if (keys.count <= turn) {
         call_fail(c, "ERR Invalid arguments specified for command");
     } else {
-        reply_array(c->reply, count);
-        for (size_t i = 0; i < count; i++) reply_bulk(c->reply, argv[positions[i]]);
+        reply_array(c->reply, keys.count);
+        for (size_t i = 0; i < keys.count; i++) reply_bulk(c->reply, argv[keys.positions[(i + turn) % keys.count]]);
     }
-    mem_free(positions);
+    mem_free(keys.positions);
 }
 
-static const subcommand subcommands[] = {
-    {"count", command_count_command, 2, 2, .help = "-- The number of commands. COMMAND alone describes them all."},
-    {"info", command_info_command, 2, 0, .help = "[name ...] -- Arity, flags and key positions of these commands."},
-    {"getkeys", command_getkeys_command, 3, 0, .help = "<command> [arg ...] -- The keys in that request."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+enum { COMMAND_FLAGS = CMD_RANDOM | CMD_LOADING | CMD_STALE };
+static const command_spec subcommands[] = {
+    {"count", command_count_command, 2, COMMAND_FLAGS, "2.8.13", "@slow @connection", NO_KEYS,
+     .help = "-- The number of commands. COMMAND alone describes them all."},
+    {"info", command_info_command, -2, COMMAND_FLAGS, "2.8.13", "@slow @connection", NO_KEYS,
+     .help = "[name ...] -- Arity, flags and key positions of these commands."},
+    {"getkeys", command_getkeys_command, -3, COMMAND_FLAGS, "2.8.13", "@slow @connection", NO_KEYS,
+     .help = "<command> [arg ...] -- The keys in that request."},
+    {"help", call_reply_help, 2, COMMAND_FLAGS, "5.0.0", "@slow @connection", NO_KEYS},
+    {0},
+};
 
 const command_spec introspection_commands[] = {
-    {"command", command_command, 0, CMD_RANDOM | CMD_LOADING | CMD_STALE, .subcommands = subcommands}, {0}};
+    {"command", command_command, 0, COMMAND_FLAGS, "2.8.13", "@slow @connection", NO_KEYS, .subcommands = subcommands},
+    {0},
+};

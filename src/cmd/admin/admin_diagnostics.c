@@ -148,25 +148,37 @@ static void monitor_command(call *c) {
     if (!is_fed_already || c->nested) reply_ok(c->reply); /* EXEC has promised a reply for each command */
 }
 
-static const subcommand slowlog_subcommands[] = {
-    {"get", slowlog_get, 2, 3,
+enum { SLOWLOG_FLAGS = CMD_ADMIN | CMD_RANDOM };
+static const command_spec slowlog_subcommands[] = {
+    {"get", slowlog_get, -2, SLOWLOG_FLAGS, "2.2.12", "@admin @slow @dangerous", NO_KEYS, .most_words = 3,
      .help = "[count] -- The newest entries: id, time, microseconds, command, address, name."},
-    {"len", slowlog_len, 2, 2, .help = "-- The number of entries."},
-    {"reset", slowlog_reset_command, 2, 2, .help = "-- Forget all entries."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+    {"len", slowlog_len, 2, SLOWLOG_FLAGS, "2.2.12", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- The number of entries."},
+    {"reset", slowlog_reset_command, 2, SLOWLOG_FLAGS, "2.2.12", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- Forget all entries."},
+    {"help", call_reply_help, 2, SLOWLOG_FLAGS, "5.0.0", "@slow", NO_KEYS},
+    {0},
+};
 
-static const subcommand latency_subcommands[] = {
-    {"doctor", latency_doctor, 2, 2, .help = "-- A report on the spikes, with advice."},
-    {"graph", latency_graph, 3, 3, .help = "<event> -- A chart of the event's spikes."},
-    {"history", latency_history, 3, 3, .help = "<event> -- Time and milliseconds of the event's spikes."},
-    {"latest", latency_latest, 2, 2, .help = "-- The latest and the worst spike of each event."},
-    {"reset", latency_reset_command, 2, 0, .help = "[event ...] -- Forget these events, or all."},
-    {"help", call_reply_help, 2, 0, .help = NULL},
-    {0}};
+enum { LATENCY_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE };
+static const command_spec latency_subcommands[] = {
+    {"doctor", latency_doctor, 2, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- A report on the spikes, with advice."},
+    {"graph", latency_graph, 3, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<event> -- A chart of the event's spikes."},
+    {"history", latency_history, 3, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<event> -- Time and milliseconds of the event's spikes."},
+    {"latest", latency_latest, 2, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- The latest and the worst spike of each event."},
+    {"reset", latency_reset_command, -2, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
+     .help = "[event ...] -- Forget these events, or all."},
+    {"help", call_reply_help, -2, LATENCY_FLAGS, "2.8.13", "@slow", NO_KEYS},
+    {0},
+};
 
 const command_spec diagnostic_commands[] = {
-    {"slowlog", NULL, -2, CMD_ADMIN | CMD_RANDOM, .subcommands = slowlog_subcommands},
-    {"latency", NULL, -2, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, .subcommands = latency_subcommands},
-    {"monitor", monitor_command, 1, CMD_ADMIN | CMD_NOSCRIPT, NO_KEYS},
-    {0}};
+    {"slowlog", NULL, -2, SLOWLOG_FLAGS, "2.2.12", "@slow", NO_KEYS, .subcommands = slowlog_subcommands},
+    {"latency", NULL, -2, LATENCY_FLAGS, "2.8.13", "@slow", NO_KEYS, .subcommands = latency_subcommands},
+    {"monitor", monitor_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {0},
+};

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "client/pubsub.h"
-#include "cmd/admin/admin.h"
 #include "cmd/clients/connection.h"
-#include "exec/block.h"
-#include "exec/gates.h"
+#include "cmd/clients/family.h"
+#include "exec/blocking.h"
 #include "exec/multi.h"
+#include "exec/pause.h"
 
 /* The classes of client_class, and two more. */
 enum { TYPE_MASTER_LINK = CLIENT_CLASS_COUNT, ANY_TYPE };
@@ -88,7 +88,7 @@ static void add_description(const call *c, const client *peer, buf *line) {
     buf_printf(line, " qbuf=%zu qbuf-free=%zu", link.input_size, link.input_free);
     add_output_sizes(client_unsent_bytes(peer), line);
     buf_printf(line, " events=%s%s cmd=%s", link.reading ? "r" : "", link.writing ? "w" : "",
-               peer->last_command ? peer->last_command->spec.name : "NULL");
+               peer->last_command ? peer->last_command->top->spec.name : "NULL");
     if (peer->library_name) buf_printf(line, " lib-name=%s", peer->library_name);
     if (peer->library_version) buf_printf(line, " lib-ver=%s", peer->library_version);
     buf_add_char(line, '\n');
@@ -207,10 +207,12 @@ static void client_reply_command(call *c) {
     if (c->nested || arg_is(c, 2, "on")) reply_ok(c->reply); /* EXEC has promised a reply for each command */
 }
 
+static pause_hold asked_for;
+
 static void client_pause_command(call *c) {
     int64_t until;
     if (!arg_deadline(c, 2, 1, &until)) return;
-    if (!arg_is(c, 2, "0")) gate_pause_until(max_i64(until, gate_paused_until()));
+    if (!arg_is(c, 2, "0")) pause_begin(&asked_for, PAUSE_ALL, until);
     reply_ok(c->reply);
 }
 
@@ -224,24 +226,36 @@ static void client_unblock_command(call *c) {
     if (!arg_int(c, 2, &id)) return;
     client *peer = client_by_id((uint64_t)id);
     bool blocked = peer && (peer->flags & CLIENT_BLOCKED);
-    if (blocked && with_error) block_fail(peer, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
-    if (blocked && !with_error) block_time_out(peer);
+    if (blocked && with_error) blocking_fail(peer, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
+    if (blocked && !with_error) blocking_finish(peer);
     reply_int(c->reply, blocked);
 }
 
-static const subcommand subcommands[] = {
-    {"id", client_id_command, 2, 2, .help = "-- The number of this connection."},
-    {"getname", client_getname_command, 2, 2, .help = "-- The name of this connection."},
-    {"setname", client_setname_command, 3, 3, .help = "<name> -- Name this connection."},
-    {"setinfo", client_setinfo_command, 4, 4, .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
-    {"list", client_list_command, 2, 0, .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
-    {"kill", client_kill_command, 2, 0,
+enum { CLIENT_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
+static const command_spec subcommands[] = {
+    {"id", client_id_command, 2, CLIENT_FLAGS, "5.0.0", "@slow @connection", NO_KEYS,
+     .help = "-- The number of this connection."},
+    {"getname", client_getname_command, 2, CLIENT_FLAGS, "2.6.9", "@slow @connection", NO_KEYS,
+     .help = "-- The name of this connection."},
+    {"setname", client_setname_command, 3, CLIENT_FLAGS, "2.6.9", "@slow @connection", NO_KEYS,
+     .help = "<name> -- Name this connection."},
+    {"setinfo", client_setinfo_command, 4, CLIENT_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
+     .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
+    {"list", client_list_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
+    {"kill", client_kill_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
-    {"pause", client_pause_command, 3, 3, .help = "<milliseconds> -- Serve only replicas for that long."},
-    {"reply", client_reply_command, 3, 3, .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
-    {"unblock", client_unblock_command, 3, 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+    {"pause", client_pause_command, 3, CLIENT_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .help = "<milliseconds> -- Serve only replicas for that long."},
+    {"reply", client_reply_command, 3, CLIENT_FLAGS, "3.2.0", "@slow @connection", NO_KEYS,
+     .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
+    {"unblock", client_unblock_command, -3, CLIENT_FLAGS, "5.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .most_words = 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
+    {"help", call_reply_help, 2, CLIENT_FLAGS, "5.0.0", "@slow @connection", NO_KEYS},
+    {0},
+};
 
 const command_spec client_commands[] = {
-    {"client", call_fail_subcommand_unstopped, -2, CMD_ADMIN | CMD_NOSCRIPT, .subcommands = subcommands}, {0}};
+    {"client", call_fail_subcommand_unstopped, -2, CLIENT_FLAGS, "2.4.0", "@slow", NO_KEYS, .subcommands = subcommands},
+    {0},
+};

@@ -1,7 +1,7 @@
 /* The pub/sub commands. */
 #include "base/glob.h"
 #include "client/pubsub.h"
-#include "cmd/setup.h"
+#include "cmd/clients/family.h"
 #include "exec/call.h"
 
 static void subscribe(call *c, subscription_kind kind) {
@@ -19,7 +19,7 @@ static void unsubscribe_command(call *c) { unsubscribe(c, BY_CHANNEL); }
 static void punsubscribe_command(call *c) { unsubscribe(c, BY_PATTERN); }
 
 static void publish_command(call *c) {
-    reply_int(c->reply, (int64_t)pubsub_publish(c->argv[1], c->argv[2]));
+    reply_int(c->reply, (int64_t)pubsub_publish(c->argv[1], c->argv[2], c->client->mark));
     call_keep_request_for(c, TO_REPLICAS);
 }
 
@@ -52,25 +52,30 @@ static void numsub_subcommand(call *c) {
 
 static void numpat_subcommand(call *c) { reply_int(c->reply, (int64_t)pubsub_pattern_count()); }
 
-static const subcommand pubsub_subcommands[] = {
-    {"channels", channels_subcommand, 2, 3, .help = "[<pattern>] -- List the channels that have subscribers."},
-    {"numpat", numpat_subcommand, 2, 2, .help = "-- Count the subscriptions to patterns."},
-    {"numsub", numsub_subcommand, 2, 0, .help = "[<channel> ...] -- Count each channel's subscribers, patterns aside."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
-
 enum {
     ANY_TIME = CMD_PUBSUB | CMD_LOADING | CMD_STALE,
     SUBSCRIBING = ANY_TIME | CMD_NOSCRIPT | CMD_WHILE_SUBSCRIBED,
+    PUBSUB_FLAGS = ANY_TIME | CMD_RANDOM
 };
 
-static const command_spec commands[] = {
-    {"subscribe", subscribe_command, -2, SUBSCRIBING, NO_KEYS},
-    {"psubscribe", psubscribe_command, -2, SUBSCRIBING, NO_KEYS},
-    {"unsubscribe", unsubscribe_command, -1, SUBSCRIBING, NO_KEYS},
-    {"punsubscribe", punsubscribe_command, -1, SUBSCRIBING, NO_KEYS},
-    {"publish", publish_command, 3, ANY_TIME | CMD_FAST, NO_KEYS},
-    {"pubsub", NULL, -2, ANY_TIME | CMD_RANDOM, NO_KEYS, .subcommands = pubsub_subcommands},
-    {0}};
+static const command_spec pubsub_subcommands[] = {
+    {"channels", channels_subcommand, -2, PUBSUB_FLAGS, "2.8.0", "@pubsub @slow", NO_KEYS, .most_words = 3,
+     .help = "[<pattern>] -- List the channels that have subscribers."},
+    {"numpat", numpat_subcommand, 2, PUBSUB_FLAGS, "2.8.0", "@pubsub @slow", NO_KEYS,
+     .help = "-- Count the subscriptions to patterns."},
+    {"numsub", numsub_subcommand, -2, PUBSUB_FLAGS, "2.8.0", "@pubsub @slow", NO_KEYS,
+     .help = "[<channel> ...] -- Count each channel's subscribers, patterns aside."},
+    {"help", call_reply_help, 2, PUBSUB_FLAGS, "5.0.0", "@slow", NO_KEYS},
+    {0},
+};
 
-void pubsub_commands_setup(void) { commands_register(commands); }
+const command_spec pubsub_commands[] = {
+    {"subscribe", subscribe_command, -2, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS, .channels = {1, -1, false}},
+    {"psubscribe", psubscribe_command, -2, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS, .channels = {1, -1, true}},
+    {"unsubscribe", unsubscribe_command, -1, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS},
+    {"punsubscribe", punsubscribe_command, -1, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS},
+    {"publish", publish_command, 3, ANY_TIME | CMD_FAST | CMD_MAY_REPLICATE, "2.0.0", "@pubsub @fast", NO_KEYS,
+     .channels = {1, 1, false}},
+    {"pubsub", NULL, -2, PUBSUB_FLAGS, "2.8.0", "@slow", NO_KEYS, .subcommands = pubsub_subcommands},
+    {0},
+};

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/version.h"
+#include "cmd/clients/family.h"
 #include "cmd/keys/notes.h"
-#include "cmd/setup.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
 
@@ -51,9 +51,8 @@ static void quit_command(call *c) {
 static void http_command(call *c) {
     static int64_t warned_at;
     if (c->now - warned_at > 60000) {
-        log_warning("Possible SECURITY ATTACK detected. It looks like somebody is sending POST or Host: commands to "
-                    "Redis. This is likely due to an attacker attempting to use Cross Protocol Scripting to compromise "
-                    "your Redis instance. Connection aborted.");
+        log_warning("Closed a connection that sent an HTTP request. A web page may be using a browser to reach this "
+                    "port, which is a SECURITY ATTACK unless you pointed an HTTP client here yourself.");
         warned_at = c->now;
     }
     if (!c->client->transport) call_fail(c, "ERR this is not a command");
@@ -167,20 +166,20 @@ static void hello_command(call *c) {
     reply_array(r, 0);
 }
 
-enum {
-    GREETING =
-        CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY | CMD_SECRET
+enum { GREETING = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY };
+
+const command_spec connection_commands[] = {
+    {"ping", ping_command, -1, CMD_STALE | CMD_FAST | CMD_WHILE_SUBSCRIBED | CMD_NEEDS_DISK, "1.0.0",
+     "@fast @connection", NO_KEYS},
+    {"echo", echo_command, 2, CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
+    {"select", select_command, 2, CMD_LOADING | CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
+    {"auth", auth_command, -2, GREETING, "1.0.0", "@fast @connection", NO_KEYS, .hide_secrets = command_hide_all},
+    {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, "6.0.0", "@fast @connection", NO_KEYS,
+     .hide_secrets = command_hide_all},
+    {"quit", quit_command, -1, CMD_UNLISTED | CMD_NOSCRIPT | CMD_NO_QUEUE, "1.0.0", "@fast @connection", NO_KEYS},
+    {"post", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, "3.2.7", "@slow",
+     NO_KEYS},
+    {"host:", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, "3.2.7", "@slow",
+     NO_KEYS},
+    {0},
 };
-
-static const command_spec commands[] = {
-    {"ping", ping_command, -1, CMD_STALE | CMD_FAST | CMD_WHILE_SUBSCRIBED | CMD_NEEDS_DISK, NO_KEYS},
-    {"echo", echo_command, 2, CMD_FAST, NO_KEYS},
-    {"select", select_command, 2, CMD_LOADING | CMD_FAST, NO_KEYS},
-    {"auth", auth_command, -2, GREETING, NO_KEYS},
-    {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, NO_KEYS},
-    {"quit", quit_command, -1, CMD_UNLISTED | CMD_NOSCRIPT | CMD_NO_QUEUE, NO_KEYS},
-    {"post", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, NO_KEYS},
-    {"host:", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, NO_KEYS},
-    {0}};
-
-void connection_commands_setup(void) { commands_register(commands); }

@@ -1,6 +1,6 @@
 /* MULTI, EXEC, DISCARD and WATCH. */
 #include "client/watch.h"
-#include "cmd/setup.h"
+#include "cmd/clients/family.h"
 #include "exec/multi.h"
 
 static bool in_multi(const call *c) { return (c->client->flags & CLIENT_IN_MULTI) != 0; }
@@ -45,12 +45,13 @@ static void unwatch_command(call *c) {
     reply_ok(c->reply);
 }
 
-static const command_spec commands[] = {
-    {"multi", multi_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, NO_KEYS},
-    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_UNTIMED, NO_KEYS},
-    {"discard", discard_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, NO_KEYS},
-    {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, KEYS(1, -1, 1)},
-    {"unwatch", unwatch_command, 1, CMD_NOSCRIPT | CMD_FAST, NO_KEYS},
-    {0}};
-
-void transaction_commands_setup(void) { commands_register(commands); }
+const command_spec transaction_commands[] = {
+    {"multi", multi_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "1.2.0", "@fast @transaction", NO_KEYS},
+    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_RUNS_QUEUE, "1.2.0",
+     "@slow @transaction", NO_KEYS},
+    {"discard", discard_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "2.0.0", "@fast @transaction", NO_KEYS},
+    {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "2.2.0", "@fast @transaction",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
+    {"unwatch", unwatch_command, 1, CMD_NOSCRIPT | CMD_FAST, "2.2.0", "@fast @transaction", NO_KEYS},
+    {0},
+};

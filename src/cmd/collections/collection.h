@@ -1,18 +1,9 @@
 /* What the list, hash, set and sorted set commands share. */
 #pragma once
 
-#include "exec/block.h"
+#include "exec/call.h"
 #include "rdb/codec.h"
 #include "types/set.h"
-
-/* Each defines its value type and registers its commands. */
-void list_commands_setup(void);
-void hash_commands_setup(void);
-void set_commands_setup(void);
-void set_algebra_commands_setup(void);
-void zset_commands_setup(void);
-void zset_range_commands_setup(void);
-void zset_algebra_commands_setup(void);
 
 /* The value under `key`; NULL if there is none. False after a type error. */
 static inline bool collection_read(call *c, slice key, value_type type, const void **value) {
@@ -74,33 +65,6 @@ typedef struct {
 /* Where to append the next item's words. Only when journal_wants_effects. */
 buf *batch_next_item(effect_batch *batch);
 
-/* Popping from the first of several keys that has elements, now or once one has. */
-typedef struct {
-    const slice *keys;
-    size_t key_count;
-    value_type type;
-    int64_t deadline; /* 0 for a command that never blocks */
-    bool from_back;
-    size_t count;
-} pop_request;
-
-/* The collection to pop from. NULL if the client has been answered or blocked instead. */
-object *pop_find_source(call *c, const pop_request *request);
-/* Blocks the client, which must be allowed to. */
-void pop_block(call *c, const pop_request *request);
-
-/* Parses `key ... timeout`, as in BLPOP. */
-bool pop_parse_blocking(call *c, pop_request *request);
-/* Parses `[timeout] numkeys key ... front|back [COUNT count]`, as in LMPOP and BLMPOP. */
-bool pop_parse_multi(call *c, bool blocking, const char *front, const char *back, pop_request *request);
-/* A timeout in seconds with a fraction, as the commands that are newer than 5.0 take it. */
-bool arg_decimal_deadline(call *c, size_t at, int64_t *deadline);
-
-/* command_spec.find_keys for `numkeys key ...` at the second word, at the third, and there after a destination. */
-size_t keys_counted_at_1(const slice *argv, size_t argc, size_t *positions);
-size_t keys_counted_at_2(const slice *argv, size_t argc, size_t *positions);
-size_t keys_counted_with_target(const slice *argv, size_t argc, size_t *positions);
-
 /* Defines `prefix`_value_ops from the functions of a type's header. */
 #define DEFINE_VALUE_OPS(prefix)                                                                                       \
     static void release_value(void *value) { prefix##_release(value); }                                                \
@@ -108,5 +72,5 @@ size_t keys_counted_with_target(const slice *argv, size_t argc, size_t *position
     static const char *value_encoding(const void *value) { return prefix##_encoding(value); }                          \
     static size_t value_memory(const void *value, size_t samples) { return prefix##_memory(value, samples); }          \
     static void digest_value(const void *value, data_digest *d) { prefix##_digest(value, d); }                         \
-    static const value_ops prefix##_value_ops = {                                                                      \
+    const value_ops prefix##_value_ops = {                                                                             \
         #prefix, release_value, copy_value, value_encoding, value_memory, digest_value, .codec = &prefix##_codec}

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "cmd/collections/collection.h"
+#include "cmd/collections/family.h"
 #include "cmd/keys/scan.h"
 #include "types/hash.h"
 
@@ -261,29 +262,30 @@ static void hvals_command(call *c) { reply_whole(c, false, true); }
 static uint64_t scan_fields(scan *s, void *h, uint64_t cursor) { return hash_scan(h, cursor, collection_scanned, s); }
 static void hscan_command(call *c) { scan_collection(c, TYPE_HASH, scan_fields); }
 
-static const command_spec hash_commands[] = {
-    {"hset", hset_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hmset", hmset_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hsetnx", hsetnx_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hincrby", hincrby_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hincrbyfloat", hincrbyfloat_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hdel", hdel_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"hgetdel", hgetdel_command, -5, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"hsetex", hsetex_command, -6, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"hget", hget_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"hmget", hmget_command, -3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"hexists", hexists_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"hstrlen", hstrlen_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"hlen", hlen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"hgetall", hgetall_command, 2, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {"hkeys", hkeys_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, ONE_KEY},
-    {"hvals", hvals_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, ONE_KEY},
-    {"hscan", hscan_command, -3, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {0}};
+const command_spec hash_commands[] = {
+    {"hset", hset_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.0.0", "@write @hash @fast", ONE_KEY(KEY_UPDATED)},
+    {"hmset", hmset_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.0.0", "@write @hash @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"hsetnx", hsetnx_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.0.0", "@write @hash @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"hincrby", hincrby_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.0.0", "@write @hash @fast",
+     ONE_KEY(KEY_EXCHANGED)},
+    {"hincrbyfloat", hincrbyfloat_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.6.0", "@write @hash @fast",
+     ONE_KEY(KEY_EXCHANGED)},
+    {"hdel", hdel_command, -3, CMD_WRITE | CMD_FAST, "2.0.0", "@write @hash @fast", ONE_KEY(KEY_SHRUNK)},
+    {"hgetdel", hgetdel_command, -5, CMD_WRITE | CMD_FAST, "8.0.0", "@write @hash @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"hsetex", hsetex_command, -6, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "8.0.0", "@write @hash @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"hget", hget_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @hash @fast", ONE_KEY(KEY_READ)},
+    {"hmget", hmget_command, -3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @hash @fast", ONE_KEY(KEY_READ)},
+    {"hexists", hexists_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @hash @fast", ONE_KEY(KEY_INSPECTED)},
+    {"hstrlen", hstrlen_command, 3, CMD_READONLY | CMD_FAST, "3.2.0", "@read @hash @fast", ONE_KEY(KEY_INSPECTED)},
+    {"hlen", hlen_command, 2, CMD_READONLY | CMD_FAST, "2.0.0", "@read @hash @fast", ONE_KEY(KEY_INSPECTED)},
+    {"hgetall", hgetall_command, 2, CMD_READONLY | CMD_RANDOM, "2.0.0", "@read @hash @slow", ONE_KEY(KEY_READ)},
+    {"hkeys", hkeys_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "2.0.0", "@read @hash @slow", ONE_KEY(KEY_READ)},
+    {"hvals", hvals_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "2.0.0", "@read @hash @slow", ONE_KEY(KEY_READ)},
+    {"hscan", hscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @hash @slow", ONE_KEY(KEY_READ)},
+    {0},
+};
 
 DEFINE_VALUE_OPS(hash);
-
-void hash_commands_setup(void) {
-    object_define_type(TYPE_HASH, &hash_value_ops);
-    commands_register(hash_commands);
-}

@@ -1,5 +1,7 @@
 /* List commands. */
 #include "cmd/collections/collection.h"
+#include "cmd/collections/family.h"
+#include "cmd/collections/pop.h"
 #include "types/list.h"
 
 static slice push_name(list_end end) { return end == LIST_HEAD ? SLICE("LPUSH") : SLICE("RPUSH"); }
@@ -285,33 +287,40 @@ static void lrem_command(call *c) {
     reply_int(c->reply, (int64_t)removed);
 }
 
-static const command_spec list_commands[] = {
-    {"lpush", lpush_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"rpush", rpush_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"lpushx", lpushx_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"rpushx", rpushx_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"lpop", lpop_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"rpop", rpop_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"blpop", blpop_command, -3, CMD_WRITE | CMD_NOSCRIPT, KEYS(1, -2, 1)},
-    {"brpop", brpop_command, -3, CMD_WRITE | CMD_NOSCRIPT, KEYS(1, -2, 1)},
-    {"lmpop", lmpop_command, -4, CMD_WRITE, NO_KEYS, .find_keys = keys_counted_at_1},
-    {"blmpop", blmpop_command, -5, CMD_WRITE, NO_KEYS, .find_keys = keys_counted_at_2},
-    {"rpoplpush", rpoplpush_command, 3, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)},
-    {"brpoplpush", brpoplpush_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, KEYS(1, 2, 1)},
-    {"lmove", lmove_command, 5, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)},
-    {"blmove", blmove_command, 6, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, KEYS(1, 2, 1)},
-    {"llen", llen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"lindex", lindex_command, 3, CMD_READONLY, ONE_KEY},
-    {"lset", lset_command, 4, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-    {"linsert", linsert_command, 5, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-    {"lrange", lrange_command, 4, CMD_READONLY, ONE_KEY},
-    {"ltrim", ltrim_command, 4, CMD_WRITE, ONE_KEY},
-    {"lrem", lrem_command, 4, CMD_WRITE, ONE_KEY},
-    {0}};
+const command_spec list_commands[] = {
+    {"lpush", lpush_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "1.0.0", "@write @list @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"rpush", rpush_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "1.0.0", "@write @list @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"lpushx", lpushx_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.2.0", "@write @list @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"rpushx", rpushx_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.2.0", "@write @list @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"lpop", lpop_command, -2, CMD_WRITE | CMD_FAST, "1.0.0", "@write @list @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"rpop", rpop_command, -2, CMD_WRITE | CMD_FAST, "1.0.0", "@write @list @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"blpop", blpop_command, -3, CMD_WRITE | CMD_NOSCRIPT, "2.0.0", "@write @list @slow @blocking",
+     KEYS(KEY_RANGE(1, -2, 1, KEY_TAKEN_FROM))},
+    {"brpop", brpop_command, -3, CMD_WRITE | CMD_NOSCRIPT, "2.0.0", "@write @list @slow @blocking",
+     KEYS(KEY_RANGE(1, -2, 1, KEY_TAKEN_FROM))},
+    {"lmpop", lmpop_command, -4, CMD_WRITE, "7.0.0", "@write @list @slow", KEYS(KEYS_COUNTED(1, 1, KEY_TAKEN_FROM))},
+    {"blmpop", blmpop_command, -5, CMD_WRITE, "7.0.0", "@write @list @slow @blocking",
+     KEYS(KEYS_COUNTED(2, 1, KEY_TAKEN_FROM))},
+    {"rpoplpush", rpoplpush_command, 3, CMD_WRITE | CMD_DENYOOM, "1.2.0", "@write @list @slow",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_ADDED_TO))},
+    {"brpoplpush", brpoplpush_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, "2.2.0",
+     "@write @list @slow @blocking", KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_ADDED_TO))},
+    {"lmove", lmove_command, 5, CMD_WRITE | CMD_DENYOOM, "6.2.0", "@write @list @slow",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_ADDED_TO))},
+    {"blmove", blmove_command, 6, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT, "6.2.0", "@write @list @slow @blocking",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_ADDED_TO))},
+    {"llen", llen_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@read @list @fast", ONE_KEY(KEY_INSPECTED)},
+    {"lindex", lindex_command, 3, CMD_READONLY, "1.0.0", "@read @list @slow", ONE_KEY(KEY_READ)},
+    {"lset", lset_command, 4, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @list @slow", ONE_KEY(KEY_UPDATED)},
+    {"linsert", linsert_command, 5, CMD_WRITE | CMD_DENYOOM, "2.2.0", "@write @list @slow", ONE_KEY(KEY_ADDED_TO)},
+    {"lrange", lrange_command, 4, CMD_READONLY, "1.0.0", "@read @list @slow", ONE_KEY(KEY_READ)},
+    {"ltrim", ltrim_command, 4, CMD_WRITE, "1.0.0", "@write @list @slow", ONE_KEY(KEY_SHRUNK)},
+    {"lrem", lrem_command, 4, CMD_WRITE, "1.0.0", "@write @list @slow", ONE_KEY(KEY_SHRUNK)},
+    {0},
+};
 
 DEFINE_VALUE_OPS(list);
-
-void list_commands_setup(void) {
-    object_define_type(TYPE_LIST, &list_value_ops);
-    commands_register(list_commands);
-}

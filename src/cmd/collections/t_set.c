@@ -1,6 +1,7 @@
 /* Commands on one set, and SMOVE. */
 #include "base/random.h"
 #include "cmd/collections/collection.h"
+#include "cmd/collections/family.h"
 #include "cmd/keys/scan.h"
 
 enum {
@@ -174,21 +175,20 @@ static uint64_t scan_members(scan *s, void *set, uint64_t cursor) {
 }
 static void sscan_command(call *c) { scan_collection(c, TYPE_SET, scan_members); }
 
-static const command_spec set_commands[] = {
-    {"sadd", sadd_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"srem", srem_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"smove", smove_command, 4, CMD_WRITE | CMD_FAST, KEYS(1, 2, 1)},
-    {"spop", spop_command, -2, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
-    {"scard", scard_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"sismember", sismember_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"smembers", smembers_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, ONE_KEY},
-    {"srandmember", srandmember_command, -2, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {"sscan", sscan_command, -3, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {0}};
+const command_spec set_commands[] = {
+    {"sadd", sadd_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "1.0.0", "@write @set @fast", ONE_KEY(KEY_ADDED_TO)},
+    {"srem", srem_command, -3, CMD_WRITE | CMD_FAST, "1.0.0", "@write @set @fast", ONE_KEY(KEY_SHRUNK)},
+    {"smove", smove_command, 4, CMD_WRITE | CMD_FAST, "1.0.0", "@write @set @fast",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_ADDED_TO))},
+    {"spop", spop_command, -2, CMD_WRITE | CMD_RANDOM | CMD_FAST, "1.0.0", "@write @set @fast",
+     ONE_KEY(KEY_TAKEN_FROM)},
+    {"scard", scard_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@read @set @fast", ONE_KEY(KEY_INSPECTED)},
+    {"sismember", sismember_command, 3, CMD_READONLY | CMD_FAST, "1.0.0", "@read @set @fast", ONE_KEY(KEY_INSPECTED)},
+    {"smembers", smembers_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
+     ONE_KEY(KEY_READ)},
+    {"srandmember", srandmember_command, -2, CMD_READONLY | CMD_RANDOM, "1.0.0", "@read @set @slow", ONE_KEY(KEY_READ)},
+    {"sscan", sscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @set @slow", ONE_KEY(KEY_READ)},
+    {0},
+};
 
 DEFINE_VALUE_OPS(set);
-
-void set_commands_setup(void) {
-    object_define_type(TYPE_SET, &set_value_ops);
-    commands_register(set_commands);
-}

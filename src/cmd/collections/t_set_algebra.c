@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
+#include "cmd/collections/family.h"
 
 typedef enum { INTERSECTION, UNION, DIFFERENCE } operation;
 enum { PROBES_PER_EDIT = 4 };
@@ -139,13 +140,18 @@ static void sinterstore_command(call *c) { run(c, INTERSECTION, "sinterstore"); 
 static void sunionstore_command(call *c) { run(c, UNION, "sunionstore"); }
 static void sdiffstore_command(call *c) { run(c, DIFFERENCE, "sdiffstore"); }
 
-static const command_spec algebra_commands[] = {
-    {"sinter", sinter_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, KEYS(1, -1, 1)},
-    {"sunion", sunion_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, KEYS(1, -1, 1)},
-    {"sdiff", sdiff_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, KEYS(1, -1, 1)},
-    {"sinterstore", sinterstore_command, -3, CMD_WRITE | CMD_DENYOOM, KEYS(1, -1, 1)},
-    {"sunionstore", sunionstore_command, -3, CMD_WRITE | CMD_DENYOOM, KEYS(1, -1, 1)},
-    {"sdiffstore", sdiffstore_command, -3, CMD_WRITE | CMD_DENYOOM, KEYS(1, -1, 1)},
-    {0}};
-
-void set_algebra_commands_setup(void) { commands_register(algebra_commands); }
+const command_spec set_algebra_commands[] = {
+    {"sinter", sinter_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
+    {"sunion", sunion_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
+    {"sdiff", sdiff_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
+    {"sinterstore", sinterstore_command, -3, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @set @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEY_RANGE(2, -1, 1, KEY_READ))},
+    {"sunionstore", sunionstore_command, -3, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @set @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEY_RANGE(2, -1, 1, KEY_READ))},
+    {"sdiffstore", sdiffstore_command, -3, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @set @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEY_RANGE(2, -1, 1, KEY_READ))},
+    {0},
+};

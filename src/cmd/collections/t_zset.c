@@ -3,6 +3,8 @@
 
 #include "base/mem.h"
 #include "base/panic.h"
+#include "cmd/collections/family.h"
+#include "cmd/collections/pop.h"
 #include "cmd/keys/scan.h"
 
 enum { SCORES_ON_STACK = 32 };
@@ -250,26 +252,28 @@ static void bzmpop_command(call *c) { multi_pop(c, true); }
 static uint64_t scan_members(scan *s, void *z, uint64_t cursor) { return zset_scan(z, cursor, collection_scanned, s); }
 static void zscan_command(call *c) { scan_collection(c, TYPE_ZSET, scan_members); }
 
-static const command_spec zset_commands[] = {
-    {"zadd", zadd_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"zincrby", zincrby_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"zrem", zrem_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"zcard", zcard_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zscore", zscore_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zrank", zrank_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zrevrank", zrevrank_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zpopmin", zpopmin_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"zpopmax", zpopmax_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"bzpopmin", bzpopmin_command, -3, CMD_WRITE | CMD_NOSCRIPT | CMD_FAST, KEYS(1, -2, 1)},
-    {"bzpopmax", bzpopmax_command, -3, CMD_WRITE | CMD_NOSCRIPT | CMD_FAST, KEYS(1, -2, 1)},
-    {"zmpop", zmpop_command, -4, CMD_WRITE, NO_KEYS, .find_keys = keys_counted_at_1},
-    {"bzmpop", bzmpop_command, -5, CMD_WRITE, NO_KEYS, .find_keys = keys_counted_at_2},
-    {"zscan", zscan_command, -3, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {0}};
+const command_spec zset_commands[] = {
+    {"zadd", zadd_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "1.2.0", "@write @sortedset @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"zincrby", zincrby_command, 4, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "1.2.0", "@write @sortedset @fast",
+     ONE_KEY(KEY_EXCHANGED)},
+    {"zrem", zrem_command, -3, CMD_WRITE | CMD_FAST, "1.2.0", "@write @sortedset @fast", ONE_KEY(KEY_SHRUNK)},
+    {"zcard", zcard_command, 2, CMD_READONLY | CMD_FAST, "1.2.0", "@read @sortedset @fast", ONE_KEY(KEY_INSPECTED)},
+    {"zscore", zscore_command, 3, CMD_READONLY | CMD_FAST, "1.2.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zrank", zrank_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zrevrank", zrevrank_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zpopmin", zpopmin_command, -2, CMD_WRITE | CMD_FAST, "5.0.0", "@write @sortedset @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"zpopmax", zpopmax_command, -2, CMD_WRITE | CMD_FAST, "5.0.0", "@write @sortedset @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"bzpopmin", bzpopmin_command, -3, CMD_WRITE | CMD_NOSCRIPT | CMD_FAST, "5.0.0",
+     "@write @sortedset @fast @blocking", KEYS(KEY_RANGE(1, -2, 1, KEY_TAKEN_FROM))},
+    {"bzpopmax", bzpopmax_command, -3, CMD_WRITE | CMD_NOSCRIPT | CMD_FAST, "5.0.0",
+     "@write @sortedset @fast @blocking", KEYS(KEY_RANGE(1, -2, 1, KEY_TAKEN_FROM))},
+    {"zmpop", zmpop_command, -4, CMD_WRITE, "7.0.0", "@write @sortedset @slow",
+     KEYS(KEYS_COUNTED(1, 1, KEY_TAKEN_FROM))},
+    {"bzmpop", bzmpop_command, -5, CMD_WRITE, "7.0.0", "@write @sortedset @slow @blocking",
+     KEYS(KEYS_COUNTED(2, 1, KEY_TAKEN_FROM))},
+    {"zscan", zscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {0},
+};
 
 DEFINE_VALUE_OPS(zset);
-
-void zset_commands_setup(void) {
-    object_define_type(TYPE_ZSET, &zset_value_ops);
-    commands_register(zset_commands);
-}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "cmd/collections/family.h"
 #include "cmd/collections/t_zset.h"
 
 typedef enum { UNION, INTERSECTION, DIFFERENCE } operation;
@@ -173,10 +174,12 @@ static void zunionstore_command(call *c) { run(c, UNION); }
 static void zinterstore_command(call *c) { run(c, INTERSECTION); }
 static void zdiffstore_command(call *c) { run(c, DIFFERENCE); }
 
-static const command_spec algebra_commands[] = {
-    {"zunionstore", zunionstore_command, -4, CMD_WRITE | CMD_DENYOOM, NO_KEYS, .find_keys = keys_counted_with_target},
-    {"zinterstore", zinterstore_command, -4, CMD_WRITE | CMD_DENYOOM, NO_KEYS, .find_keys = keys_counted_with_target},
-    {"zdiffstore", zdiffstore_command, -4, CMD_WRITE | CMD_DENYOOM, ONE_KEY, .find_keys = keys_counted_with_target},
-    {0}};
-
-void zset_algebra_commands_setup(void) { commands_register(algebra_commands); }
+const command_spec zset_algebra_commands[] = {
+    {"zunionstore", zunionstore_command, -4, CMD_WRITE | CMD_DENYOOM, "2.0.0", "@write @sortedset @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEYS_COUNTED(2, 1, KEY_READ)), SHOWN_KEYS(0, 0, 0)},
+    {"zinterstore", zinterstore_command, -4, CMD_WRITE | CMD_DENYOOM, "2.0.0", "@write @sortedset @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEYS_COUNTED(2, 1, KEY_READ)), SHOWN_KEYS(0, 0, 0)},
+    {"zdiffstore", zdiffstore_command, -4, CMD_WRITE | CMD_DENYOOM, "6.2.0", "@write @sortedset @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEYS_COUNTED(2, 1, KEY_READ))},
+    {0},
+};

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "cmd/collections/family.h"
 #include "cmd/collections/t_zset.h"
 
 typedef enum { BY_RANK, BY_SCORE, BY_MEMBER } range_kind;
@@ -185,19 +186,21 @@ static void zrangestore_command(call *c) {
     zset_store_spelled_out(c, c->argv[1], zset_draft_finish(result), "zrangestore");
 }
 
-static const command_spec range_commands[] = {
-    {"zrange", zrange_command, -4, CMD_READONLY, ONE_KEY},
-    {"zrevrange", zrevrange_command, -4, CMD_READONLY, ONE_KEY},
-    {"zrangebyscore", zrangebyscore_command, -4, CMD_READONLY, ONE_KEY},
-    {"zrevrangebyscore", zrevrangebyscore_command, -4, CMD_READONLY, ONE_KEY},
-    {"zrangebylex", zrangebylex_command, -4, CMD_READONLY, ONE_KEY},
-    {"zrevrangebylex", zrevrangebylex_command, -4, CMD_READONLY, ONE_KEY},
-    {"zcount", zcount_command, 4, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zlexcount", zlexcount_command, 4, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"zremrangebyrank", zremrangebyrank_command, 4, CMD_WRITE, ONE_KEY},
-    {"zremrangebyscore", zremrangebyscore_command, 4, CMD_WRITE, ONE_KEY},
-    {"zremrangebylex", zremrangebylex_command, 4, CMD_WRITE, ONE_KEY},
-    {"zrangestore", zrangestore_command, -5, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)},
-    {0}};
-
-void zset_range_commands_setup(void) { commands_register(range_commands); }
+const command_spec zset_range_commands[] = {
+    {"zrange", zrange_command, -4, CMD_READONLY, "1.2.0", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {"zrevrange", zrevrange_command, -4, CMD_READONLY, "1.2.0", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {"zrangebyscore", zrangebyscore_command, -4, CMD_READONLY, "1.0.5", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {"zrevrangebyscore", zrevrangebyscore_command, -4, CMD_READONLY, "2.2.0", "@read @sortedset @slow",
+     ONE_KEY(KEY_READ)},
+    {"zrangebylex", zrangebylex_command, -4, CMD_READONLY, "2.8.9", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {"zrevrangebylex", zrevrangebylex_command, -4, CMD_READONLY, "2.8.9", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
+    {"zcount", zcount_command, 4, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zlexcount", zlexcount_command, 4, CMD_READONLY | CMD_FAST, "2.8.9", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zremrangebyrank", zremrangebyrank_command, 4, CMD_WRITE, "2.0.0", "@write @sortedset @slow", ONE_KEY(KEY_SHRUNK)},
+    {"zremrangebyscore", zremrangebyscore_command, 4, CMD_WRITE, "1.2.0", "@write @sortedset @slow",
+     ONE_KEY(KEY_SHRUNK)},
+    {"zremrangebylex", zremrangebylex_command, 4, CMD_WRITE, "2.8.9", "@write @sortedset @slow", ONE_KEY(KEY_SHRUNK)},
+    {"zrangestore", zrangestore_command, -5, CMD_WRITE | CMD_DENYOOM, "6.2.0", "@write @sortedset @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEY_AT(2, KEY_READ))},
+    {0},
+};

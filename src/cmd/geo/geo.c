@@ -5,7 +5,6 @@
 
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
-#include "cmd/setup.h"
 #include "types/zset.h"
 
 bool geo_arg_point(call *c, size_t at, geo_point *point) {
@@ -170,12 +169,12 @@ static void geodist_command(call *c) {
     }
 }
 
-void geo_commands_setup(void) {
-    static const command_spec commands[] = {{"geoadd", geoadd_command, -5, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-                                            {"geodist", geodist_command, -4, CMD_READONLY, ONE_KEY},
-                                            {"geohash", geohash_command, -2, CMD_READONLY, ONE_KEY},
-                                            {"geopos", geopos_command, -2, CMD_READONLY, ONE_KEY},
-                                            {0}};
-    commands_register(commands);
-    commands_register(geo_search_commands);
-}
+static const command_spec commands[] = {
+    {"geoadd", geoadd_command, -5, CMD_WRITE | CMD_DENYOOM, "3.2.0", "@write @geo @slow", ONE_KEY(KEY_UPDATED)},
+    {"geodist", geodist_command, -4, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
+    {"geohash", geohash_command, -2, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
+    {"geopos", geopos_command, -2, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
+    {0},
+};
+
+const feature geo_feature = {COMMAND_TABLES(commands, geo_search_commands)};

@@ -242,22 +242,28 @@ static void geosearch_command(call *c) {
     mem_free(s.area.vertices);
 }
 
-static size_t radius_keys(const slice *argv, size_t argc, size_t *positions) {
-    size_t count = 1;
-    positions[0] = 1;
+static void radius_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    size_t target = 0;
     for (size_t at = 5; at + 1 < argc; at++) {
-        if (!slice_is(argv[at], "store") && !slice_is(argv[at], "storedist")) continue;
-        positions[1] = ++at;
-        count = 2;
+        if (slice_is(argv[at], "store") || slice_is(argv[at], "storedist")) target = ++at;
     }
-    return count;
+    key_visit(visitor, 1, KEY_READ);
+    if (target) key_visit(visitor, target, KEY_REPLACED);
 }
 
 const command_spec geo_search_commands[] = {
-    {"georadius", georadius_command, -6, CMD_WRITE, ONE_KEY, .find_keys = radius_keys},
-    {"georadius_ro", georadius_command, -6, CMD_READONLY, ONE_KEY, .find_keys = radius_keys},
-    {"georadiusbymember", georadiusbymember_command, -5, CMD_WRITE, ONE_KEY, .find_keys = radius_keys},
-    {"georadiusbymember_ro", georadiusbymember_command, -5, CMD_READONLY, ONE_KEY, .find_keys = radius_keys},
-    {"geosearch", geosearch_command, -7, CMD_READONLY, ONE_KEY},
-    {"geosearchstore", geosearch_command, -8, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)},
-    {0}};
+    {"georadius", georadius_command, -6, CMD_WRITE, "3.2.0", "@write @geo @slow",
+     KEYS(KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 6, KEY_REPLACED), KEY_AFTER("STOREDIST", 6, KEY_REPLACED)),
+     .find_keys = radius_keys},
+    {"georadius_ro", georadius_command, -6, CMD_READONLY | CMD_SHOWN_MOVABLE, "3.2.10", "@read @geo @slow",
+     ONE_KEY(KEY_READ)},
+    {"georadiusbymember", georadiusbymember_command, -5, CMD_WRITE, "3.2.0", "@write @geo @slow",
+     KEYS(KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 5, KEY_REPLACED), KEY_AFTER("STOREDIST", 5, KEY_REPLACED)),
+     .find_keys = radius_keys},
+    {"georadiusbymember_ro", georadiusbymember_command, -5, CMD_READONLY | CMD_SHOWN_MOVABLE, "3.2.10",
+     "@read @geo @slow", ONE_KEY(KEY_READ)},
+    {"geosearch", geosearch_command, -7, CMD_READONLY, "6.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
+    {"geosearchstore", geosearch_command, -8, CMD_WRITE | CMD_DENYOOM, "6.2.0", "@write @geo @slow",
+     KEYS(KEY_AT(1, KEY_REPLACED), KEY_AT(2, KEY_READ))},
+    {0},
+};

@@ -1,6 +1,6 @@
 /* COPY, which 5.0 lacks. */
 #include "cmd/keys/dump.h"
-#include "cmd/setup.h"
+#include "cmd/keys/family.h"
 #include "db/keyspace.h"
 #include "exec/call.h"
 
@@ -38,6 +38,8 @@ static void copy_command(call *c) {
     reply_int(c->reply, 1);
 }
 
-static const command_spec commands[] = {{"copy", copy_command, -3, CMD_WRITE | CMD_DENYOOM, KEYS(1, 2, 1)}, {0}};
-
-void copy_commands_setup(void) { commands_register(commands); }
+const command_spec copy_commands[] = {
+    {"copy", copy_command, -3, CMD_WRITE | CMD_DENYOOM, "6.2.0", "@keyspace @write @slow",
+     KEYS(KEY_AT(1, KEY_READ), KEY_AT(2, KEY_REPLACED))},
+    {0},
+};

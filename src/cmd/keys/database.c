@@ -1,15 +1,12 @@
 /* Commands on a whole database. */
 #include "base/glob.h"
 #include "base/reclaim.h"
+#include "cmd/keys/family.h"
 #include "cmd/keys/scan.h"
-#include "cmd/setup.h"
 #include "db/keyspace.h"
+#include "persist/persist.h"
 
 enum { FLUSH_STEPS = 4096 /* enough for about 150,000 small keys */ };
-
-static void (*after_flushall)(void);
-
-void database_on_flushall(void (*flushed)(void)) { after_flushall = flushed; }
 
 static void dbsize_command(call *c) { reply_int(c->reply, (int64_t)db_size(c->db)); }
 
@@ -74,7 +71,7 @@ static void free_flushed(const call *c) {
 static void flushdb_command(call *c) {
     if (!check_flush_option(c)) return;
     size_t removed = keyspace_flush(c->db);
-    journal.dirty += removed;
+    journal_add_dirty(removed);
     if (removed) describe_flush(c);
     free_flushed(c);
     reply_ok(c->reply);
@@ -82,11 +79,11 @@ static void flushdb_command(call *c) {
 
 static void flushall_command(call *c) {
     if (!check_flush_option(c)) return;
-    for (int i = 0; i < live_keyspace.count; i++) journal.dirty += keyspace_flush(live_db(i));
+    for (int i = 0; i < live_keyspace.count; i++) journal_add_dirty(keyspace_flush(live_db(i)));
     describe_flush(c);
     free_flushed(c);
-    if (after_flushall) after_flushall();
-    journal.dirty++;
+    persist_after_flushall();
+    journal_add_dirty(1);
     reply_ok(c->reply);
 }
 
@@ -99,18 +96,18 @@ static void swapdb_command(call *c) {
         return;
     }
     keyspace_swap(live_db((int)first), live_db((int)second));
-    journal.dirty++;
+    journal_add_dirty(1);
     call_keep_request(c);
     reply_ok(c->reply);
 }
 
-static const command_spec commands[] = {{"dbsize", dbsize_command, 1, CMD_READONLY | CMD_FAST, NO_KEYS},
-                                        {"keys", keys_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, NO_KEYS},
-                                        {"randomkey", randomkey_command, 1, CMD_READONLY | CMD_RANDOM, NO_KEYS},
-                                        {"scan", scan_command, -2, CMD_READONLY | CMD_RANDOM, NO_KEYS},
-                                        {"flushdb", flushdb_command, -1, CMD_WRITE, NO_KEYS},
-                                        {"flushall", flushall_command, -1, CMD_WRITE, NO_KEYS},
-                                        {"swapdb", swapdb_command, 3, CMD_WRITE | CMD_FAST, NO_KEYS},
-                                        {0}};
-
-void database_commands_setup(void) { commands_register(commands); }
+const command_spec database_commands[] = {
+    {"dbsize", dbsize_command, 1, CMD_READONLY | CMD_FAST, "1.0.0", "@keyspace @read @fast", NO_KEYS},
+    {"keys", keys_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@keyspace @read @slow @dangerous", NO_KEYS},
+    {"randomkey", randomkey_command, 1, CMD_READONLY | CMD_RANDOM, "1.0.0", "@keyspace @read @slow", NO_KEYS},
+    {"scan", scan_command, -2, CMD_READONLY | CMD_RANDOM, "2.8.0", "@keyspace @read @slow", NO_KEYS},
+    {"flushdb", flushdb_command, -1, CMD_WRITE, "1.0.0", "@keyspace @write @slow @dangerous", NO_KEYS},
+    {"flushall", flushall_command, -1, CMD_WRITE, "1.0.0", "@keyspace @write @slow @dangerous", NO_KEYS},
+    {"swapdb", swapdb_command, 3, CMD_WRITE | CMD_FAST, "4.0.0", "@keyspace @write @fast @dangerous", NO_KEYS},
+    {0},
+};

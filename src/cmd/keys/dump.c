@@ -4,8 +4,8 @@
 #include "base/checked.h"
 #include "base/panic.h"
 #include "cmd/keys/expiry.h"
+#include "cmd/keys/family.h"
 #include "cmd/keys/migrate.h"
-#include "cmd/setup.h"
 #include "db/usage.h"
 #include "exec/call.h"
 #include "rdb/payload.h"
@@ -141,13 +141,15 @@ static void restore_command(call *c) {
     if (restore(c)) reply_ok(c->reply);
 }
 
-void dump_commands_setup(void) {
-    static const command_spec commands[] = {
-        {"dump", dump_command, 2, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-        {"restore", restore_command, -4, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-        {"restore-asking", restore_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_ASKING, ONE_KEY},
-        {"migrate", migrate_command, -6, CMD_WRITE | CMD_RANDOM, NO_KEYS, .find_keys = migrate_find_keys},
-        {0},
-    };
-    commands_register(commands);
-}
+const command_spec dump_commands[] = {
+    {"dump", dump_command, 2, CMD_READONLY | CMD_RANDOM, "2.6.0", "@keyspace @read @slow", ONE_KEY(KEY_READ)},
+    {"restore", restore_command, -4, CMD_WRITE | CMD_DENYOOM, "2.6.0", "@keyspace @write @slow @dangerous",
+     ONE_KEY(KEY_REPLACED)},
+    {"restore-asking", restore_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_ASKING, "3.0.0",
+     "@keyspace @write @slow @dangerous", ONE_KEY(KEY_REPLACED)},
+    {"migrate", migrate_command, -6, CMD_WRITE | CMD_RANDOM | CMD_NEVER_LOGGED, "2.6.0",
+     "@keyspace @write @slow @dangerous",
+     KEYS(KEY_AT(3, KEY_TAKEN_FROM), KEYS_AFTER("KEYS", -2, 0, KEY_TAKEN_FROM | KEY_INCOMPLETE)),
+     .find_keys = migrate_find_keys, SHOWN_KEYS(0, 0, 0), .hide_secrets = migrate_hide_secrets},
+    {0},
+};

@@ -2,7 +2,7 @@
 #include "cmd/keys/expiry.h"
 
 #include "base/checked.h"
-#include "cmd/setup.h"
+#include "cmd/keys/family.h"
 
 enum { IF_NONE = 1, IF_SOME = 2, IF_LATER = 4, IF_EARLIER = 8 };
 
@@ -110,13 +110,14 @@ static void persist_command(call *c) {
     reply_int(c->reply, o && expiry_remove(c, o, c->argv[1]));
 }
 
-static const command_spec commands[] = {{"expire", expire_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"pexpire", pexpire_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"expireat", expireat_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"pexpireat", pexpireat_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"ttl", ttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, ONE_KEY},
-                                        {"pttl", pttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, ONE_KEY},
-                                        {"persist", persist_command, 2, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {0}};
-
-void expiry_commands_setup(void) { commands_register(commands); }
+const command_spec expiry_commands[] = {
+    {"expire", expire_command, -3, CMD_WRITE | CMD_FAST, "1.0.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
+    {"pexpire", pexpire_command, -3, CMD_WRITE | CMD_FAST, "2.6.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
+    {"expireat", expireat_command, -3, CMD_WRITE | CMD_FAST, "1.2.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
+    {"pexpireat", pexpireat_command, -3, CMD_WRITE | CMD_FAST, "2.6.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
+    {"ttl", ttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, "1.0.0", "@keyspace @read @fast", ONE_KEY(KEY_READ)},
+    {"pttl", pttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, "2.6.0", "@keyspace @read @fast",
+     ONE_KEY(KEY_READ)},
+    {"persist", persist_command, 2, CMD_WRITE | CMD_FAST, "2.2.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
+    {0},
+};

@@ -1,7 +1,7 @@
 /* Commands on keys of any type. */
 #include "cmd/keys/keys.h"
 
-#include "cmd/setup.h"
+#include "cmd/keys/family.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "exec/call.h"
@@ -129,24 +129,35 @@ static void freq_subcommand(call *c) {
     }
 }
 
-static const subcommand object_subcommands[] = {
-    {"encoding", encoding_subcommand, 3, 3, .help = "<key> -- Name the encoding that Redis 5.0 would use."},
-    {"freq", freq_subcommand, 3, 3, .help = "<key> -- Give the logarithmic count of uses, under an LFU policy."},
-    {"idletime", idletime_subcommand, 3, 3, .help = "<key> -- Give the seconds since the last use."},
-    {"refcount", refcount_subcommand, 3, 3, .help = "<key> -- Give the reference count that Redis 5.0 would."},
-    {"help", call_reply_help, 2, 2, .help = NULL},
-    {0}};
+enum { OBJECT_FLAGS = CMD_READONLY | CMD_RANDOM };
+static const command_spec object_subcommands[] = {
+    {"encoding", encoding_subcommand, 3, OBJECT_FLAGS, "2.2.3", "@keyspace @read @slow", KEYS(KEY_AT(2, KEY_INSPECTED)),
+     .help = "<key> -- Name the encoding that Redis 5.0 would use."},
+    {"freq", freq_subcommand, 3, OBJECT_FLAGS, "4.0.0", "@keyspace @read @slow", KEYS(KEY_AT(2, KEY_INSPECTED)),
+     .help = "<key> -- Give the logarithmic count of uses, under an LFU policy."},
+    {"idletime", idletime_subcommand, 3, OBJECT_FLAGS, "2.2.3", "@keyspace @read @slow", KEYS(KEY_AT(2, KEY_INSPECTED)),
+     .help = "<key> -- Give the seconds since the last use."},
+    {"refcount", refcount_subcommand, 3, OBJECT_FLAGS, "2.2.3", "@keyspace @read @slow", KEYS(KEY_AT(2, KEY_INSPECTED)),
+     .help = "<key> -- Give the reference count that Redis 5.0 would."},
+    {"help", call_reply_help, 2, OBJECT_FLAGS, "5.0.0", "@keyspace @slow", NO_KEYS},
+    {0},
+};
 
-static const command_spec commands[] = {
-    {"del", del_command, -2, CMD_WRITE, KEYS(1, -1, 1)},
-    {"unlink", del_command, -2, CMD_WRITE | CMD_FAST, KEYS(1, -1, 1)},
-    {"exists", exists_command, -2, CMD_READONLY | CMD_FAST, KEYS(1, -1, 1)},
-    {"touch", exists_command, -2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"type", type_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"rename", rename_command, 3, CMD_WRITE, KEYS(1, 2, 1)},
-    {"renamenx", renamenx_command, 3, CMD_WRITE | CMD_FAST, KEYS(1, 2, 1)},
-    {"move", move_command, 3, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"object", NULL, -2, CMD_READONLY | CMD_RANDOM, KEYS(2, 2, 1), .subcommands = object_subcommands},
-    {0}};
-
-void key_commands_setup(void) { commands_register(commands); }
+const command_spec key_commands[] = {
+    {"del", del_command, -2, CMD_WRITE, "1.0.0", "@keyspace @write @slow", KEYS(KEY_RANGE(1, -1, 1, KEY_DELETED))},
+    {"unlink", del_command, -2, CMD_WRITE | CMD_FAST, "4.0.0", "@keyspace @write @fast",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_DELETED))},
+    {"exists", exists_command, -2, CMD_READONLY | CMD_FAST, "1.0.0", "@keyspace @read @fast",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
+    {"touch", exists_command, -2, CMD_READONLY | CMD_FAST, "3.2.1", "@keyspace @read @fast",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED)), SHOWN_KEYS(1, 1, 1)},
+    {"type", type_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@keyspace @read @fast", ONE_KEY(KEY_INSPECTED)},
+    {"rename", rename_command, 3, CMD_WRITE, "1.0.0", "@keyspace @write @slow",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_REPLACED))},
+    {"renamenx", renamenx_command, 3, CMD_WRITE | CMD_FAST, "1.0.0", "@keyspace @write @fast",
+     KEYS(KEY_AT(1, KEY_TAKEN_FROM), KEY_AT(2, KEY_CREATED))},
+    {"move", move_command, 3, CMD_WRITE | CMD_FAST, "1.0.0", "@keyspace @write @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"object", NULL, -2, OBJECT_FLAGS, "2.2.3", "@slow", NO_KEYS, .subcommands = object_subcommands,
+     SHOWN_KEYS(2, 2, 1)},
+    {0},
+};

@@ -4,7 +4,7 @@
 #include "cmd/keys/migrate_link.h"
 #include "rdb/payload.h"
 
-enum { KEY_AT = 3, FIRST_OPTION_AT = 6, DEFAULT_TIMEOUT_MS = 1000, SEND_BATCH = 64 << 10 };
+enum { KEY_WORD = 3, FIRST_OPTION_AT = 6, DEFAULT_TIMEOUT_MS = 1000, SEND_BATCH = 64 << 10 };
 
 typedef struct {
     bool copy, replace;
@@ -18,20 +18,21 @@ typedef struct {
     buf problem; /* the first error, which is the reply */
 } migration;
 
-size_t migrate_find_keys(const slice *argv, size_t argc, size_t *positions) {
-    size_t first = KEY_AT, end = KEY_AT + 1;
-    for (size_t at = FIRST_OPTION_AT; at < argc && !argv[KEY_AT].len; at += slice_is(argv[at], "auth") ? 2 : 1) {
+void migrate_find_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    size_t first = KEY_WORD, end = KEY_WORD + 1;
+    for (size_t at = FIRST_OPTION_AT; at < argc && !argv[KEY_WORD].len; at += slice_is(argv[at], "auth") ? 2 : 1) {
         if (!slice_is(argv[at], "keys")) continue;
         first = at + 1;
         end = argc;
         break;
     }
-    for (size_t at = first; at < end; at++) positions[at - first] = at;
-    return end - first;
+    for (size_t at = first; at < end; at++) key_visit(visitor, at, KEY_TAKEN_FROM);
 }
 
+void migrate_hide_secrets(slice *argv, size_t argc) { command_hide_after(argv, argc, FIRST_OPTION_AT, "auth", 1); }
+
 static bool parse_arguments(call *c, migration *m) {
-    *m = (migration){.keys = &c->argv[KEY_AT], .key_count = 1};
+    *m = (migration){.keys = &c->argv[KEY_WORD], .key_count = 1};
     for (size_t at = FIRST_OPTION_AT; at < c->argc; at++) {
         if (arg_is(c, at, "copy")) {
             m->copy = true;
@@ -41,7 +42,7 @@ static bool parse_arguments(call *c, migration *m) {
             m->password = &c->argv[++at];
         } else if (!arg_is(c, at, "keys")) {
             return call_fail(c, ERR_SYNTAX);
-        } else if (c->argv[KEY_AT].len) {
+        } else if (c->argv[KEY_WORD].len) {
             return call_fail(c, "ERR When using MIGRATE KEYS option, the key argument must be set to the empty string");
         } else {
             m->keys = c->argv + at + 1;

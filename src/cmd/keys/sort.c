@@ -1,12 +1,11 @@
 /* SORT: collects the elements, gives each its weight, orders them, and replies with or stores a window of them. */
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
-#include "cmd/setup.h"
+#include "cmd/keys/family.h"
 #include "types/hash.h"
 #include "types/list.h"
 #include "types/set.h"
@@ -74,15 +73,13 @@ static bool parse_options(call *c, sort_options *options) {
     return true;
 }
 
-static size_t sort_keys(const slice *argv, size_t argc, size_t *positions) {
-    size_t count = 1;
-    positions[0] = 1;
+static void sort_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    size_t target = 0;
     for (size_t at = 2; at + 1 < argc; at += 1 + option_operands(argv, at)) {
-        if (!slice_is(argv[at], "store")) continue;
-        positions[1] = at + 1;
-        count = 2;
+        if (slice_is(argv[at], "store")) target = at + 1;
     }
-    return count;
+    key_visit(visitor, 1, KEY_READ);
+    if (target) key_visit(visitor, target, KEY_REPLACED);
 }
 
 static text_place keep_text(sort_job *job, slice bytes) {
@@ -308,10 +305,8 @@ static void sort_command(call *c) {
     buf_free(&job.key);
 }
 
-void sort_commands_setup(void) {
-    static const command_spec commands[] = {
-        {"sort", sort_command, -2, CMD_WRITE | CMD_DENYOOM, ONE_KEY, .find_keys = sort_keys}, {0}};
-    /* As in 5.0, ALPHA follows the environment's locale, and so does Lua's comparison of strings. */
-    setlocale(LC_COLLATE, "");
-    commands_register(commands);
-}
+const command_spec sort_commands[] = {
+    {"sort", sort_command, -2, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @set @sortedset @list @slow @dangerous",
+     KEYS(KEY_AT(1, KEY_READ), KEY_ANYWHERE(KEY_READ), KEY_ANYWHERE(KEY_REPLACED)), .find_keys = sort_keys},
+    {0},
+};

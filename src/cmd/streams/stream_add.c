@@ -322,9 +322,14 @@ static void xidmprecord_command(call *c) {
 }
 
 const command_spec stream_add_commands[] = {
-    {"xadd", xadd_command, -5, CMD_WRITE | CMD_DENYOOM | CMD_RANDOM | CMD_FAST, ONE_KEY},
-    {"xtrim", xtrim_command, -2, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
-    {"xsetid", xsetid_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {"xcfgset", xcfgset_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {"xidmprecord", xidmprecord_command, 5, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-    {0}};
+    {"xadd", xadd_command, -5, CMD_WRITE | CMD_DENYOOM | CMD_RANDOM | CMD_FAST, "5.0.0", "@write @stream @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"xtrim", xtrim_command, -2, CMD_WRITE | CMD_RANDOM | CMD_FAST, "5.0.0", "@write @stream @slow",
+     ONE_KEY(KEY_SHRUNK)},
+    {"xsetid", xsetid_command, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "5.0.0", "@write @stream @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"xcfgset", xcfgset_command, -2, CMD_WRITE | CMD_FAST, "8.6.0", "@write @stream @fast", ONE_KEY(KEY_UPDATED)},
+    {"xidmprecord", xidmprecord_command, 5, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "8.6.2", "@write @stream @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {0},
+};

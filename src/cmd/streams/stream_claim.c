@@ -306,7 +306,10 @@ static void xnack_command(call *c) {
 }
 
 const command_spec stream_claim_commands[] = {
-    {"xclaim", xclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
-    {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, ONE_KEY},
-    {"xnack", xnack_command, -7, CMD_WRITE | CMD_FAST, ONE_KEY},
-    {0}};
+    {"xclaim", xclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, "5.0.0", "@write @stream @fast",
+     ONE_KEY(KEY_UPDATED)},
+    {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, "6.2.0", "@write @stream @fast",
+     ONE_KEY(KEY_SHRUNK)},
+    {"xnack", xnack_command, -7, CMD_WRITE | CMD_FAST, "8.8.0", "@write @stream @fast", ONE_KEY(KEY_UPDATED)},
+    {0},
+};

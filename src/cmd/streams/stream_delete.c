@@ -136,8 +136,11 @@ static void delete_with_references(call *c, bool acknowledges) {
 static void xdelex_command(call *c) { delete_with_references(c, false); }
 static void xackdel_command(call *c) { delete_with_references(c, true); }
 
-const command_spec stream_delete_commands[] = {{"xack", xack_command, -4, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                               {"xdel", xdel_command, -3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                               {"xdelex", xdelex_command, -5, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                               {"xackdel", xackdel_command, -6, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                               {0}};
+const command_spec stream_delete_commands[] = {
+    {"xack", xack_command, -4, CMD_WRITE | CMD_FAST, "5.0.0", "@write @stream @fast", ONE_KEY(KEY_UPDATED)},
+    {"xdel", xdel_command, -3, CMD_WRITE | CMD_FAST, "5.0.0", "@write @stream @fast", ONE_KEY(KEY_SHRUNK)},
+    {"xdelex", xdelex_command, -5, CMD_WRITE | CMD_FAST, "8.2.0", "@write @stream @fast", ONE_KEY(KEY_SHRUNK)},
+    {"xackdel", xackdel_command, -6, CMD_WRITE | CMD_FAST, "8.2.0", "@write @stream @fast",
+     ONE_KEY(KEY_RW | KEY_UPDATE | KEY_DELETE)},
+    {0},
+};

@@ -123,16 +123,25 @@ static void unfit_command(call *c) {
     call_fail_subcommand(c);
 }
 
-static const subcommand subcommands[] = {
-    {"create", create_command, 5, 8,
-     "<key> <group> <id or $> [MKSTREAM] [ENTRIESREAD <n>] -- Create a group that has read up to that ID.", false},
-    {"setid", setid_command, 5, 7, "<key> <group> <id or $> [ENTRIESREAD <n>] -- Set the last delivered ID.", false},
-    {"destroy", destroy_command, 4, 4, "<key> <group> -- Remove a group with its pending entries.", true},
-    {"createconsumer", createconsumer_command, 5, 5, "<key> <group> <consumer> -- Add a consumer.", false},
-    {"delconsumer", delconsumer_command, 5, 5,
-     "<key> <group> <consumer> -- Remove a consumer with its pending entries.", true},
-    {"help", call_reply_help, 2, 0, "-- Show this list.", true},
-    {0}};
+enum { XGROUP_FLAGS = CMD_WRITE | CMD_DENYOOM };
+static const command_spec subcommands[] = {
+    {"create", create_command, -5, XGROUP_FLAGS, "5.0.0", "@write @stream @slow", KEYS(KEY_AT(2, KEY_ADDED_TO)),
+     .most_words = 8,
+     .help = "<key> <group> <id or $> [MKSTREAM] [ENTRIESREAD <n>] -- Create a group that has read up to that ID."},
+    {"setid", setid_command, -5, XGROUP_FLAGS, "5.0.0", "@write @stream @slow", KEYS(KEY_AT(2, KEY_UPDATED)),
+     .most_words = 7, .help = "<key> <group> <id or $> [ENTRIESREAD <n>] -- Set the last delivered ID."},
+    {"destroy", destroy_command, 4, CMD_WRITE, "5.0.0", "@write @stream @slow", KEYS(KEY_AT(2, KEY_SHRUNK)),
+     .help = "<key> <group> -- Remove a group with its pending entries."},
+    {"createconsumer", createconsumer_command, 5, XGROUP_FLAGS, "6.2.0", "@write @stream @slow",
+     KEYS(KEY_AT(2, KEY_ADDED_TO)), .help = "<key> <group> <consumer> -- Add a consumer."},
+    {"delconsumer", delconsumer_command, 5, CMD_WRITE, "5.0.0", "@write @stream @slow", KEYS(KEY_AT(2, KEY_SHRUNK)),
+     .help = "<key> <group> <consumer> -- Remove a consumer with its pending entries."},
+    {"help", call_reply_help, -2, CMD_WRITE, "5.0.0", "@stream @slow", NO_KEYS, .help = "-- Show this list."},
+    {0},
+};
 
 const command_spec stream_group_commands[] = {
-    {"xgroup", unfit_command, -2, CMD_WRITE | CMD_DENYOOM, KEYS(2, 2, 1), .subcommands = subcommands}, {0}};
+    {"xgroup", unfit_command, -2, XGROUP_FLAGS, "5.0.0", "@slow", NO_KEYS, .subcommands = subcommands,
+     SHOWN_KEYS(2, 2, 1)},
+    {0},
+};

@@ -276,16 +276,23 @@ static void unfit_command(call *c) {
     }
 }
 
-static const subcommand subcommands[] = {
-    {"consumers", consumers_command, 4, 4, "<key> <group> -- List the consumers of a group.", false},
-    {"groups", groups_command, 3, 3, "<key> -- List the groups of a stream.", false},
-    {"health", health_command, 3, 3, "<key> -- Show each group's lag, stuck entries and losses.", false},
-    {"stream", stream_command, 3, 0, "<key> [FULL [COUNT <n>]] -- Describe a stream, or list all that it holds.",
-     false},
-    {"help", call_reply_help, 2, 0, "-- Show this list.", false},
-    {0}};
+enum { XINFO_FLAGS = CMD_READONLY | CMD_RANDOM };
+static const command_spec subcommands[] = {
+    {"consumers", consumers_command, 4, XINFO_FLAGS, "5.0.0", "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+     .help = "<key> <group> -- List the consumers of a group."},
+    {"groups", groups_command, 3, XINFO_FLAGS, "5.0.0", "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+     .help = "<key> -- List the groups of a stream."},
+    {"health", health_command, 3, XINFO_FLAGS, SINCE_FRESHET, "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+     .help = "<key> -- Show each group's lag, stuck entries and losses."},
+    {"stream", stream_command, -3, XINFO_FLAGS, "5.0.0", "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+     .help = "<key> [FULL [COUNT <n>]] -- Describe a stream, or list all that it holds."},
+    {"help", call_reply_help, -2, XINFO_FLAGS, "5.0.0", "@stream @slow", NO_KEYS, .help = "-- Show this list."},
+    {0},
+};
 
 const command_spec stream_info_commands[] = {
-    {"xpending", xpending_command, -3, CMD_READONLY | CMD_RANDOM, ONE_KEY},
-    {"xinfo", unfit_command, -2, CMD_READONLY | CMD_RANDOM, KEYS(2, 2, 1), .subcommands = subcommands},
-    {0}};
+    {"xpending", xpending_command, -3, CMD_READONLY | CMD_RANDOM, "5.0.0", "@read @stream @slow", ONE_KEY(KEY_READ)},
+    {"xinfo", unfit_command, -2, XINFO_FLAGS, "5.0.0", "@slow", NO_KEYS, .subcommands = subcommands,
+     SHOWN_KEYS(2, 2, 1)},
+    {0},
+};

@@ -1,6 +1,6 @@
 #include "cmd/streams/stream_read.h"
 
-#include "exec/block.h"
+#include "exec/blocking.h"
 
 /* As in 5.0, for a read without COUNT. */
 enum { WOKEN_COUNT = 1000 };
@@ -144,20 +144,20 @@ void stream_read_wait(call *c, const read_request *read) {
         reply_null_array(c->reply);
         return;
     }
-    block_on_keys(c, &(block_terms){.keys = c->argv + c->argc - 2 * read->source_count,
-                                    .key_count = read->source_count,
-                                    .type = TYPE_STREAM,
-                                    .on_any_change = read->in_group,
-                                    .queue = read->group,
-                                    .variant = queue_variant(read),
-                                    .in_turn = read->in_group,
-                                    .deadline = read->deadline,
-                                    .retry_at = first_due(read),
-                                    .argv = read->in_group || c->woken ? NULL : resolve_futures(c, read),
-                                    .label = read->consumer});
+    blocking_wait_for_keys(c, &(blocking_terms){.keys = c->argv + c->argc - 2 * read->source_count,
+                                                .key_count = read->source_count,
+                                                .type = TYPE_STREAM,
+                                                .on_any_change = read->in_group,
+                                                .queue = read->group,
+                                                .variant = queue_variant(read),
+                                                .in_turn = read->in_group,
+                                                .deadline = read->deadline,
+                                                .retry_at = first_due(read),
+                                                .argv = read->in_group || c->woken ? NULL : resolve_futures(c, read),
+                                                .label = read->consumer});
 }
 
-size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions) {
+void stream_read_visit_keys(const slice *argv, size_t argc, unsigned access, key_visitor *visitor) {
     size_t at = 1;
     while (at < argc && !slice_is(argv[at], "streams")) {
         if (slice_is(argv[at], "group")) {
@@ -167,11 +167,10 @@ size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions) 
         } else if (slice_is(argv[at], "noack")) {
             at += 1;
         } else {
-            return 0;
+            return;
         }
     }
-    if (at >= argc || (argc - at - 1) % 2) return 0;
+    if (at >= argc || (argc - at - 1) % 2) return;
     size_t count = (argc - at - 1) / 2;
-    for (size_t i = 0; i < count; i++) positions[i] = at + 1 + i;
-    return count;
+    for (size_t i = 0; i < count; i++) key_visit(visitor, at + 1 + i, access);
 }

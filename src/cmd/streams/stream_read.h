@@ -40,4 +40,4 @@ bool stream_read_parse(call *c, bool in_group, read_request *read);
  * labelled with their consumers' names. */
 void stream_read_wait(call *c, const read_request *read);
 
-size_t stream_read_find_keys(const slice *argv, size_t argc, size_t *positions);
+void stream_read_visit_keys(const slice *argv, size_t argc, unsigned access, key_visitor *visitor);

@@ -6,6 +6,7 @@
 #include "base/num.h"
 #include "base/words.h"
 #include "config/config.h"
+#include "config/setting.h"
 
 rule_book stream_rules = {.generation = 1};
 
@@ -246,17 +247,18 @@ static void format_lines(const rule_kind *kind, buf *out) {
     static bool kind##_set(slice value, buf *problem) { return replace_rules(&(kind), value, problem); }               \
     static void kind##_get(buf *value) { format_list(&(kind), value); }                                                \
     static void kind##_rewrite(buf *lines) { format_lines(&(kind), lines); }                                           \
-    static custom_setting kind##_setting = {NULL, kind##_add, kind##_set, kind##_get, kind##_rewrite};
+    static custom_setting kind##_setting = {kind##_add, kind##_set, kind##_get, kind##_rewrite};
 
 DEFINE_SETTING(stream_kind)
 DEFINE_SETTING(group_kind)
 
 void stream_rules_setup(void (*changed)(void)) {
     on_change = changed;
-    stream_kind_setting.name = stream_kind.setting;
-    group_kind_setting.name = group_kind.setting;
-    config_define(&stream_kind_setting);
-    config_define(&group_kind_setting);
+    static setting rows[] = {
+        {NULL, SETTING_CUSTOM(&stream_kind_setting)}, {NULL, SETTING_CUSTOM(&group_kind_setting)}, {0}};
+    rows[0].name = stream_kind.setting;
+    rows[1].name = group_kind.setting;
+    config_add_settings(rows);
 }
 
 /* So that a rule for `orders:*` cannot erase `orders:1:dead`. */

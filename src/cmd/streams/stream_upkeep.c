@@ -8,8 +8,9 @@
 #include "cmd/streams/stream_effect.h"
 #include "cmd/streams/stream_trimming.h"
 #include "db/keyspace.h"
-#include "exec/block.h"
+#include "exec/blocking.h"
 #include "exec/commit.h"
+#include "exec/pause.h"
 
 enum {
     PAUSE_MS = 400,           /* between two visits to a busy stream */
@@ -103,7 +104,7 @@ static void mark_waiting(void *context, slice name) {
 
 static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t ttl) {
     static buf lapsed;
-    block_each_reader(ref->db, ref->key, g->member.name, mark_waiting, &(roll_call){g, ref->now});
+    blocking_each_reader(ref->db, ref->key, g->member.name, mark_waiting, &(roll_call){g, ref->now});
     int64_t first = INT64_MAX, next = INT64_MAX;
     for (size_t i = 0; i < g->consumers.count; i++) {
         stream_consumer *consumer = stream_consumer_at(g, i);
@@ -193,7 +194,7 @@ static void start_survey(void) {
     survey.db = stream_rules.any_timed ? 0 : INT32_MAX;
     survey.cursor = 0;
     if (!stream_rules.for_groups.count) return;
-    for (int i = 0; i < live_keyspace.count; i++) block_signal_db(live_db(i));
+    for (int i = 0; i < live_keyspace.count; i++) blocking_signal_db(live_db(i));
     commit_all();
 }
 
@@ -205,7 +206,7 @@ int64_t stream_upkeep_run(void) {
     }
     if (likely(!survey.wanted && !is_surveying() && heap_next_due(&timers) > clock_now()))
         return heap_next_due(&timers);
-    if (gate_is_paused()) return gate_paused_until();
+    if (pause_is_on()) return NEVER;
 
     if (survey.wanted) start_survey();
     for (int64_t end = clock_monotonic_us() + SLICE_US; clock_monotonic_us() < end;) {

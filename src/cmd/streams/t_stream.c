@@ -1,11 +1,11 @@
 /* The stream type, and the commands that read entries: XLEN, XRANGE, XREVRANGE, XREAD and XREADGROUP. */
 #include "cmd/streams/t_stream.h"
 
-#include "cmd/setup.h"
 #include "cmd/streams/stream_dead_letter.h"
 #include "cmd/streams/stream_effect.h"
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
+#include "cmd/streams/stream_upkeep.h"
 #include "rdb/codec.h"
 #include "stream/digest.h"
 
@@ -302,30 +302,44 @@ static void read_command(call *c, bool in_group) {
 static void xread_command(call *c) { read_command(c, false); }
 static void xreadgroup_command(call *c) { read_command(c, true); }
 
+static void xread_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    stream_read_visit_keys(argv, argc, KEY_READ, visitor);
+}
+
+/* A group's read changes who owns what, and may dead-letter. Redis asks only for the right to read. */
+static void xreadgroup_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    stream_read_visit_keys(argv, argc, KEY_EXCHANGED, visitor);
+}
+
 static const command_spec reading_commands[] = {
-    {"xlen", xlen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-    {"xrange", xrange_command, -4, CMD_READONLY, ONE_KEY},
-    {"xrevrange", xrevrange_command, -4, CMD_READONLY, ONE_KEY},
-    {"xread", xread_command, -4, CMD_READONLY | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, ONE_KEY,
-     .find_keys = stream_read_find_keys},
-    {"xreadgroup", xreadgroup_command, -7, CMD_WRITE | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, ONE_KEY,
-     .find_keys = stream_read_find_keys},
-    {0}};
+    {"xlen", xlen_command, 2, CMD_READONLY | CMD_FAST, "5.0.0", "@read @stream @fast", ONE_KEY(KEY_INSPECTED)},
+    {"xrange", xrange_command, -4, CMD_READONLY, "5.0.0", "@read @stream @slow", ONE_KEY(KEY_READ)},
+    {"xrevrange", xrevrange_command, -4, CMD_READONLY, "5.0.0", "@read @stream @slow", ONE_KEY(KEY_READ)},
+    {"xread", xread_command, -4, CMD_READONLY | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, "5.0.0",
+     "@read @stream @slow @blocking", KEYS(KEYS_AFTER("STREAMS", 1, 2, KEY_READ)), .find_keys = xread_keys,
+     SHOWN_KEYS(1, 1, 1)},
+    {"xreadgroup", xreadgroup_command, -7, CMD_WRITE | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, "5.0.0",
+     "@write @stream @slow @blocking", KEYS(KEYS_AFTER("STREAMS", 4, 2, KEY_EXCHANGED)), .find_keys = xreadgroup_keys,
+     SHOWN_KEYS(1, 1, 1)},
+    {0},
+};
 
 static const char *stream_encoding(const void *value) {
     (void)value;
     return "stream";
 }
 
-void stream_commands_setup(void) {
+static void setup(void) {
     static const value_ops ops = {"stream",      stream_free,   stream_copy,           stream_encoding,
                                   stream_memory, stream_digest, .codec = &stream_codec};
     object_define_type(TYPE_STREAM, &ops);
-    commands_register(reading_commands);
-    commands_register(stream_add_commands);
-    commands_register(stream_delete_commands);
-    commands_register(stream_claim_commands);
-    commands_register(stream_group_commands);
-    commands_register(stream_info_commands);
     stream_upkeep_setup();
 }
+
+const feature streams_feature = {
+    COMMAND_TABLES(reading_commands, stream_add_commands, stream_delete_commands, stream_claim_commands,
+                   stream_group_commands, stream_info_commands),
+    INFO_PARTS({"Streams", stream_upkeep_info, .on_request = true}),
+    .setup = setup,
+    .end_turn = stream_upkeep_run,
+};

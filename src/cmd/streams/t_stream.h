@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/streams/stream_support.h"
+#include "exec/feature.h"
 
 enum {
     STREAM_RWR_REVERSE = 1 << 0,
@@ -26,3 +27,5 @@ typedef struct {
  * they are delivered to it. */
 size_t streamReplyWithRange(reply *r, const stream_ref *ref, stream_range range, const stream_reader *reader,
                             unsigned flags);
+
+extern const feature streams_feature;

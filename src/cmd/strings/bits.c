@@ -3,7 +3,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "cmd/setup.h"
+#include "cmd/strings/family.h"
 #include "cmd/strings/t_string.h"
 #include "types/bitmap.h"
 
@@ -254,12 +254,20 @@ static void bitfield_command(call *c) {
     if (writes) journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", writes);
 }
 
-static const command_spec commands[] = {{"setbit", setbit_command, 4, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-                                        {"getbit", getbit_command, 3, CMD_READONLY | CMD_FAST, ONE_KEY},
-                                        {"bitcount", bitcount_command, -2, CMD_READONLY, ONE_KEY},
-                                        {"bitpos", bitpos_command, -3, CMD_READONLY, ONE_KEY},
-                                        {"bitop", bitop_command, -4, CMD_WRITE | CMD_DENYOOM, KEYS(2, -1, 1)},
-                                        {"bitfield", bitfield_command, -2, CMD_WRITE | CMD_DENYOOM, ONE_KEY},
-                                        {0}};
+static void bitfield_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    bool writes = false;
+    for (size_t at = 2; at < argc; at++) writes |= slice_is(argv[at], "set") || slice_is(argv[at], "incrby");
+    key_visit(visitor, 1, writes ? KEY_EXCHANGED : KEY_READ);
+}
 
-void bit_commands_setup(void) { commands_register(commands); }
+const command_spec bit_commands[] = {
+    {"setbit", setbit_command, 4, CMD_WRITE | CMD_DENYOOM, "2.2.0", "@write @bitmap @slow", ONE_KEY(KEY_EXCHANGED)},
+    {"getbit", getbit_command, 3, CMD_READONLY | CMD_FAST, "2.2.0", "@read @bitmap @fast", ONE_KEY(KEY_READ)},
+    {"bitcount", bitcount_command, -2, CMD_READONLY, "2.6.0", "@read @bitmap @slow", ONE_KEY(KEY_READ)},
+    {"bitpos", bitpos_command, -3, CMD_READONLY, "2.8.7", "@read @bitmap @slow", ONE_KEY(KEY_READ)},
+    {"bitop", bitop_command, -4, CMD_WRITE | CMD_DENYOOM, "2.6.0", "@write @bitmap @slow",
+     KEYS(KEY_AT(2, KEY_REPLACED), KEY_RANGE(3, -1, 1, KEY_READ))},
+    {"bitfield", bitfield_command, -2, CMD_WRITE | CMD_DENYOOM, "3.2.0", "@write @bitmap @slow",
+     ONE_KEY(KEY_EXCHANGED | KEY_VARIABLE), .find_keys = bitfield_keys},
+    {0},
+};

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "cmd/setup.h"
+#include "cmd/strings/family.h"
 #include "cmd/strings/t_string.h"
 #include "exec/gates.h"
 #include "types/hll.h"
@@ -221,11 +221,15 @@ static void pfselftest_command(call *c) {
     }
 }
 
-static const command_spec commands[] = {{"pfadd", pfadd_command, -2, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ONE_KEY},
-                                        {"pfcount", pfcount_command, -2, CMD_READONLY, KEYS(1, -1, 1)},
-                                        {"pfmerge", pfmerge_command, -2, CMD_WRITE | CMD_DENYOOM, KEYS(1, -1, 1)},
-                                        {"pfdebug", pfdebug_command, -3, CMD_WRITE, NO_KEYS},
-                                        {"pfselftest", pfselftest_command, 1, CMD_ADMIN, NO_KEYS},
-                                        {0}};
-
-void hyperloglog_commands_setup(void) { commands_register(commands); }
+const command_spec hyperloglog_commands[] = {
+    {"pfadd", pfadd_command, -2, CMD_WRITE | CMD_DENYOOM | CMD_FAST, "2.8.9", "@write @hyperloglog @fast",
+     ONE_KEY(KEY_ADDED_TO)},
+    {"pfcount", pfcount_command, -2, CMD_READONLY | CMD_MAY_REPLICATE, "2.8.9", "@read @hyperloglog @slow",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_RW | KEY_ACCESS))},
+    {"pfmerge", pfmerge_command, -2, CMD_WRITE | CMD_DENYOOM, "2.8.9", "@write @hyperloglog @slow",
+     KEYS(KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_INSERT), KEY_RANGE(2, -1, 1, KEY_READ))},
+    {"pfdebug", pfdebug_command, -3, CMD_WRITE, "2.8.9", "@write @hyperloglog @admin @slow @dangerous",
+     KEYS(KEY_AT(2, KEY_RW | KEY_ACCESS)), SHOWN_KEYS(0, 0, 0)},
+    {"pfselftest", pfselftest_command, 1, CMD_ADMIN, "2.8.9", "@hyperloglog @admin @slow @dangerous", NO_KEYS},
+    {0},
+};

@@ -73,7 +73,11 @@ static void delifeq_command(call *c) {
     if (call_write(c, c->argv[1], TYPE_STRING, &o)) delete_if(c, o, &(string_condition){.at = 2});
 }
 
-const command_spec string_condition_commands[] = {{"digest", digest_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-                                                  {"delex", delex_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                                  {"delifeq", delifeq_command, 3, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                                  {0}};
+const command_spec string_condition_commands[] = {
+    {"digest", digest_command, 2, CMD_READONLY | CMD_FAST, "8.4.0", "@read @string @fast", ONE_KEY(KEY_READ)},
+    {"delex", delex_command, -2, CMD_WRITE | CMD_FAST, "8.4.0", "@write @string @fast",
+     ONE_KEY(KEY_SHRUNK | KEY_VARIABLE)},
+    {"delifeq", delifeq_command, 3, CMD_WRITE | CMD_FAST, SINCE_VALKEY, "@write @string @fast",
+     ONE_KEY(KEY_TAKEN_FROM)},
+    {0},
+};

@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "cmd/keys/expiry.h"
-#include "cmd/setup.h"
+#include "cmd/strings/family.h"
 #include "cmd/strings/string_condition.h"
 
 typedef enum { SET_ALWAYS, SET_IF_MISSING, SET_IF_PRESENT } set_condition;
@@ -253,13 +253,6 @@ static void msetex_command(call *c) {
     reply_int(c->reply, fits);
 }
 
-static size_t msetex_keys(const slice *argv, size_t argc, size_t *positions) {
-    int64_t count;
-    if (argc < 2 || !num_parse_i64(argv[1], &count) || (uint64_t)count > (argc - 2) / 2) return 0;
-    for (size_t i = 0; i < (size_t)count; i++) positions[i] = 2 + 2 * i;
-    return (size_t)count;
-}
-
 static void strlen_command(call *c) {
     object *o;
     if (call_read(c, c->argv[1], TYPE_STRING, &o)) reply_int(c->reply, (int64_t)string_of(o).len);
@@ -370,33 +363,40 @@ static void incrbyfloat_command(call *c) {
     reply_bulk(c->reply, text);
 }
 
+static void set_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    bool tells_of_old = false;
+    for (size_t at = 3; at < argc; at++) {
+        tells_of_old |= slice_is(argv[at], "get") || (argv[at].len > 2 && slice_is((slice){argv[at].ptr, 2}, "if"));
+    }
+    key_visit(visitor, 1, tells_of_old ? KEY_EXCHANGED : KEY_REPLACED);
+}
+
 enum { GROWS = CMD_WRITE | CMD_DENYOOM };
 
-static const command_spec commands[] = {{"get", get_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-                                        {"set", set_command, -3, GROWS, ONE_KEY},
-                                        {"setnx", setnx_command, 3, GROWS | CMD_FAST, ONE_KEY},
-                                        {"setex", setex_command, 4, GROWS, ONE_KEY},
-                                        {"psetex", psetex_command, 4, GROWS, ONE_KEY},
-                                        {"getset", getset_command, 3, GROWS, ONE_KEY},
-                                        {"getdel", getdel_command, 2, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"getex", getex_command, -2, CMD_WRITE | CMD_FAST, ONE_KEY},
-                                        {"mget", mget_command, -2, CMD_READONLY | CMD_FAST, KEYS(1, -1, 1)},
-                                        {"mset", mset_command, -3, GROWS, KEYS(1, -1, 2)},
-                                        {"msetnx", msetnx_command, -3, GROWS, KEYS(1, -1, 2)},
-                                        {"msetex", msetex_command, -4, GROWS, NO_KEYS, .find_keys = msetex_keys},
-                                        {"strlen", strlen_command, 2, CMD_READONLY | CMD_FAST, ONE_KEY},
-                                        {"getrange", getrange_command, 4, CMD_READONLY, ONE_KEY},
-                                        {"substr", getrange_command, 4, CMD_READONLY, ONE_KEY},
-                                        {"setrange", setrange_command, 4, GROWS, ONE_KEY},
-                                        {"append", append_command, 3, GROWS, ONE_KEY},
-                                        {"incr", incr_command, 2, GROWS | CMD_FAST, ONE_KEY},
-                                        {"decr", decr_command, 2, GROWS | CMD_FAST, ONE_KEY},
-                                        {"incrby", incrby_command, 3, GROWS | CMD_FAST, ONE_KEY},
-                                        {"decrby", decrby_command, 3, GROWS | CMD_FAST, ONE_KEY},
-                                        {"incrbyfloat", incrbyfloat_command, 3, GROWS | CMD_FAST, ONE_KEY},
-                                        {0}};
-
-void string_commands_setup(void) {
-    commands_register(commands);
-    commands_register(string_condition_commands);
-}
+const command_spec string_commands[] = {
+    {"get", get_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@read @string @fast", ONE_KEY(KEY_READ)},
+    {"set", set_command, -3, GROWS, "1.0.0", "@write @string @slow", ONE_KEY(KEY_EXCHANGED | KEY_VARIABLE),
+     .find_keys = set_keys},
+    {"setnx", setnx_command, 3, GROWS | CMD_FAST, "1.0.0", "@write @string @fast", ONE_KEY(KEY_CREATED)},
+    {"setex", setex_command, 4, GROWS, "2.0.0", "@write @string @slow", ONE_KEY(KEY_REPLACED)},
+    {"psetex", psetex_command, 4, GROWS, "2.6.0", "@write @string @slow", ONE_KEY(KEY_REPLACED)},
+    {"getset", getset_command, 3, GROWS, "1.0.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"getdel", getdel_command, 2, CMD_WRITE | CMD_FAST, "6.2.0", "@write @string @fast", ONE_KEY(KEY_TAKEN_FROM)},
+    {"getex", getex_command, -2, CMD_WRITE | CMD_FAST, "6.2.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"mget", mget_command, -2, CMD_READONLY | CMD_FAST, "1.0.0", "@read @string @fast",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
+    {"mset", mset_command, -3, GROWS, "1.0.1", "@write @string @slow", KEYS(KEY_RANGE(1, -1, 2, KEY_REPLACED))},
+    {"msetnx", msetnx_command, -3, GROWS, "1.0.1", "@write @string @slow", KEYS(KEY_RANGE(1, -1, 2, KEY_CREATED))},
+    {"msetex", msetex_command, -4, GROWS, "8.4.0", "@write @string @slow", KEYS(KEYS_COUNTED(1, 2, KEY_REPLACED))},
+    {"strlen", strlen_command, 2, CMD_READONLY | CMD_FAST, "2.2.0", "@read @string @fast", ONE_KEY(KEY_INSPECTED)},
+    {"getrange", getrange_command, 4, CMD_READONLY, "2.4.0", "@read @string @slow", ONE_KEY(KEY_READ)},
+    {"substr", getrange_command, 4, CMD_READONLY, "1.0.0", "@read @string @slow", ONE_KEY(KEY_READ)},
+    {"setrange", setrange_command, 4, GROWS, "2.2.0", "@write @string @slow", ONE_KEY(KEY_UPDATED)},
+    {"append", append_command, 3, GROWS, "2.0.0", "@write @string @fast", ONE_KEY(KEY_ADDED_TO)},
+    {"incr", incr_command, 2, GROWS | CMD_FAST, "1.0.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"decr", decr_command, 2, GROWS | CMD_FAST, "1.0.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"incrby", incrby_command, 3, GROWS | CMD_FAST, "1.0.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"decrby", decrby_command, 3, GROWS | CMD_FAST, "1.0.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {"incrbyfloat", incrbyfloat_command, 3, GROWS | CMD_FAST, "2.6.0", "@write @string @fast", ONE_KEY(KEY_EXCHANGED)},
+    {0},
+};

@@ -1,12 +1,14 @@
-/* A waited key has queues; a queue has seats; a waiting client has a seat for each of its keys. */
-#include "exec/block.h"
+/* A waited key has queues, one for each kind of reader. A waiting client has a *place* in one queue of each of its
+ * keys. Nothing here knows what a reader wants: it runs its command again, and that either replies or blocks once more.
+ */
+#include "exec/blocking.h"
 
 #include "base/checked.h"
 #include "base/clock.h"
 #include "base/mem.h"
 #include "client/key_index.h"
 #include "exec/exec.h"
-#include "exec/gates.h"
+#include "exec/pause.h"
 
 typedef struct {
     key_record record;
@@ -23,7 +25,7 @@ typedef struct {
 } queue_kind;
 
 typedef struct {
-    chain in_key, seats;
+    chain in_key, places;
     heap_node turn; /* while its key is being served */
     size_t name_len;
     queue_kind kind;
@@ -34,11 +36,11 @@ typedef struct {
     chain link;
     queue *queue;
     struct waiting *waiting;
-} seat;
+} place;
 
 typedef struct waiting {
     client *client;
-    heap_node timer;
+    timer timer; /* for the deadline or the retry, whichever comes first */
     int64_t deadline, arrival;
     bool will_retry;
     bool blocked_again; /* by the woken run */
@@ -46,11 +48,11 @@ typedef struct waiting {
     slice label;
     void (*ended)(client *c, void *context, bool must_reply);
     void *context;
-    size_t seat_count;
-    seat seats[];
+    size_t place_count;
+    place places[];
 } waiting;
 
-bool block_has_ready;
+bool blocking_has_ready;
 
 static slice identity_of(const void *item) {
     const queue *q = item;
@@ -60,12 +62,12 @@ static slice identity_of(const void *item) {
 static key_index waited;
 static table queues = {.key_of = identity_of};
 static chain ready_keys;
-static heap timers, turns;
+static heap turns; /* the queues of the key being served, by the arrival of the first in each */
 static int64_t arrivals;
 static size_t blocked_count;
 
 static queue *queue_at(chain *link) { return container_of(link, queue, in_key); }
-static waiting *waiting_at(chain *link) { return container_of(link, seat, link)->waiting; }
+static waiting *waiting_at(chain *link) { return container_of(link, place, link)->waiting; }
 
 bool call_may_block(const call *c) { return !c->nested && c->client->transport && !call_is_replay(c); }
 
@@ -73,11 +75,11 @@ bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline) {
     int64_t timeout;
     if (!arg_int_or(c, at, &timeout, "ERR timeout is not an integer or out of range")) return false;
     if (timeout < 0) return call_fail(c, "ERR timeout is negative");
-    *deadline = timeout ? saturating_add(c->now, saturating_mul(timeout, unit_ms)) : NO_DEADLINE;
+    *deadline = timeout ? saturating_add(c->now, saturating_mul(timeout, unit_ms)) : NEVER;
     return true;
 }
 
-static queue *obtain_queue(waited_key *key, const block_terms *terms) {
+static queue *obtain_queue(waited_key *key, const blocking_terms *terms) {
     queue *wanted = mem_alloc(sizeof *wanted + terms->queue.len);
     *wanted = (queue){.name_len = terms->queue.len,
                       .kind = {key, terms->variant, terms->type, terms->on_any_change, terms->in_turn}};
@@ -94,7 +96,7 @@ static queue *obtain_queue(waited_key *key, const block_terms *terms) {
 }
 
 static void drop_queue_if_empty(queue *q) {
-    if (!chain_is_empty(&q->seats)) return;
+    if (!chain_is_empty(&q->places)) return;
     table_remove(&queues, identity_of(q));
     chain_remove(&q->in_key);
     mem_free(q);
@@ -111,16 +113,14 @@ static void drop_key_if_unwanted(waited_key *key) {
 static void set_timer(waiting *w, int64_t retry_at) {
     int64_t due = retry_at ? min_i64(saturating_sub(retry_at, 1), w->deadline) : w->deadline;
     w->will_retry = retry_at != 0;
-    if (due == NO_DEADLINE) {
-        heap_remove(&timers, &w->timer);
-    } else {
-        heap_set(&timers, &w->timer, due + 1);
-    }
+    timer_at(&w->timer, saturating_add(due, 1));
 }
 
-static waiting *start_waiting(client *c, int64_t deadline, size_t seats) {
-    waiting *w = mem_alloc(sizeof *w + seats * sizeof(seat));
-    *w = (waiting){.client = c, .deadline = deadline, .arrival = arrivals++};
+static void time_has_come(timer *t);
+
+static waiting *start_waiting(client *c, int64_t deadline, size_t places) {
+    waiting *w = mem_alloc(sizeof *w + places * sizeof(place));
+    *w = (waiting){.client = c, .timer.fire = time_has_come, .deadline = deadline, .arrival = arrivals++};
     c->waiting = w;
     c->flags |= CLIENT_BLOCKED;
     blocked_count++;
@@ -128,7 +128,7 @@ static waiting *start_waiting(client *c, int64_t deadline, size_t seats) {
 }
 
 /* The label is copied with the request, as one more word. */
-static void keep_request(waiting *w, const call *c, const block_terms *terms) {
+static void keep_request(waiting *w, const call *c, const blocking_terms *terms) {
     const slice *argv = terms->argv ? terms->argv : c->argv;
     size_t size = (c->argc + 1) * sizeof(slice) + terms->label.len;
     for (size_t i = 0; i < c->argc; i++) size += argv[i].len;
@@ -143,9 +143,9 @@ static void keep_request(waiting *w, const call *c, const block_terms *terms) {
     w->label = words[c->argc];
 }
 
-void block_on_keys(call *c, const block_terms *terms) {
+void blocking_wait_for_keys(call *c, const blocking_terms *terms) {
     waiting *w = c->client->waiting;
-    if (c->woken) {
+    if (c->woken) { /* it keeps its places, so that it is not overtaken */
         w->blocked_again = true;
         set_timer(w, terms->retry_at);
         return;
@@ -154,17 +154,18 @@ void block_on_keys(call *c, const block_terms *terms) {
     keep_request(w, c, terms);
     for (size_t i = 0; i < terms->key_count; i++) {
         queue *q = obtain_queue(key_index_obtain(&waited, c->db, terms->keys[i], sizeof(waited_key)), terms);
-        bool named_twice = !chain_is_empty(&q->seats) && waiting_at(q->seats.prev) == w;
+        bool named_twice = !chain_is_empty(&q->places) && waiting_at(q->places.prev) == w;
         if (named_twice) continue;
-        seat *s = &w->seats[w->seat_count++];
-        *s = (seat){.queue = q, .waiting = w};
-        chain_append(&q->seats, &s->link);
+        place *s = &w->places[w->place_count++];
+        *s = (place){.queue = q, .waiting = w};
+        chain_append(&q->places, &s->link);
     }
     journal_listen_for(SIGNAL_WAKE, waited.count > 0);
     set_timer(w, terms->retry_at);
 }
 
-void block_until(call *c, int64_t deadline, void (*ended)(client *c, void *context, bool must_reply), void *context) {
+void blocking_wait_until(call *c, int64_t deadline, void (*ended)(client *c, void *context, bool must_reply),
+                         void *context) {
     waiting *w = start_waiting(c->client, deadline, 0);
     w->ended = ended;
     w->context = context;
@@ -172,12 +173,12 @@ void block_until(call *c, int64_t deadline, void (*ended)(client *c, void *conte
 }
 
 /* Only the first in a queue keeps its retry time up to date, so its successor has to look for itself. */
-static void pass_on_retry(seat *s) {
-    chain *seats = &s->queue->seats, *next = chain_next(seats, &s->link);
-    if (next && chain_first(seats) == &s->link) set_timer(waiting_at(next), clock_now());
+static void pass_on_retry(place *s) {
+    chain *places = &s->queue->places, *next = chain_next(places, &s->link);
+    if (next && chain_first(places) == &s->link) set_timer(waiting_at(next), clock_now());
 }
 
-static void leave_seat(seat *s) {
+static void leave_place(place *s) {
     waited_key *key = s->queue->kind.key;
     chain_remove(&s->link);
     if (key->being_served) return;
@@ -185,20 +186,20 @@ static void leave_seat(seat *s) {
     drop_key_if_unwanted(key);
 }
 
-static void end_wait(client *c, bool timed_out) {
+static void end_wait(client *c, bool with_reply) {
     waiting *w = c->waiting;
     if (!w) return;
     c->waiting = NULL;
     c->flags &= ~(uint32_t)CLIENT_BLOCKED;
     c->active_at = clock_now();
     blocked_count--;
-    heap_remove(&timers, &w->timer);
-    for (size_t i = 0; i < w->seat_count; i++) {
-        if (w->will_retry) pass_on_retry(&w->seats[i]);
-        leave_seat(&w->seats[i]);
+    timer_cancel(&w->timer);
+    for (size_t i = 0; i < w->place_count; i++) {
+        if (w->will_retry) pass_on_retry(&w->places[i]);
+        leave_place(&w->places[i]);
     }
 
-    bool must_reply = timed_out && !(c->flags & CLIENT_REPLY_OFF);
+    bool must_reply = with_reply && !(c->flags & CLIENT_REPLY_OFF);
     if (w->ended) {
         w->ended(c, w->context, must_reply);
     } else if (must_reply) {
@@ -209,20 +210,20 @@ static void end_wait(client *c, bool timed_out) {
     client_attend(c);
 }
 
-void block_release(client *c) { end_wait(c, false); }
-void block_time_out(client *c) { end_wait(c, true); }
+void blocking_cancel(client *c) { end_wait(c, false); }
+void blocking_finish(client *c) { end_wait(c, true); }
 
-void block_fail(client *c, const char *error) {
+void blocking_fail(client *c, const char *error) {
     if (c->waiting && !(c->flags & CLIENT_REPLY_OFF)) reply_error(&c->reply, error);
-    block_release(c);
+    blocking_cancel(c);
 }
 
-void block_fail_all(const char *error) {
+void blocking_fail_all(const char *error) {
     chain_each (link, client_list()) {
         client *c = client_in_list(link);
         if (!c->waiting) continue;
         c->flags |= CLIENT_CLOSE_AFTER_REPLY;
-        block_fail(c, error);
+        blocking_fail(c, error);
     }
 }
 
@@ -230,23 +231,24 @@ static void make_ready(void *record) {
     waited_key *key = record;
     if (!key || chain_is_linked(&key->in_ready)) return;
     chain_append(&ready_keys, &key->in_ready);
-    block_has_ready = true;
+    blocking_has_ready = true;
 }
 
-void block_signal_key(database *db, slice key) { make_ready(key_index_find(&waited, db, key)); }
-void block_signal_db(database *db) { key_index_each(&waited, db, make_ready); }
+void blocking_signal_key(database *db, slice key) { make_ready(key_index_find(&waited, db, key)); }
+void blocking_signal_db(database *db) { key_index_each(&waited, db, make_ready); }
 
-void block_each_reader(database *db, slice key, slice name, void (*visit)(void *context, slice label), void *context) {
+void blocking_each_reader(database *db, slice key, slice name, void (*visit)(void *context, slice label),
+                          void *context) {
     waited_key *found = key_index_find(&waited, db, key);
     if (!found) return;
     chain_each (in_key, &found->queues) {
         queue *q = queue_at(in_key);
         if (!q->kind.in_turn || !slice_equal((slice){q->name, q->name_len}, name)) continue;
-        chain_each (link, &q->seats) visit(context, waiting_at(link)->label);
+        chain_each (link, &q->places) visit(context, waiting_at(link)->label);
     }
 }
 
-size_t block_client_count(void) { return blocked_count; }
+size_t blocking_client_count(void) { return blocked_count; }
 
 /* Returns whether the wait is over. */
 static bool wake(waiting *w, const waited_key *key) {
@@ -254,10 +256,11 @@ static bool wake(waiting *w, const waited_key *key) {
     w->blocked_again = false;
     if (!(c->flags & CLIENT_CLOSING)) exec_woken(c, &w->again, &key->record.key);
     if (w->blocked_again) return false;
-    block_release(c);
+    blocking_cancel(c);
     return true;
 }
 
+/* As in 5.0, a key that now holds another type leaves its poppers blocked. */
 static bool is_worth_waking(const queue *q) {
     if (q->kind.on_any_change) return true;
     const object *o = db_find_raw(q->kind.key->record.db, q->kind.key->record.key);
@@ -265,22 +268,24 @@ static bool is_worth_waking(const queue *q) {
 }
 
 static void serve_everyone(queue *q) {
-    chain_each (link, &q->seats) {
+    chain_each (link, &q->places) {
         if (is_worth_waking(q)) wake(waiting_at(link), q->kind.key);
     }
 }
 
 static void await_turn(queue *q) {
-    if (!chain_is_empty(&q->seats)) heap_set(&turns, &q->turn, waiting_at(chain_first(&q->seats))->arrival);
+    if (!chain_is_empty(&q->places)) heap_set(&turns, &q->turn, waiting_at(chain_first(&q->places))->arrival);
 }
 
+/* A woken command may leave any queue of the key, or make the key ready again. So the queues stay until the end, and
+ * each turn looks afresh at who is first. A queue whose first reader blocks again gets no further turn. */
 static void serve_key(waited_key *key) {
     key->being_served = true;
     chain_each (link, &key->queues) (queue_at(link)->kind.in_turn ? await_turn : serve_everyone)(queue_at(link));
     while (turns.count) {
         queue *q = container_of(heap_at(&turns, 0)->node, queue, turn);
         heap_remove(&turns, &q->turn);
-        chain *first = chain_first(&q->seats);
+        chain *first = chain_first(&q->places);
         if (first && is_worth_waking(q) && wake(waiting_at(first), key)) await_turn(q);
     }
     key->being_served = false;
@@ -288,29 +293,22 @@ static void serve_key(waited_key *key) {
     drop_key_if_unwanted(key);
 }
 
-static bool may_wake(void) { return !exec_current() && !exec_is_yielding() && !gate_is_closed(GATE_LOADING); }
-
-void block_serve_ready(void) {
-    if (!may_wake()) return;
-    for (chain *link; (link = chain_pop(&ready_keys));) serve_key(container_of(link, waited_key, in_ready));
-    block_has_ready = false;
+static bool may_wake(void) {
+    return !exec_current() && !exec_is_yielding() && !gate_is_closed(GATE_LOADING) && !pause_is_on();
 }
 
-int64_t block_next_timer(void) { return heap_next_due(&timers); }
-
-void block_run_timers(void) {
+void blocking_serve_ready(void) {
     if (!may_wake()) return;
-    int64_t now = clock_now();
-    while (heap_next_due(&timers) <= now) {
-        waiting *w = container_of(heap_at(&timers, 0)->node, waiting, timer);
-        if (w->deadline < now) {
-            block_time_out(w->client);
-        } else if (gate_is_paused()) {
-            set_timer(w, gate_paused_until());
-        } else {
-            set_timer(w, 0);
-            for (size_t i = 0; i < w->seat_count; i++) make_ready(w->seats[i].queue->kind.key);
-        }
+    for (chain *link; (link = chain_pop(&ready_keys));) serve_key(container_of(link, waited_key, in_ready));
+    blocking_has_ready = false;
+}
+
+static void time_has_come(timer *t) {
+    waiting *w = container_of(t, waiting, timer);
+    if (w->deadline < clock_now()) {
+        blocking_finish(w->client);
+        return;
     }
-    if (block_has_ready) block_serve_ready();
+    set_timer(w, 0);
+    for (size_t i = 0; i < w->place_count; i++) make_ready(w->places[i].queue->kind.key);
 }

@@ -1,17 +1,15 @@
-#include "exec/upkeep.h"
+#include "exec/housekeeping.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "base/panic.h"
 #include "base/reclaim.h"
 #include "client/latency.h"
-#include "config/config.h"
 #include "db/evict.h"
 #include "db/keyspace.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
-#include "exec/gates.h"
+#include "exec/pause.h"
 
 enum {
     SHORTEST_SLICE_US = 100,
@@ -22,54 +20,37 @@ enum {
     EXPIRY_REVIEW_MS = 100 /* a promoted replica has expiries that were not its own to act on */
 };
 
-uint64_t upkeep_expiry_overruns;
+uint64_t housekeeping_expiry_overruns;
 
-static size_t (*exemptions[4])(void);
-static size_t exemption_count;
 static bool active_expiry = true;
 static bool eviction_unfinished, limit_is_new, out_of_room;
 static size_t excess_left; /* by the last slice of eviction */
-
-void upkeep_exempt_memory(size_t (*bytes)(void)) {
-    require(exemption_count < countof(exemptions));
-    exemptions[exemption_count++] = bytes;
-}
-
-size_t upkeep_exempt_bytes(void) {
-    size_t total = 0;
-    for (size_t i = 0; i < exemption_count; i++) total += exemptions[i]();
-    return total;
-}
 
 static size_t excess_memory(void) {
     size_t limit = (size_t)settings.maxmemory;
     if (!limit || mem_used() <= limit) return 0;
     if (gate_is_closed(GATE_REPLICA) && settings.replica_ignore_maxmemory) return 0;
     size_t over = mem_used() - limit;
-    return over - min_size(over, upkeep_exempt_bytes());
+    return over - min_size(over, features_exempt_memory());
 }
 
-bool upkeep_memory_is_full(void) { return excess_memory() > 0; }
+bool housekeeping_memory_is_full(void) { return excess_memory() > 0; }
 
 static bool apply_maxmemory(buf *problem) {
     (void)problem;
-    eviction_unfinished = limit_is_new = upkeep_memory_is_full();
+    eviction_unfinished = limit_is_new = housekeeping_memory_is_full();
     excess_left = 0;
     if (limit_is_new) {
-        log_warning(
-            "WARNING: the new maxmemory value set via CONFIG SET is smaller than the current memory usage. This "
-            "will result in key eviction and/or the inability to accept new write commands depending on the "
-            "maxmemory-policy.");
+        log_warning("More memory is in use than the new maxmemory allows. Keys will be evicted or writes refused, as "
+                    "maxmemory-policy says.");
     }
     return true;
 }
 
-void upkeep_setup(void) { config_on_change("maxmemory", apply_maxmemory); }
-
 static int64_t us_since(uint64_t tick) { return (int64_t)clock_ticks_to_us(clock_ticks() - tick); }
 
 static bool data_must_stay(void) {
-    return exec_current() || exec_is_yielding() || gate_is_closed(GATE_LOADING) || gate_is_paused();
+    return exec_current() || exec_is_yielding() || gate_is_closed(GATE_LOADING) || pause_is_on();
 }
 
 /* A slice may leave an excess, but no greater one than the slice before it: writers cannot outrun eviction. */
@@ -95,8 +76,8 @@ static NOINLINE bool evict_for(int64_t budget_us) {
     return !stuck;
 }
 
-bool upkeep_make_room(void) {
-    if (!upkeep_memory_is_full()) {
+bool housekeeping_make_room(void) {
+    if (!housekeeping_memory_is_full()) {
         eviction_unfinished = out_of_room = false;
         excess_left = 0;
         return true;
@@ -106,9 +87,9 @@ bool upkeep_make_room(void) {
     return !out_of_room;
 }
 
-bool upkeep_is_out_of_room(void) { return out_of_room && upkeep_memory_is_full(); }
+bool housekeeping_is_out_of_room(void) { return out_of_room && housekeeping_memory_is_full(); }
 
-void upkeep_set_active_expiry(bool on) { active_expiry = on; }
+void housekeeping_set_active_expiry(bool on) { active_expiry = on; }
 
 /* Returns true if the time ran out. It goes on from the next database then, so that none is starved. */
 static bool expire_for(int64_t budget_us) {
@@ -125,7 +106,7 @@ static bool expire_for(int64_t budget_us) {
             commit_all();
             if (us_since(began) < budget_us) continue;
             latency_consider("expire-cycle", us_since(began));
-            upkeep_expiry_overruns += budget_us >= OVERRUN_US;
+            housekeeping_expiry_overruns += budget_us >= OVERRUN_US;
             db_earliest_expiry = INT64_MIN;
             return true;
         }
@@ -135,7 +116,8 @@ static bool expire_for(int64_t budget_us) {
     return false;
 }
 
-bool upkeep_run(void) {
+/* One slice of expiry, eviction and freeing. */
+static int64_t run_slice(void) {
     /* While there is a backlog, slices grow with the time that clients took since the last, so as to keep up. */
     static uint64_t backlog_since;
     int64_t budget_us = SHORTEST_SLICE_US;
@@ -144,7 +126,7 @@ bool upkeep_run(void) {
     bool more = false;
     if (!data_must_stay()) {
         more = expire_for(budget_us);
-        if (eviction_unfinished) upkeep_make_room();
+        if (eviction_unfinished) housekeeping_make_room();
         more |= eviction_unfinished;
     }
     if (reclaim_pending()) {
@@ -152,5 +134,13 @@ bool upkeep_run(void) {
         more |= reclaim_pending() > 0;
     }
     backlog_since = more ? clock_ticks() : 0;
-    return more;
+    return more ? clock_now() : NEVER;
 }
+
+static void reset_stats(void) { housekeeping_expiry_overruns = 0; }
+
+const feature housekeeping_feature = {
+    SETTING_HOOKS({"maxmemory", apply_maxmemory}),
+    .end_turn = run_slice,
+    .reset_stats = reset_stats,
+};

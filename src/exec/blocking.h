@@ -2,8 +2,7 @@
 #pragma once
 
 #include "exec/call.h"
-
-#define NO_DEADLINE INT64_MAX
+#include "os/timer.h"
 
 typedef struct {
     const slice *keys;
@@ -22,42 +21,43 @@ typedef struct {
     int64_t retry_at;
     /* What to run again, if not the request itself: XREAD with `$` resolved. As many words as the request. */
     const slice *argv;
-    /* Copied for block_each_reader: the consumer's name. */
+    /* Copied for blocking_each_reader: the consumer's name. */
     slice label;
-} block_terms;
+} blocking_terms;
 
 /* False inside EXEC, a script or replay, where the command must answer as if it had timed out. */
 bool call_may_block(const call *c);
 
 /* Blocks instead of replying; everything is copied. From a woken run it keeps the client's place and deadline, and
  * reads only `retry_at`. */
-void block_on_keys(call *c, const block_terms *terms);
+void blocking_wait_for_keys(call *c, const blocking_terms *terms);
 
 /* Parses a timeout of `unit_ms` units into a deadline; 0 means none. */
 bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline);
 
-/* Blocks on something other than keys. `ended` is called once, whatever ends the wait; if `must_reply`, the time is
- * up and it writes the reply. */
-void block_until(call *c, int64_t deadline, void (*ended)(client *c, void *context, bool must_reply), void *context);
+/* Blocks on something other than keys. `ended` is called once, whatever ends the wait. If `must_reply` it writes the
+ * reply, from how things stand then. */
+void blocking_wait_until(call *c, int64_t deadline, void (*ended)(client *c, void *context, bool must_reply),
+                         void *context);
 
-/* End a wait: after the caller wrote the reply (or for a client that is closing); as if timed out; with an error. */
-void block_release(client *c);
-void block_time_out(client *c);
-void block_fail(client *c, const char *error);
+/* End a wait: with no reply, for a client that is closing; with the reply that it gets at its deadline; with an error.
+ * Nothing else may reply to a blocked client, since only these heed CLIENT REPLY OFF. */
+void blocking_cancel(client *c);
+void blocking_finish(client *c);
+void blocking_fail(client *c, const char *error);
 /* For a master that turns replica: fails every wait, and closes those clients after the reply. */
-void block_fail_all(const char *error);
+void blocking_fail_all(const char *error);
 
 /* Makes the readers of a key, or of every key, run again at the next commit. */
-void block_signal_key(database *db, slice key);
-void block_signal_db(database *db);
+void blocking_signal_key(database *db, slice key);
+void blocking_signal_db(database *db);
 
 /* Calls `visit` with the label of each reader in the key's `in_turn` queues of that name. */
-void block_each_reader(database *db, slice key, slice queue, void (*visit)(void *context, slice label), void *context);
+void blocking_each_reader(database *db, slice key, slice queue, void (*visit)(void *context, slice label),
+                          void *context);
 
-size_t block_client_count(void);
+size_t blocking_client_count(void);
 
-/* For the commit and the main loop. */
-extern bool block_has_ready;
-void block_serve_ready(void);
-int64_t block_next_timer(void);
-void block_run_timers(void);
+/* For the commit. Readers stay ready through a command, a load and a pause. */
+extern bool blocking_has_ready;
+void blocking_serve_ready(void);

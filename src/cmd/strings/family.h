@@ -1,0 +1,8 @@
+/* The commands on strings: as text, as bits and as HyperLogLogs. */
+#pragma once
+
+#include "exec/feature.h"
+
+extern const feature strings_feature;
+
+extern const command_spec string_commands[], bit_commands[], hyperloglog_commands[];

@@ -1,0 +1,123 @@
+#include "exec/admit.h"
+
+#include "exec/housekeeping.h"
+#include "exec/multi.h"
+#include "exec/pause.h"
+
+#define ERR_BUSY "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
+#define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
+
+enum { QUOTED_ARGS_MAX = 128 };
+
+static buf error;
+
+const char *admit_error(void) { return buf_text(&error); }
+
+static PRINTF_LIKE(2, 3) verdict refusef(verdict why, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    error.len = 0;
+    buf_vprintf(&error, format, args);
+    va_end(args);
+    return why;
+}
+
+/* Admits if there is no cause. */
+static verdict refuse(const char *cause) { return cause ? refusef(REFUSED_NOW, "%s", cause) : ADMITTED; }
+
+static COLD verdict refuse_unknown(const request *r) {
+    refusef(REFUSED_UNKNOWN, "ERR unknown command `%.*s`, with args beginning with: ", SLICE_ARGS(r->argv[0]));
+    size_t end = error.len + QUOTED_ARGS_MAX;
+    for (size_t i = 1; i < r->argc && error.len < end; i++) {
+        buf_printf(&error, "`%.*s`, ", (int)min_size(r->argv[i].len, end - error.len), r->argv[i].ptr);
+    }
+    return REFUSED_UNKNOWN;
+}
+
+static verdict check_form(const client *c, const request *r, origin from) {
+    const command *cmd = r->command;
+    unsigned flags = cmd ? cmd->spec.flags : 0;
+    bool hidden = (flags & CMD_OPTIONAL) && !settings.hello_enabled && from != FROM_SCRIPT;
+    if (!cmd || hidden || (from == FROM_SCRIPT && (flags & CMD_UNLISTED))) return refuse_unknown(r);
+    if (!command_arity_fits(cmd, r->argc)) return refusef(REFUSED_ARITY, ERR_ARITY_FORMAT, cmd->full_name);
+    if (from == FROM_SCRIPT && (flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT) {
+        return refusef(REFUSED_ORIGIN, "ERR This Redis command is not allowed from script");
+    }
+    if (from == FROM_REPLAY && (c->flags & CLIENT_AOF) && (flags & (CMD_ADMIN | CMD_NEVER_LOGGED))) {
+        return refusef(REFUSED_ORIGIN, "ERR no server logs it");
+    }
+    return ADMITTED;
+}
+
+/* Only a connection's own request evicts: a transaction or a script sees one state of memory throughout. A woken
+ * command has paid for its turn. */
+static verdict check_memory(const client *c, unsigned flags, origin from) {
+    if (from == FROM_SCRIPT) {
+        bool lacks_room = (c->flags & (CLIENT_OUT_OF_ROOM | CLIENT_UNDER_WAY)) == CLIENT_OUT_OF_ROOM;
+        return refuse(lacks_room && (flags & CMD_DENYOOM) ? ERR_OOM : NULL);
+    }
+    if (from != FROM_SOCKET || !settings.maxmemory || housekeeping_make_room()) return ADMITTED;
+    /* A queued command takes memory whatever it is. */
+    bool queued = (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
+    return refuse(queued || (flags & CMD_DENYOOM) ? ERR_OOM : NULL);
+}
+
+/* What is under way is let finish, so that it is not half applied. But after a queued REPLICAOF, a write would leave
+ * this server different from its new master. */
+static verdict check_writing(const client *c, unsigned flags, origin from) {
+    const char *cause = NULL;
+    if (flags & CMD_WRITE) cause = gate_write_refusal();
+    if (cause && gate_is_closed(GATE_REPLICA)) return refusef(REFUSED_READ_ONLY, "%s", cause);
+    if (!cause && (flags & CMD_NEEDS_DISK) && from == FROM_SOCKET) cause = gate_disk_refusal();
+    return refuse(c->flags & CLIENT_UNDER_WAY ? NULL : cause);
+}
+
+static verdict check_availability(const client *c, unsigned flags) {
+    if (c->subscriptions && !c->reply.resp3 && !(flags & CMD_WHILE_SUBSCRIBED)) {
+        return refuse("ERR only (P)SUBSCRIBE / (P)UNSUBSCRIBE / PING / QUIT allowed in this context");
+    }
+    if (gate_is_closed(GATE_MASTER_DOWN) && gate_is_closed(GATE_REPLICA) && !settings.replica_serve_stale_data &&
+        !(flags & CMD_STALE)) {
+        return refuse("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
+    }
+    if (gate_is_closed(GATE_LOADING) && !(flags & CMD_LOADING)) {
+        return refuse("LOADING Redis is loading the dataset in memory");
+    }
+    return refuse(gate_is_closed(GATE_BUSY) && !(flags & CMD_WHILE_BUSY) ? ERR_BUSY : NULL);
+}
+
+static verdict check_pause(const client *c, unsigned flags) {
+    if (!pause_is_on() || !c->transport || (c->flags & CLIENT_REPLICA)) return ADMITTED;
+    if (flags & CMD_RUNS_QUEUE) flags |= multi_queued_flags(c);
+    return flags & (CMD_WRITE | CMD_MAY_REPLICATE) ? POSTPONED : ADMITTED;
+}
+
+/* What was decided elsewhere is applied whatever this server's condition. */
+static verdict admit_replayed(const client *c, unsigned flags, origin from) {
+    if (from != FROM_REPLAY || (c->flags & CLIENT_UNDER_WAY)) return ADMITTED;
+    if ((c->flags & CLIENT_MASTER) && settings.maxmemory) housekeeping_make_room();
+    return check_pause(c, flags);
+}
+
+verdict admit_slowly(client *c, const request *r, origin from) {
+    verdict v = check_form(c, r, from);
+    if (v) return v;
+    unsigned flags = r->command->spec.flags;
+    if (c->flags & CLIENT_REPLAY) return admit_replayed(c, flags, from);
+    if (flags & CMD_UNLISTED) return ADMITTED;
+    if (from == FROM_SOCKET && client_must_authenticate(c) && !(flags & CMD_NO_AUTH)) {
+        return refuse("NOAUTH Authentication required.");
+    }
+    /* As in 5.0, a connection hears of memory first, and a script of the write. */
+    if (from == FROM_SOCKET) v = check_memory(c, flags, from);
+    if (!v && gates_closed) v = check_writing(c, flags, from);
+    if (!v && from == FROM_SCRIPT) v = check_memory(c, flags, from);
+    if (v || from != FROM_SOCKET) return v;
+    v = check_availability(c, flags);
+    return v ? v : check_pause(c, flags);
+}
+
+bool admit_refuse_if_busy(call *c) {
+    if (gate_is_closed(GATE_BUSY)) call_fail(c, ERR_BUSY);
+    return gate_is_closed(GATE_BUSY);
+}

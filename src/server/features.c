@@ -1,0 +1,109 @@
+#include "server/features.h"
+
+#include "base/log.h"
+#include "cmd/admin/admin.h"
+#include "cmd/clients/family.h"
+#include "cmd/collections/family.h"
+#include "cmd/geo/geo.h"
+#include "cmd/keys/family.h"
+#include "cmd/streams/t_stream.h"
+#include "cmd/strings/family.h"
+#include "db/keyspace.h"
+#include "exec/housekeeping.h"
+#include "net/net.h"
+#include "os/child.h"
+#include "persist/persist.h"
+#include "rdb/snapshot.h"
+#include "repl/repl.h"
+#include "script/script.h"
+#include "server/announce.h"
+#include "server/commands.h"
+#include "server/crash.h"
+#include "server/host.h"
+#include "server/identity.h"
+#include "server/info_sections.h"
+#include "server/service.h"
+#include "server/shutdown.h"
+#include "server/stats.h"
+
+static void set_up_process(void) { child_on_start(identity_set_title); }
+
+static bool start_process(void) {
+    service_detach();
+    log_set_role(*settings.master_host ? 'S' : 'M');
+    crash_setup();
+    shutdown_catch_signals();
+    host_prepare();
+    return true;
+}
+
+static const feature process_feature = {
+    COMMAND_TABLES(info_commands, shutdown_commands),
+    INFO_PARTS(INFO_PART("Server", info_add_server), INFO_PART("Clients", info_add_clients),
+               INFO_PART("Stats", info_add_stats), INFO_PART("CPU", info_add_cpu)),
+    .setup = set_up_process,
+    .start = start_process,
+    .tick = watchdog_reset,
+};
+
+static void set_up_keyspace(void) {
+    rdb_set_script_cache((rdb_script_cache){.add = script_cache_add, .each = script_cache_each});
+}
+
+static bool start_keyspace(void) {
+    keyspace_setup();
+    return true;
+}
+
+static void reset_keyspace_stats(void) { db_stats = (db_counters){0}; }
+
+static const feature keyspace_feature = {
+    COMMAND_TABLES(config_commands, debug_commands, memory_commands),
+    INFO_PARTS(INFO_PART("Memory", info_add_memory), {"Commandstats", info_add_commandstats, .on_request = true},
+               INFO_PART("Cluster", info_add_cluster), INFO_PART("Keyspace", info_add_keyspace)),
+    .setup = set_up_keyspace,
+    .start = start_keyspace,
+    .reset_stats = reset_keyspace_stats,
+};
+
+static bool announce_process(void) {
+    service_write_pid_file();
+    identity_set_title(NULL);
+    announce_running();
+    log_warning("Server initialized");
+    host_warn_of_kernel_settings();
+    return true;
+}
+
+static void withdraw_process(void) {
+    if (*settings.pidfile) log_notice("Removing the pid file.");
+    service_remove_pid_file();
+}
+
+static const feature announcement_feature = {.start = announce_process, .stop = withdraw_process};
+
+static const feature loading_feature = {.start = persist_load};
+
+/* Launchers rely on the order of the start: the port is open before the pid file is written, and both before the load.
+ * net/ stands before whatever holds replies back, so that it flushes after them. */
+/* clang-format off */
+const feature *const data_server_features[] = {
+    &process_feature,
+    &keyspace_feature,
+    &net_feature,
+    &announcement_feature,
+    &clients_feature,
+    &keys_feature,
+    &strings_feature,
+    &collections_feature,
+    &geo_feature,
+    &streams_feature,
+    &admin_feature,
+    &script_feature,
+    &housekeeping_feature,
+    &persist_feature,
+    &repl_feature,
+    &stats_feature,
+    &loading_feature,
+    NULL};
+/* clang-format on */
