@@ -89,7 +89,7 @@ typedef struct {
     /* The process. */
     char *logfile, *pidfile, *syslog_ident;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
-    int loglevel, syslog_facility, supervised;
+    int loglevel, syslog_facility, supervised, redis_compat;
     bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled, set_proc_title, disable_thp;
 } settings_values;
 

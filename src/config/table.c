@@ -2,6 +2,7 @@
 #include <syslog.h>
 
 #include "base/log.h"
+#include "config/compat.h"
 #include "config/setting.h"
 
 settings_values settings;
@@ -23,6 +24,13 @@ static const choice supervisors[] = {{"no", SUPERVISED_NO},
                                      {"systemd", SUPERVISED_SYSTEMD},
                                      {"auto", SUPERVISED_AUTO},
                                      {0}};
+static const choice compat_levels[] = {{"5.0", COMPAT_5_0},
+                                       {"6.2", COMPAT_6_2},
+                                       {"7.0", COMPAT_7_0},
+                                       {"7.2", COMPAT_7_2},
+                                       {"7.4", COMPAT_7_4},
+                                       {"8.8", COMPAT_8_8},
+                                       {0}};
 static const choice facilities[] = {{"user", LOG_USER},     {"local0", LOG_LOCAL0},
                                     {"local1", LOG_LOCAL1}, {"local2", LOG_LOCAL2},
                                     {"local3", LOG_LOCAL3}, {"local4", LOG_LOCAL4},
@@ -196,6 +204,8 @@ setting builtin_settings[] = {
     {"disable-thp", SETTING_FLAG(&settings.disable_thp, "no"), .traits = FIXED | AFTER_5_0},
 
     /* Our own. */
+    {"redis-compat", SETTING_CHOICE(&settings.redis_compat, "5.0", compat_levels),
+     .refusal = "redis-compat must be one of 5.0, 6.2, 7.0, 7.2, 7.4, 8.8"},
     {"hello-enabled", SETTING_FLAG(&settings.hello_enabled, "yes")},
     {"scripting-enabled", SETTING_FLAG(&settings.scripting_enabled, "yes"), .traits = FIXED},
     {"lua-memory-limit", SETTING_NUMBER(size, &settings.lua_memory_limit, "1073741824", 0, INT64_MAX),

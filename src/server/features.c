@@ -4,7 +4,7 @@
 #include "cmd/admin/admin.h"
 #include "cmd/clients/family.h"
 #include "cmd/collections/family.h"
-#include "cmd/geo/geo.h"
+#include "cmd/geo/family.h"
 #include "cmd/keys/family.h"
 #include "cmd/streams/t_stream.h"
 #include "cmd/strings/family.h"

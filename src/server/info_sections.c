@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/reclaim.h"
-#include "base/version.h"
 #include "client/pubsub.h"
 #include "cmd/keys/migrate.h"
+#include "config/compat.h"
 #include "config/config.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
@@ -55,7 +55,7 @@ static void add_excess(buf *out, const char *name, memory_excess excess) {
 void info_add_server(buf *out) {
     struct utsname system;
     uname(&system);
-    buf_add_text(out, "redis_version:" REDIS_VERSION "\r\nredis_git_sha1:00000000\r\nredis_git_dirty:0\r\n");
+    buf_printf(out, "redis_version:%s\r\nredis_git_sha1:00000000\r\nredis_git_dirty:0\r\n", compat_version());
     add_text(out, "redis_build_id", slice_of(identity_build_id()));
     buf_printf(out, "redis_mode:standalone\r\nos:%s %s %s\r\n", system.sysname, system.release, system.machine);
     add_number(out, "arch_bits", sizeof(void *) * CHAR_BIT);

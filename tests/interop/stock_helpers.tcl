@@ -21,3 +21,11 @@ proc start_stock_replica {master args} {
     wait_for_sync $master $replica
     return $replica
 }
+
+# A program of redis-6.2, redis-8.8 or valkey-9.1, as `make peers` installs them.
+proc peer_binary {peer {program ""}} {
+    if {$program eq ""} {set program [lindex [split $peer -] 0]-server}
+    set binary $::root/build/$peer/bin/$program
+    if {![file executable $binary]} {fail "no $peer: run `make peers`"}
+    return $binary
+}

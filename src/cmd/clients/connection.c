@@ -5,9 +5,9 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "base/version.h"
 #include "cmd/clients/family.h"
 #include "cmd/keys/notes.h"
+#include "config/compat.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
 
@@ -155,7 +155,7 @@ static void hello_command(call *c) {
     r->resp3 = options.protocol == 3;
     reply_map(r, 7);
     reply_text_pair(r, "server", "redis");
-    reply_text_pair(r, "version", REDIS_VERSION);
+    reply_text_pair(r, "version", compat_version());
     reply_text(r, "proto");
     reply_int(r, options.protocol);
     reply_text(r, "id");

@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
+#include "cmd/geo/family.h"
 #include "types/zset.h"
 
 bool geo_arg_point(call *c, size_t at, geo_point *point) {
@@ -169,12 +170,10 @@ static void geodist_command(call *c) {
     }
 }
 
-static const command_spec commands[] = {
+const command_spec geo_commands[] = {
     {"geoadd", geoadd_command, -5, CMD_WRITE | CMD_DENYOOM, "3.2.0", "@write @geo @slow", ONE_KEY(KEY_UPDATED)},
     {"geodist", geodist_command, -4, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
     {"geohash", geohash_command, -2, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
     {"geopos", geopos_command, -2, CMD_READONLY, "3.2.0", "@read @geo @slow", ONE_KEY(KEY_READ)},
     {0},
 };
-
-const feature geo_feature = {COMMAND_TABLES(commands, geo_search_commands)};

@@ -3,7 +3,6 @@
 
 #include "cmd/geo/geo_grid.h"
 #include "exec/call.h"
-#include "exec/feature.h"
 
 /* A longitude at `at` and the latitude after it. */
 bool geo_arg_point(call *c, size_t at, geo_point *point);
@@ -15,8 +14,3 @@ bool geo_find_member(const object *o, slice member, geo_point *point);
 
 void geo_reply_point(reply *r, geo_point point);
 void geo_reply_distance(reply *r, double distance);
-
-/* GEORADIUS, GEOSEARCH and their variants. */
-extern const command_spec geo_search_commands[];
-
-extern const feature geo_feature;

@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "cmd/collections/t_zset.h"
+#include "cmd/geo/family.h"
 #include "cmd/geo/geo.h"
 
 typedef struct {

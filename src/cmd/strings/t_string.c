@@ -39,12 +39,6 @@ slice string_range(slice text, int64_t start, int64_t end) {
     return start > end ? (slice){text.ptr, 0} : (slice){text.ptr + start, (size_t)(end - start + 1)};
 }
 
-void string_delete(call *c, slice key, object *o) {
-    db_delete(c->db, o);
-    journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
-    journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
-}
-
 static void reply_string(reply *r, const object *o) {
     if (o) {
         reply_bulk(r, object_string(o));

@@ -14,7 +14,11 @@ static inline slice string_of(const object *o) { return o ? object_string(o) : S
 char *string_edit(call *c, slice key, object **o, size_t len);
 
 /* Deletes the key, with its event and the effect DEL. */
-void string_delete(call *c, slice key, object *o);
+static inline void string_delete(call *c, slice key, object *o) {
+    db_delete(c->db, o);
+    journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
+    journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
+}
 
 /* The part of `text` from `start` to `end`, both included, where -1 is the last byte. Each is clamped to the text. */
 slice string_range(slice text, int64_t start, int64_t end);
