@@ -3,7 +3,6 @@
 
 #include "base/mem.h"
 #include "base/num.h"
-#include "config/newer.h"
 #include "config/setting.h"
 
 enum { LARGEST_PORT = 65535, WORDS_PER_LIMIT = 4 };
@@ -39,8 +38,9 @@ static bool store_bind(const slice *words, size_t count) {
 static bool read_bind(const setting *row, directive *line) {
     (void)row;
     for (size_t i = 0; i < line->count; i++) {
-        if (line->words[i].ptr[0] == '#') directive_doubt(line, "a comment must stand on a line of its own");
-        if (strchr(line->words[i].ptr, ',')) directive_doubt(line, "addresses are separated by spaces, not commas");
+        if (line->words[i].ptr[0] == '#') return directive_refuse(line, "A comment must stand on a line of its own");
+        if (strchr(line->words[i].ptr, ','))
+            return directive_refuse(line, "Addresses are separated by spaces, not commas");
     }
     return store_bind(line->words, line->count) || directive_refuse(line, "Too many bind addresses specified");
 }
@@ -76,8 +76,9 @@ static bool read_master(const setting *row, directive *line) {
         config_set_master(SLICE(""), 0);
         return true;
     }
-    int64_t port = directive_integer(line, line->words[1]);
-    if (port < 0 || port > LARGEST_PORT) directive_doubt(line, "ports end at %d", LARGEST_PORT);
+    int64_t port;
+    if (!directive_integer(line, line->words[1], 0, &port)) return false;
+    if (port < 0 || port > LARGEST_PORT) return directive_refuse(line, "Invalid master port");
     config_set_master(line->words[0], port);
     return true;
 }
@@ -136,25 +137,35 @@ static bool replace_save_points(const slice *words, size_t count) {
     return true;
 }
 
+/* 5.0 starts on a line with a comment after it, so here alone one is allowed. */
 static bool read_save(const setting *row, directive *line) {
     (void)row;
-    if (line->count == 1 && line->words[0].len == 0) {
+    size_t count = 0;
+    while (count < line->count && line->words[count].ptr[0] != '#') count++;
+    if (count == 1 && line->words[0].len == 0) {
         settings.save_count = 0;
-    } else if (line->count == 2) {
-        save_point point = {.seconds = directive_integer(line, line->words[0])};
-        point.changes = directive_integer(line, line->words[1]);
+        return true;
+    }
+    if (count == 0 || count % 2 != 0) {
+        return directive_refuse(line, "Invalid save parameters: give pairs of SECONDS CHANGES, or \"\" for none");
+    }
+    for (size_t i = 0; i < count; i += 2) {
+        save_point point;
+        if (!directive_integer(line, line->words[i], SECOND, &point.seconds) ||
+            !directive_integer(line, line->words[i + 1], 0, &point.changes)) {
+            return false;
+        }
         if (!is_valid_point(point)) return directive_refuse(line, "Invalid save parameters");
         add_save_point(point);
-    } else if (!newer_was_seen() || !add_save_points(line->words, line->count)) {
-        directive_doubt(line, "the line is ignored, as in Redis 5.0: write one 'save SECONDS CHANGES' to a line, "
-                              "with no quotes and no comment");
     }
     return true;
 }
 
 static bool set_save(const setting *row, slice value, buf *problem) {
-    (void)row, (void)problem;
-    return set_from_words(value, replace_save_points);
+    (void)row;
+    if (set_from_words(value, replace_save_points)) return true;
+    buf_add_text(problem, "Invalid save parameters");
+    return false;
 }
 
 static void get_save(const setting *row, buf *value) {
@@ -181,15 +192,16 @@ static client_class find_class(slice name) {
     return group;
 }
 
-static bool read_output_limit(const setting *row, directive *line) {
-    (void)row;
-    client_class group = find_class(line->words[0]);
+static bool read_output_limit(directive *line, const slice *words) {
+    client_class group = find_class(words[0]);
     if (group == CLIENT_CLASS_COUNT) {
         return directive_refuse(line, "Unrecognized client limit class: the classes are normal, replica and pubsub");
     }
-    output_limit limit = {.hard_bytes = directive_size(line, line->words[1])};
-    limit.soft_bytes = directive_size(line, line->words[2]);
-    limit.soft_seconds = directive_integer(line, line->words[3]);
+    output_limit limit;
+    if (!directive_size(line, words[1], &limit.hard_bytes) || !directive_size(line, words[2], &limit.soft_bytes) ||
+        !directive_integer(line, words[3], SECOND, &limit.soft_seconds)) {
+        return false;
+    }
     if (limit.soft_seconds < 0) return directive_refuse(line, "Negative number of seconds in soft limit is invalid");
     if (limit.hard_bytes < 0 || limit.soft_bytes < 0) directive_doubt(line, "a negative size means no limit");
     limit.hard_bytes = max_i64(limit.hard_bytes, 0);
@@ -198,27 +210,46 @@ static bool read_output_limit(const setting *row, directive *line) {
     return true;
 }
 
-static bool store_output_limits(const slice *words, size_t count) {
+static bool read_output_limits(const setting *row, directive *line) {
+    (void)row;
+    if (line->count % WORDS_PER_LIMIT != 0) {
+        return directive_refuse(
+            line,
+            "Bad directive or wrong number of arguments: a limit is CLASS HARD SOFT SECONDS, with no comment after it");
+    }
+    for (size_t i = 0; i < line->count; i += WORDS_PER_LIMIT) {
+        if (!read_output_limit(line, line->words + i)) return false;
+    }
+    return true;
+}
+
+/* Returns NULL, or the cause. */
+static const char *store_output_limits(const slice *words, size_t count) {
     output_limit limits[CLIENT_CLASS_COUNT];
     memcpy(limits, settings.client_output_buffer_limit, sizeof limits);
-    if (count % WORDS_PER_LIMIT != 0) return false;
+    if (count % WORDS_PER_LIMIT != 0) return "Wrong number of arguments in buffer limit configuration.";
     for (size_t i = 0; i < count; i += WORDS_PER_LIMIT) {
         client_class group = find_class(words[i]);
-        if (group == CLIENT_CLASS_COUNT) return false;
+        if (group == CLIENT_CLASS_COUNT) return "Invalid client class specified in buffer limit configuration.";
         output_limit *limit = &limits[group];
         if (!size_parse_whole(words[i + 1], &limit->hard_bytes) ||
             !size_parse_whole(words[i + 2], &limit->soft_bytes) || !num_parse_i64(words[i + 3], &limit->soft_seconds) ||
             limit->soft_seconds < 0) {
-            return false;
+            return "Error in hard, soft or soft_seconds setting in buffer limit configuration.";
         }
     }
     memcpy(settings.client_output_buffer_limit, limits, sizeof limits);
-    return true;
+    return NULL;
 }
 
 static bool set_output_limits(const setting *row, slice value, buf *problem) {
-    (void)row, (void)problem;
-    return set_from_words(value, store_output_limits);
+    (void)row;
+    word_list words = {0};
+    const char *cause =
+        words_split(&words, value) ? store_output_limits(words.items, words.count) : "Unbalanced quotes";
+    words_free(&words);
+    if (cause) buf_add_text(problem, cause);
+    return !cause;
 }
 
 static void get_output_limits(const setting *row, buf *value) {
@@ -242,8 +273,22 @@ static void write_output_limits(const setting *row, buf *lines) {
     }
 }
 
+/* Words that are kept as one text. */
+static bool read_word_list(const setting *row, directive *line) {
+    buf text = {0};
+    for (size_t i = 0; i < line->count; i++) buf_printf(&text, "%s%s", i ? " " : "", line->words[i].ptr);
+    bool stored = kind_text.set(row, buf_slice(&text), &line->refusal);
+    buf_free(&text);
+    return stored;
+}
+
+static bool set_word_list(const setting *row, slice value, buf *problem) { return kind_text.set(row, value, problem); }
+static void get_word_list(const setting *row, buf *value) { kind_text.get(row, value); }
+static void write_word_list(const setting *row, buf *lines) { kind_text.write(row, lines); }
+
 const setting_kind kind_bind = {1, SIZE_MAX, read_bind, set_bind, get_bind, write_bind};
 const setting_kind kind_master = {2, 2, read_master, set_master, get_master, write_master};
 const setting_kind kind_save = {0, SIZE_MAX, read_save, set_save, get_save, write_save};
-const setting_kind kind_output_limits = {WORDS_PER_LIMIT,   WORDS_PER_LIMIT,   read_output_limit,
+const setting_kind kind_output_limits = {WORDS_PER_LIMIT,   SIZE_MAX,          read_output_limits,
                                          set_output_limits, get_output_limits, write_output_limits};
+const setting_kind kind_word_list = {1, SIZE_MAX, read_word_list, set_word_list, get_word_list, write_word_list};

@@ -1,18 +1,20 @@
 #include "config/config.h"
 
-#include "base/glob.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/panic.h"
-#include "config/setting.h"
+#include "config/newer.h"
+#include "config/source.h"
 
 static setting **added;
 static size_t added_count;
 
-size_t setting_count(void) { return builtin_setting_count + added_count; }
+size_t setting_count(void) { return builtin_setting_count + added_count + newer_setting_count; }
 
 setting *setting_at(size_t index) {
-    return index < builtin_setting_count ? &builtin_settings[index] : added[index - builtin_setting_count];
+    if (index < builtin_setting_count) return &builtin_settings[index];
+    index -= builtin_setting_count;
+    return index < added_count ? added[index] : &newer_settings[index - added_count];
 }
 
 setting *setting_find(slice name) {
@@ -43,8 +45,15 @@ bool setting_is_default(const setting *row) {
 
 void setting_log_if_idle(const setting *row) {
     if ((row->traits & NO_EFFECT) && !setting_is_default(row)) {
-        log_warning("The setting '%s' is accepted, but has no effect in this server.", row->name);
+        log_warning("The setting '%s' is accepted, but has no effect in this server%s%s.", row->name,
+                    row->reason ? ": " : "", row->reason ? row->reason : "");
     }
+}
+
+bool setting_promises_too_much(const setting *row, buf *problem) {
+    if (!(row->traits & DEFAULT_ONLY) || setting_is_default(row)) return false;
+    buf_printf(problem, "'%s' is supported only with the value \"%s\": %s", row->name, row->initial, row->reason);
+    return true;
 }
 
 bool directive_refuse(directive *line, const char *format, ...) {
@@ -63,20 +72,20 @@ void directive_doubt(directive *line, const char *format, ...) {
     va_end(args);
 }
 
-static void store(const setting *row, slice value) {
+void setting_store(const setting *row, slice value) {
     buf problem = {0};
     if (!row->kind->set(row, value, &problem)) panic("'%.*s' is no value for %s", SLICE_ARGS(value), row->name);
     buf_free(&problem);
 }
 
 void config_setup(void) {
-    for (size_t i = 0; i < builtin_setting_count; i++) {
-        const setting *row = &builtin_settings[i];
-        if (row->initial) store(row, slice_of(row->initial));
+    for (size_t i = 0; i < setting_count(); i++) {
+        const setting *row = setting_at(i);
+        if (row->initial && row->kind != &kind_custom) setting_store(row, slice_of(row->initial));
     }
 }
 
-void config_override(const char *name, const char *value) { store(known_setting(name), slice_of(value)); }
+void config_override(const char *name, const char *value) { setting_store(known_setting(name), slice_of(value)); }
 
 void config_on_change(const char *name, bool (*apply)(buf *problem)) {
     setting *row = known_setting(name);
@@ -87,19 +96,16 @@ void config_on_change(const char *name, bool (*apply)(buf *problem)) {
 /* As with `save`, a line with just "" cancels those before it. */
 static bool read_custom(const setting *row, directive *line) {
     if (line->count == 1 && line->words[0].len == 0) return row->custom->set(SLICE(""), &line->refusal);
+    if (line->count == 1 && source_has_stray_mark(line->words[0], &line->refusal)) return false;
     return row->custom->add_line(line->words, line->count, &line->refusal);
-}
-
-static void describe_invalid(buf *problem, slice name, slice value) {
-    buf_printf(problem, "ERR Invalid argument '%.*s' for CONFIG SET '%.*s'", SLICE_ARGS(value), SLICE_ARGS(name));
 }
 
 static bool set_custom(const setting *row, slice value, buf *problem) {
     buf cause = {0};
-    bool accepted = row->custom->set(value, &cause);
+    bool accepted = !source_has_stray_mark(value, &cause) && row->custom->set(value, &cause);
     if (!accepted) {
-        describe_invalid(problem, slice_of(row->name), value);
-        buf_printf(problem, ": %s", buf_text(&cause));
+        buf_printf(problem, "ERR Invalid argument '%.*s' for CONFIG SET '%s': %s", SLICE_ARGS(value), row->name,
+                   buf_text(&cause));
     }
     buf_free(&cause);
     return accepted;
@@ -119,49 +125,6 @@ void config_add_settings(setting *rows) {
         require(!setting_find(slice_of(row->name)));
         added = (setting **)mem_realloc_array((void *)added, added_count + 1, sizeof(setting *));
         added[added_count++] = row;
-        if (row->initial && row->kind != &kind_custom) store(row, slice_of(row->initial));
+        if (row->initial && row->kind != &kind_custom) setting_store(row, slice_of(row->initial));
     }
-}
-
-static bool name_matches(slice pattern, const char *name) {
-    return name && glob_match_any_case(pattern, slice_of(name));
-}
-
-void config_get(slice pattern, void (*found)(void *context, const char *name, slice value), void *context) {
-    buf value = {0};
-    for (size_t i = 0; i < setting_count(); i++) {
-        const setting *row = setting_at(i);
-        if (row->traits & HIDDEN) continue;
-        const char *names[] = {row->old_name, name_matches(pattern, row->name) ? row->name : row->alias};
-        for (size_t n = 0; n < countof(names); n++) {
-            if (!name_matches(pattern, names[n])) continue;
-            value.len = 0;
-            row->kind->get(row, &value);
-            found(context, names[n], buf_slice(&value));
-        }
-    }
-    buf_free(&value);
-}
-
-bool config_set(slice name, slice value, buf *problem) {
-    const setting *row = setting_find(name);
-    if (!row || (row->traits & FIXED)) {
-        buf_printf(problem, "ERR Unsupported CONFIG parameter: %.*s", SLICE_ARGS(name));
-        return false;
-    }
-    buf before = {0};
-    row->kind->get(row, &before);
-    bool accepted = row->kind->set(row, value, problem);
-    if (accepted && row->apply && !row->apply(problem)) {
-        store(row, buf_slice(&before));
-        accepted = false;
-    }
-    buf_free(&before);
-    if (accepted) {
-        log_set_level((log_level)settings.loglevel);
-        setting_log_if_idle(row);
-    } else if (problem->len == 0) {
-        describe_invalid(problem, name, value);
-    }
-    return accepted;
 }

@@ -17,18 +17,24 @@ void config_log_remarks(void);
 /* The absolute path of the file that was loaded, or "". */
 const char *config_file_path(void);
 
-/* CONFIG GET: calls `found` for each setting whose name matches, in 5.0's order. */
-void config_get(slice pattern, void (*found)(void *context, const char *name, slice value), void *context);
+/* CONFIG GET: calls `found` once for each name that matches a pattern, in 5.0's order. */
+typedef void config_visitor(void *context, const char *name, slice value);
+void config_get_any(const slice *patterns, size_t count, config_visitor *found, void *context);
+static inline void config_get(slice pattern, config_visitor *found, void *context) {
+    config_get_any(&pattern, 1, found, context);
+}
 
-/* CONFIG SET and REWRITE. On failure nothing has changed, and `problem` holds the whole error reply ("ERR ..."). */
-bool config_set(slice name, slice value, buf *problem);
+/* CONFIG SET of `count` names, each followed by its value, and CONFIG REWRITE. On failure nothing has changed, and
+ * `problem` holds the whole error reply ("ERR ..."). */
+bool config_set(const slice *pairs, size_t count, bool may_set_protected, buf *problem);
 bool config_rewrite(buf *problem);
+bool config_is_secret(slice name);
 
 /* Stores a value that the server itself chose, also where CONFIG SET may not. It must be valid. Runs no `apply`. */
 void config_override(const char *name, const char *value);
 
-/* `apply` runs after CONFIG SET has stored a new value. If it returns false, with the whole error reply in `problem`,
- * the old value comes back. A setting has at most one. */
+/* `apply` runs once after CONFIG SET has stored all its values. If it returns false, with the whole error reply in
+ * `problem`, the old values come back, and the hooks that have run are run again. A setting has at most one. */
 void config_on_change(const char *name, bool (*apply)(buf *problem));
 
 /* A setting with a grammar of its own, whose value lives in a higher layer. The functions return false with the cause

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "config/default_user.h"
 #include "config/newer.h"
 #include "config/source.h"
 
@@ -56,7 +57,6 @@ static const char *likely_mistake(slice name, const directive *line) {
         slice_starts_with(name, SLICE("\xfe\xff"))) {
         return "the file seems to be UTF-16 or binary; save it as UTF-8";
     }
-    if (memmem(here.text.ptr, here.text.len, "\u00a0", 2)) return "the line holds a no-break space";
     if (strchr(name.ptr, '=') || (line->count > 0 && line->words[0].ptr[0] == '=')) {
         return "a name and its value are separated by a space, not by '='";
     }
@@ -82,12 +82,15 @@ static bool read_setting(setting *row, directive *line) {
     const setting_kind *kind = row->kind;
     if (!(kind->read ? kind->read(row, line) : kind->set(row, line->words[0], &line->refusal))) {
         if (slice_starts_with(buf_slice(&line->refusal), SLICE("ERR "))) buf_drop_front(&line->refusal, strlen("ERR "));
-        return line->refusal.len == 0 && row->refusal && directive_refuse(line, "%s", row->refusal);
+        if (!row->refusal || (line->refusal.len > 0 && kind->read)) return false;
+        line->refusal.len = 0;
+        return directive_refuse(line, "%s", row->refusal);
     }
+    if (setting_promises_too_much(row, &line->refusal)) return false;
     if (row->traits & AFTER_5_0) newer_set_seen();
     row->in_file = true;
     row->in_included_file |= here.include_depth > 0;
-    if (line->doubt.len > 0 && kind->get && kind != &kind_text) { /* text may be a password */
+    if (line->doubt.len > 0 && kind->get) {
         directive_doubt(line, "using %s \"", row->name);
         kind->get(row, &line->doubt);
         buf_add_char(&line->doubt, '"');
@@ -95,12 +98,22 @@ static bool read_setting(setting *row, directive *line) {
     return true;
 }
 
-static bool read_directive(slice name, directive *line) {
-    setting *row = setting_find(name);
-    if (!row && newer_knows(name)) return newer_read(name, line);
-    if (!row || (row->traits & RUN_TIME_ONLY)) return refuse_shape(NULL, name, line);
+static bool read_words(setting *row, slice name, directive *line) {
     if (line->count < row->kind->min_words || line->count > row->kind->max_words) return refuse_shape(row, name, line);
     return read_setting(row, line);
+}
+
+static bool read_directive(slice name, directive *line) {
+    setting *row = setting_find(name);
+    if (!row || (row->traits & RUN_TIME_ONLY)) return refuse_shape(NULL, name, line);
+    word_list inner = {0};
+    if ((row->traits & SEVERAL_WORDS) && line->count == 1 && words_split(&inner, line->words[0]) && inner.count > 0) {
+        line->words = inner.items;
+        line->count = inner.count;
+    }
+    bool accepted = read_words(row, name, line);
+    words_free(&inner);
+    return accepted;
 }
 
 static void add_remark(slice name, buf *doubt) {
@@ -117,7 +130,9 @@ static bool read_line(void) {
     word_list words = {0};
     directive line = {0};
     bool accepted = true;
-    if (!words_split(&words, here.text)) {
+    if (source_has_stray_mark(here.text, &line.refusal)) {
+        accepted = false;
+    } else if (!words_split(&words, here.text)) {
         accepted = directive_refuse(&line, "Unbalanced quotes in configuration line");
     } else if (words.count > 0) {
         line.words = words.items + 1;
@@ -231,15 +246,33 @@ const setting_kind kind_obsolete = {1, 1, .read = read_obsolete};
 
 static bool is_option(const char *argument) { return argument[0] == '-' && argument[1] == '-'; }
 
-/* Each --name opens a line, and the words after it are added in quotes. */
+/* In quotes, unless that would hide a character that the line should be refused for. */
+static void add_argument(buf *text, const char *argument) {
+    buf cause = {0};
+    buf_add_char(text, ' ');
+    if (!strpbrk(argument, "\"'\r\n") && source_has_stray_mark(slice_of(argument), &cause)) {
+        buf_add_text(text, argument);
+    } else {
+        words_quote(text, slice_of(argument));
+    }
+    buf_free(&cause);
+}
+
+/* Each --name opens a line, and the words after it are added. As from Redis 7.0, a value that is required may itself
+ * begin with "--", and --save alone means --save "", which is what remains once a shell has eaten the quotes. */
 static void options_to_lines(int count, char **arguments, buf *text) {
+    bool needs_value = false;
     for (int i = 0; i < count; i++) {
-        if (is_option(arguments[i])) {
-            buf_printf(text, "%s%s", i ? "\n" : "", arguments[i] + 2);
-        } else {
-            buf_add_char(text, ' ');
-            words_quote(text, slice_of(arguments[i]));
+        if (!is_option(arguments[i]) || (needs_value && !setting_find(slice_of(arguments[i] + 2)))) {
+            add_argument(text, arguments[i]);
+            needs_value = false;
+            continue;
         }
+        buf_printf(text, "%s%s", i ? "\n" : "", arguments[i] + 2);
+        const setting *row = setting_find(slice_of(arguments[i] + 2));
+        bool is_save = row && row->kind == &kind_save;
+        if (is_save && (i + 1 == count || is_option(arguments[i + 1]))) add_argument(text, "");
+        needs_value = row && !is_save && row->kind->min_words > 0;
     }
 }
 
@@ -294,6 +327,7 @@ void config_load(int argc, char **argv) {
         buf_printf(&report, "\n*** FATAL CONFIG FILE ERROR ***\n%s\n", message);
         stop(&report);
     }
+    if (!default_user_agrees(&report)) stop(&report);
     settle_save_points(argc > 1);
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);

@@ -1,95 +1,186 @@
 #include "config/newer.h"
 
-#include "base/glob.h"
+#include "config/default_user.h"
 
-typedef struct {
-    const char *name;      /* a glob; the first match counts */
-    const char *values[2]; /* those that are accepted; "*" is any, with a remark that it has no effect */
-    const char *reason;
-} newer_directive;
+/* A row keeps its value in an unnamed object, for CONFIG GET and REWRITE alone. */
+#define YES_NO(first) SETTING_FLAG(&(bool){false}, first)
+#define WHOLE(first, low, high) SETTING_NUMBER(integer, &(int64_t){0}, first, low, high)
+#define COUNT(first) WHOLE(first, 0, INT64_MAX)
+#define BYTES(first) SETTING_NUMBER(size, &(int64_t){0}, first, 0, INT64_MAX)
+#define WORD(first) SETTING_TEXT(text, &(char *){NULL}, first)
+#define WORD_LIST(first) SETTING_TEXT(word_list, &(char *){NULL}, first)
+#define ONE_OF(first, ...) SETTING_CHOICE(&(int){0}, first, ((const choice[]){{first, 0}, __VA_ARGS__, {0}}))
 
-static const char no_acl[] = "there are no ACL users: requirepass is the only login", no_tls[] = "TLS is not supported",
-                  no_affinity[] = "CPU affinity is left to the service manager",
-                  one_thread[] = "one thread serves all clients",
-                  always_on[] = "it is always enabled; rename-command can remove a command",
-                  as_in_5_0[] = "this works as in Redis 5.0";
+#define IDLE(more, why) .traits = AFTER_5_0 | NO_EFFECT | (more), .reason = (why)
+#define GUARD(more, why) .traits = AFTER_5_0 | DEFAULT_ONLY | (more), .reason = (why)
 
-static const newer_directive directives[] = {
-    {"user", {NULL}, no_acl},
-    {"aclfile", {""}, no_acl},
-    {"masteruser", {""}, no_acl},
-    {"acl-pubsub-default", {"allchannels"}, no_acl},
-    {"acllog-max-len", {"*"}, no_acl},
-    {"tls-port", {"0"}, no_tls},
-    {"tls-replication", {"no"}, no_tls},
-    {"tls-cluster", {"no"}, no_tls},
-    {"tls-*", {NULL}, no_tls},
-    {"enable-debug-command", {"yes"}, always_on},
-    {"enable-protected-configs", {"yes"}, always_on},
-    {"enable-module-command", {"no"}, "modules are not supported"},
-    {"sanitize-dump-payload", {"yes"}, "payloads are always checked in full"},
-    {"hide-user-data-from-log", {"no"}, as_in_5_0},
-    {"bind-source-addr", {""}, as_in_5_0},
-    {"socket-mark-id", {"0"}, as_in_5_0},
-    {"io-threads", {"1"}, one_thread},
-    {"io-threads-do-reads", {"no"}, one_thread},
-    {"*[-_]cpulist", {""}, no_affinity},
-    {"jemalloc-bg-thread", {"*"}, "the allocator runs no thread"},
-    {"oom-score-adj", {"no"}, "the OOM score is left to the service manager"},
-    {"oom-score-adj-values", {"*"}, "the OOM score is left to the service manager"},
-    {"proc-title-template", {"{title} {listen-addr} {server-mode}"}, as_in_5_0},
-    {"locale-collate", {""}, as_in_5_0},
-    {"crash-log-enabled", {"yes"}, as_in_5_0},
-    {"crash-memcheck-enabled", {"no"}, "a crash report tests no memory"},
-    {"shutdown-timeout", {"0"}, "shutdown does not wait for replicas"},
-    {"shutdown-on-sigint", {"default"}, as_in_5_0},
-    {"shutdown-on-sigterm", {"default"}, as_in_5_0},
-    {"latency-tracking", {"no"}, "latency percentiles are not kept"},
-    {"latency-tracking-info-percentiles", {""}, "latency percentiles are not kept"},
-    {"tracking-table-max-keys", {"*"}, "there is no client-side caching"},
-    {"maxmemory-clients", {"0"}, "clients are not evicted; see client-output-buffer-limit"},
-    {"maxmemory-eviction-tenacity", {"10"}, as_in_5_0},
-    {"active-expire-effort", {"1"}, as_in_5_0},
-    {"lazyfree-lazy-user-del", {"no", "yes"}, "big values are always freed between requests"},
-    {"lazyfree-lazy-user-flush", {"no", "yes"}, "big values are always freed between requests"},
-    {"set-max-listpack-*", {"*"}, "sets have the encodings of Redis 5.0"},
-    {"rdb-del-sync-files", {"no"}, as_in_5_0},
-    {"aof-timestamp-enabled", {"no"}, "the append-only file has the format of Redis 5.0"},
-    {"repl-diskless-load", {"disabled"}, as_in_5_0},
-    {"repl-diskless-sync-max-replicas", {"0"}, as_in_5_0},
-    {"replica-announced", {"yes"}, as_in_5_0},
-    {"replica-ignore-disk-write-errors", {"yes"}, as_in_5_0},
-    {"propagation-error-behavior", {"ignore"}, as_in_5_0},
-    {"cluster-*", {NULL}, "cluster mode is not supported"},
+static const char no_acl[] = "there are no ACL users";
+static const char no_tls[] = "TLS is not supported";
+static const char no_cluster[] = "cluster mode is not supported";
+static const char no_migration[] = "slots move key by key";
+static const char no_affinity[] = "CPU affinity is left to the service manager";
+static const char no_oom_score[] = "the OOM score is left to the service manager";
+static const char no_arrays[] = "arrays and vector sets are not supported";
+static const char no_rdma[] = "RDMA and multipath TCP are not supported";
+static const char no_command_log[] = "only slow commands are logged";
+static const char no_percentiles[] = "latency percentiles are not kept";
+static const char one_thread[] = "one thread serves all clients";
+static const char freed_in_slices[] = "big values are always freed between requests";
+static const char encodings[] = "sets have the encodings of Redis 5.0";
+static const char self_paced[] = "the server paces this work itself";
+static const char for_tests[] = "it serves Redis's own tests";
+static const char as_in_5_0[] = "this works as in Redis 5.0";
+
+setting newer_settings[] = {
+    {"user", .kind = &kind_default_user, .traits = AFTER_5_0 | HIDDEN | FIXED},
+    {"aclfile", WORD(""), GUARD(FIXED, no_acl)},
+    {"masteruser", WORD(""), GUARD(SECRET, no_acl), .alias = "primaryuser"},
+    {"acl-pubsub-default", ONE_OF("resetchannels", {"allchannels", 1}), IDLE(0, no_acl)},
+    {"acllog-max-len", COUNT("128"), IDLE(0, no_acl)},
+
+    {"tls-port", WHOLE("0", 0, 65535), GUARD(0, no_tls)},
+    {"tls-replication", YES_NO("no"), GUARD(0, no_tls)},
+    {"tls-cluster", YES_NO("no"), GUARD(0, no_tls)},
+    {"tls-auth-clients", ONE_OF("yes", {"no", 1}, {"optional", 2}), IDLE(0, no_tls)},
+    {"tls-auth-clients-user", WORD("off"), IDLE(0, no_tls)},
+    {"tls-ca-cert-dir", WORD(""), IDLE(0, no_tls)},
+    {"tls-ca-cert-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-cert-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-ciphers", WORD(""), IDLE(0, no_tls)},
+    {"tls-ciphersuites", WORD(""), IDLE(0, no_tls)},
+    {"tls-client-cert-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-client-key-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-client-key-file-pass", WORD(""), IDLE(SECRET, no_tls)},
+    {"tls-dh-params-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-key-file", WORD(""), IDLE(0, no_tls)},
+    {"tls-key-file-pass", WORD(""), IDLE(SECRET, no_tls)},
+    {"tls-prefer-server-ciphers", YES_NO("no"), IDLE(0, no_tls)},
+    {"tls-protocols", WORD(""), IDLE(0, no_tls)},
+    {"tls-session-cache-size", COUNT("20480"), IDLE(0, no_tls)},
+    {"tls-session-cache-timeout", COUNT("300"), IDLE(0, no_tls)},
+    {"tls-session-caching", YES_NO("yes"), IDLE(0, no_tls)},
+
+    {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
+    {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},
+    {"cluster-allow-replica-migration", YES_NO("yes"), IDLE(0, no_cluster)},
+    {"cluster-announce-hostname", WORD(""), IDLE(0, no_cluster)},
+    {"cluster-announce-human-nodename", WORD(""), IDLE(0, no_cluster)},
+    {"cluster-announce-tls-port", WHOLE("0", 0, 65535), IDLE(0, no_cluster)},
+    {"cluster-link-sendbuf-limit", BYTES("0"), IDLE(0, no_cluster)},
+    {"cluster-ping-interval", COUNT("0"), IDLE(BY_NAME_ONLY, no_cluster)},
+    {"cluster-port", WHOLE("0", 0, 65535), IDLE(FIXED, no_cluster)},
+    {"cluster-preferred-endpoint-type", ONE_OF("ip", {"hostname", 1}, {"unknown-endpoint", 2}), IDLE(0, no_cluster)},
+
+    {"cluster-compatibility-sample-ratio", WHOLE("0", 0, 100), IDLE(0, "commands are not sampled")},
+    {"cluster-slot-migration-handoff-max-lag-bytes", BYTES("1048576"), IDLE(0, no_migration)},
+    {"cluster-slot-migration-write-pause-timeout", COUNT("10000"), IDLE(0, no_migration)},
+    {"cluster-slot-stats-enabled", WORD_LIST("no"), IDLE(0, "no figures are kept by slot")},
+
+    {"io-threads", WHOLE("1", 1, 128), IDLE(FIXED, one_thread)},
+    {"io-threads-do-reads", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, one_thread)},
+
+    {"tracking-table-max-keys", COUNT("1000000"), IDLE(0, "there is no client-side caching")},
+
+    {"maxmemory-clients", WORD("0"), GUARD(0, "clients are not evicted; see client-output-buffer-limit")},
+
+    {"latency-tracking", YES_NO("yes"), IDLE(0, no_percentiles)},
+    {"latency-tracking-info-percentiles", WORD_LIST("50 99 99.9"), IDLE(0, no_percentiles)},
+
+    {"shutdown-timeout", WHOLE("10", 0, INT32_MAX), IDLE(0, "shutdown does not wait for replicas")},
+    {"shutdown-on-sigint", WORD_LIST("default"), GUARD(0, as_in_5_0)},
+    {"shutdown-on-sigterm", WORD_LIST("default"), GUARD(0, as_in_5_0)},
+
+    {"propagation-error-behavior", ONE_OF("ignore", {"panic", 1}, {"panic-on-replicas", 2}), GUARD(0, as_in_5_0)},
+    {"replica-announced", YES_NO("yes"), GUARD(0, as_in_5_0)},
+    {"replica-ignore-disk-write-errors", YES_NO("no"), IDLE(0, "a replica does not exit when its disk fails")},
+    {"replica-full-sync-buffer-limit", BYTES("0"), IDLE(0, "the master holds the writes during a full sync")},
+    {"repl-diskless-load", ONE_OF("disabled", {"on-empty-db", 1}, {"swapdb", 2}, {"flushdb", 3}), IDLE(0, as_in_5_0)},
+    {"repl-diskless-sync-max-replicas", WHOLE("0", 0, INT32_MAX), IDLE(0, as_in_5_0)},
+    {"rdb-del-sync-files", YES_NO("no"), GUARD(0, as_in_5_0)},
+
+    {"aof-disable-auto-gc", YES_NO("no"), IDLE(BY_NAME_ONLY, for_tests)},
+    {"aof-load-corrupt-tail-max-size", COUNT("0"), IDLE(0, "a damaged log is never cut")},
+    {"aof-timestamp-enabled", YES_NO("no"), IDLE(0, "the append-only file has the format of Redis 5.0")},
+    {"key-load-delay", WHOLE("0", INT32_MIN, INT32_MAX), IDLE(BY_NAME_ONLY, for_tests)},
+    {"loading-process-events-interval-bytes", COUNT("524288"), IDLE(BY_NAME_ONLY, self_paced)},
+    {"rdb-key-save-delay", WHOLE("0", INT32_MIN, INT32_MAX), IDLE(BY_NAME_ONLY, for_tests)},
+    {"sanitize-dump-payload", ONE_OF("no", {"yes", 1}, {"clients", 2}), IDLE(0, "payloads are always checked in full")},
+
+    {"jemalloc-bg-thread", YES_NO("yes"), IDLE(0, self_paced)},
+
+    {"active-expire-effort", WHOLE("1", 1, 10), IDLE(0, self_paced)},
+    {"lookahead", WHOLE("16", 1, INT32_MAX), IDLE(0, self_paced)},
+    {"max-new-connections-per-cycle", WHOLE("10", 1, 1000), IDLE(0, self_paced)},
+    {"max-new-tls-connections-per-cycle", WHOLE("1", 1, 1000), IDLE(0, self_paced)},
+    {"maxmemory-eviction-tenacity", WHOLE("10", 0, 100), IDLE(0, self_paced)},
+    {"lazyfree-lazy-user-del", YES_NO("no"), IDLE(0, freed_in_slices)},
+    {"lazyfree-lazy-user-flush", YES_NO("no"), IDLE(0, freed_in_slices)},
+    {"key-memory-histograms", YES_NO("no"), IDLE(0, "no histograms of memory are kept")},
+    {"set-max-listpack-entries", COUNT("128"), IDLE(0, encodings)},
+    {"set-max-listpack-value", COUNT("64"), IDLE(0, encodings)},
+    {"array-slice-size", WHOLE("4096", 256, 65536), IDLE(0, no_arrays)},
+    {"array-sparse-kmax", WHOLE("10", 0, 256), IDLE(0, no_arrays)},
+    {"array-sparse-kmin", WHOLE("5", 0, 256), IDLE(0, no_arrays)},
+    {"vset-force-single-threaded-execution", YES_NO("no"), IDLE(0, no_arrays)},
+
+    {"slowlog-entry-max-argc", WHOLE("32", 2, INT32_MAX), IDLE(0, as_in_5_0)},
+    {"slowlog-entry-max-string-len", WHOLE("128", 1, INT64_MAX), IDLE(0, as_in_5_0)},
+
+    {"bind-source-addr", WORD(""), GUARD(0, "the kernel chooses the address of outgoing connections")},
+    {"socket-mark-id", COUNT("0"), GUARD(FIXED, "sockets are not marked")},
+    {"hide-user-data-from-log", YES_NO("no"), GUARD(0, "the log may name keys")},
+    {"crash-log-enabled", YES_NO("yes"), IDLE(0, "a crash is always reported, without the command's arguments")},
+    {"crash-memcheck-enabled", YES_NO("yes"), IDLE(0, "a crash report tests no memory")},
+    {"use-exit-on-panic", YES_NO("no"), IDLE(BY_NAME_ONLY, for_tests)},
+    {"proc-title-template", WORD("{title} {listen-addr} {server-mode}"), IDLE(0, as_in_5_0)},
+    {"oom-score-adj", ONE_OF("no", {"yes", 1}, {"relative", 2}, {"absolute", 3}), IDLE(0, no_oom_score)},
+    {"oom-score-adj-values", WORD_LIST("0 200 800"), IDLE(0, no_oom_score)},
+    {"aof-rewrite-cpulist", WORD(""), IDLE(FIXED, no_affinity), .old_name = "aof_rewrite_cpulist"},
+    {"bgsave-cpulist", WORD(""), IDLE(FIXED, no_affinity), .old_name = "bgsave_cpulist"},
+    {"bio-cpulist", WORD(""), IDLE(FIXED, no_affinity), .old_name = "bio_cpulist"},
+    {"server-cpulist", WORD(""), IDLE(FIXED, no_affinity), .old_name = "server_cpulist"},
+
+    /* Of Redis 6 alone. */
+    {"gopher-enabled", YES_NO("no"), IDLE(BY_NAME_ONLY, "Gopher is not served")},
+
+    /* Of Valkey alone. */
+    {"active-defrag-cycle-us", COUNT("500"), IDLE(BY_NAME_ONLY, self_paced)},
+    {"availability-zone", WORD(""), IDLE(BY_NAME_ONLY, "no zone is announced")},
+    {"cluster-announce-client-ipv4", WORD(""), GUARD(BY_NAME_ONLY, "clients are given the address that nodes use")},
+    {"cluster-announce-client-ipv6", WORD(""), GUARD(BY_NAME_ONLY, "clients are given the address that nodes use")},
+    {"cluster-announce-client-port", COUNT("0"), GUARD(BY_NAME_ONLY, "clients are given the port that nodes use")},
+    {"cluster-announce-client-tls-port", COUNT("0"), GUARD(BY_NAME_ONLY, "clients are given the port that nodes use")},
+    {"cluster-blacklist-ttl", COUNT("60"), IDLE(BY_NAME_ONLY, as_in_5_0)},
+    {"cluster-config-save-behavior", WORD("sync"), IDLE(BY_NAME_ONLY, as_in_5_0)},
+    {"cluster-databases", COUNT("1"), GUARD(BY_NAME_ONLY | FIXED, "a cluster has one database")},
+    {"cluster-manual-failover-timeout", COUNT("5000"), IDLE(BY_NAME_ONLY, as_in_5_0)},
+    {"cluster-slot-migration-log-max-len", COUNT("1000"), IDLE(BY_NAME_ONLY, no_migration)},
+    {"commandlog-large-reply-max-len", COUNT("128"), IDLE(BY_NAME_ONLY, no_command_log)},
+    {"commandlog-large-request-max-len", COUNT("128"), IDLE(BY_NAME_ONLY, no_command_log)},
+    {"commandlog-reply-larger-than", WHOLE("1048576", -1, INT64_MAX), IDLE(BY_NAME_ONLY, no_command_log)},
+    {"commandlog-request-larger-than", WHOLE("1048576", -1, INT64_MAX), IDLE(BY_NAME_ONLY, no_command_log)},
+    {"dual-channel-replication-enabled", YES_NO("no"), IDLE(BY_NAME_ONLY, "a full sync uses one connection")},
+    {"extended-redis-compatibility", YES_NO("no"), IDLE(BY_NAME_ONLY, "the server always answers as Redis")},
+    {"hash-seed", WORD(""), IDLE(BY_NAME_ONLY | FIXED, "the seed is always random")},
+    {"import-mode", YES_NO("no"), GUARD(BY_NAME_ONLY, "a master always expires and evicts keys")},
+    {"log-format", WORD("legacy"), IDLE(BY_NAME_ONLY, as_in_5_0)},
+    {"log-timestamp-format", WORD("legacy"), IDLE(BY_NAME_ONLY, as_in_5_0)},
+    {"mptcp", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, no_rdma)},
+    {"prefetch-batch-max-size", COUNT("16"), IDLE(BY_NAME_ONLY, self_paced)},
+    {"rdb-version-check", WORD("strict"), IDLE(BY_NAME_ONLY, "a snapshot loads if all that it holds is known")},
+    {"rdma-bind", WORD_LIST(""), IDLE(BY_NAME_ONLY, no_rdma)},
+    {"rdma-completion-vector", WHOLE("-1", -1, 1024), IDLE(BY_NAME_ONLY, no_rdma)},
+    {"rdma-port", COUNT("0"), GUARD(BY_NAME_ONLY, no_rdma)},
+    {"rdma-rx-size", BYTES("1048576"), IDLE(BY_NAME_ONLY, no_rdma)},
+    {"repl-mptcp", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, no_rdma)},
+    {"slot-migration-max-failover-repl-bytes", WHOLE("0", -1, INT64_MAX), IDLE(BY_NAME_ONLY, no_migration)},
+    {"tls-auto-reload-interval", COUNT("0"), GUARD(BY_NAME_ONLY, "certificates are read again only by CONFIG SET")},
+    {"unixsocketgroup", WORD(""), GUARD(BY_NAME_ONLY | FIXED, "the socket has the server's own group")},
 };
+
+const size_t newer_setting_count = countof(newer_settings);
 
 static bool seen;
 
 bool newer_was_seen(void) { return seen; }
 void newer_set_seen(void) { seen = true; }
-
-static const newer_directive *find(slice name) {
-    for (size_t i = 0; i < countof(directives); i++) {
-        if (glob_match_any_case(slice_of(directives[i].name), name)) return &directives[i];
-    }
-    return NULL;
-}
-
-bool newer_knows(slice name) { return find(name) != NULL; }
-
-bool newer_read(slice name, directive *line) {
-    const newer_directive *known = find(name);
-    seen = true;
-    if (!known->values[0]) {
-        return directive_refuse(line, "'%.*s' is not supported: %s", SLICE_ARGS(name), known->reason);
-    }
-    if (strcmp(known->values[0], "*") == 0) {
-        directive_doubt(line, "it has no effect: %s", known->reason);
-        return true;
-    }
-    for (size_t i = 0; i < countof(known->values) && known->values[i]; i++) {
-        if (line->count == 1 && slice_is(line->words[0], known->values[i])) return true;
-    }
-    return directive_refuse(line, "'%.*s' is supported only with the value \"%s\": %s", SLICE_ARGS(name),
-                            known->values[0], known->reason);
-}

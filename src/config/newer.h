@@ -1,12 +1,12 @@
-/* Directives of Redis 6 and later. One is accepted only at a value that describes what this server does anyway, so that
- * nobody believes in a protection that is not there. */
+/* The settings of later Redis versions and of Valkey whose features this server lacks. One that only tunes something
+ * takes any valid value, and the log says that it has no effect. One that would guard something takes its default
+ * alone, so that nobody believes in a protection that is not there. */
 #pragma once
 
 #include "config/setting.h"
 
-bool newer_knows(slice name);
-/* For a name that newer_knows. */
-bool newer_read(slice name, directive *line);
+extern setting newer_settings[];
+extern const size_t newer_setting_count;
 
 /* Whether the configuration so far was written for a later Redis, whose rules for `save` differ. */
 bool newer_was_seen(void);

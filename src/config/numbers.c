@@ -1,4 +1,4 @@
-/* Settings that hold a number. CONFIG SET is strict; a file is read as leniently as 5.0 reads it, but not silently. */
+/* Settings that hold a number. A file may spell one in more ways than CONFIG SET takes. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -85,30 +85,56 @@ void size_format(buf *out, int64_t bytes) {
     buf_printf(out, "%" PRId64 "%s", bytes, suffixes[step]);
 }
 
-int64_t directive_size(directive *line, slice word) {
+bool directive_size(directive *line, slice word, int64_t *bytes) {
     slice magnitude = word;
     bool negative = take_char(&magnitude, '-');
-    int64_t bytes;
-    switch (parse_size(magnitude, &bytes)) {
-    case SIZE_UNREADABLE:
-        directive_doubt(line, "'%.*s' is not a size (the units are k, kb, m, mb, g and gb)", SLICE_ARGS(word));
-        break;
-    case SIZE_TOO_BIG: directive_doubt(line, "'%.*s' is too big", SLICE_ARGS(word)); break;
-    case SIZE_BEYOND_5_0: directive_doubt(line, "Redis 5.0 would read '%.*s' as 0", SLICE_ARGS(word)); break;
-    case SIZE_PLAIN: break;
+    size_form form = parse_size(magnitude, bytes);
+    if (form == SIZE_UNREADABLE) {
+        return directive_refuse(line, "'%.*s' is not a size (the units are k, kb, m, mb, g and gb)", SLICE_ARGS(word));
     }
-    return negative ? -bytes : bytes;
+    if (form == SIZE_TOO_BIG) return directive_refuse(line, "'%.*s' is too big", SLICE_ARGS(word));
+    if (form == SIZE_BEYOND_5_0) directive_doubt(line, "Redis 5.0 would read '%.*s' as 0", SLICE_ARGS(word));
+    if (negative) *bytes = -*bytes;
+    return true;
 }
 
-int64_t directive_integer(directive *line, slice word) {
+static const struct {
+    const char *suffix, *name;
+    int64_t microseconds;
+} time_units[] = {{"us", "microseconds", MICROSECOND},
+                  {"ms", "milliseconds", MILLISECOND},
+                  {"s", "seconds", SECOND},
+                  {"m", "minutes", MINUTE},
+                  {"h", "hours", INT64_C(60) * MINUTE},
+                  {"d", "days", INT64_C(24) * 60 * MINUTE}};
+
+/* Turns `value`, which stood before `suffix`, into a count of `wanted`. */
+static bool convert_time(directive *line, slice word, slice suffix, time_unit wanted, int64_t *value) {
+    const char *wanted_name = "";
+    int64_t given = 0, microseconds;
+    for (size_t i = 0; i < countof(time_units); i++) {
+        if (time_units[i].microseconds == wanted) wanted_name = time_units[i].name;
+        if (slice_is(suffix, time_units[i].suffix)) given = time_units[i].microseconds;
+    }
+    if (!given || !checked_mul(*value, given, &microseconds) || microseconds % wanted != 0) {
+        return directive_refuse(line, "'%.*s' is not a whole number of %s", SLICE_ARGS(word), wanted_name);
+    }
+    if (given != wanted) directive_doubt(line, "Redis would not read the unit of '%.*s'", SLICE_ARGS(word));
+    *value = microseconds / wanted;
+    return true;
+}
+
+bool directive_integer(directive *line, slice word, time_unit counted, int64_t *value) {
     slice rest = word;
     while (take_char(&rest, ' ')) continue;
     bool negative = !take_char(&rest, '+') && take_char(&rest, '-');
     slice digits = take_digits(&rest);
-    int64_t value;
-    if (!digits_value(digits, &value)) directive_doubt(line, "'%.*s' is too big", SLICE_ARGS(word));
-    if (digits.len == 0 || rest.len > 0) directive_doubt(line, "'%.*s' is not a whole number", SLICE_ARGS(word));
-    return negative ? -value : value;
+    if (!digits_value(digits, value)) return directive_refuse(line, "'%.*s' is too big", SLICE_ARGS(word));
+    if (digits.len == 0 || (rest.len > 0 && !counted)) {
+        return directive_refuse(line, "'%.*s' is not a whole number", SLICE_ARGS(word));
+    }
+    if (negative) *value = -*value;
+    return rest.len == 0 || convert_time(line, word, rest, counted, value);
 }
 
 static bool store_in_range(const setting *row, int64_t value) {
@@ -121,49 +147,69 @@ static int64_t nearest_in_range(const setting *row, int64_t value) {
     return max_i64(row->min, min_i64(value, row->max));
 }
 
-/* 5.0 checks no upper bound that is only the width of a type, so such a file must still start. */
-static bool store_from_file(const setting *row, directive *line, int64_t value, int64_t fallback) {
+static bool store_or_explain(const setting *row, int64_t value, buf *problem) {
     if (store_in_range(row, value)) return true;
+    buf_printf(problem, "argument must be between %" PRId64 " and %" PRId64 " inclusive", row->min, row->max);
+    return false;
+}
+
+/* 5.0 has no words for an upper bound that is only the width of a type. */
+static bool store_from_file(const setting *row, directive *line, int64_t value) {
+    if (store_in_range(row, value)) return true;
+    if (row->traits & CLAMPED) {
+        directive_doubt(line, "the range is %" PRId64 " to %" PRId64, row->min, row->max);
+        return store_in_range(row, nearest_in_range(row, value));
+    }
     if (row->refusal && (value < row->min || row->max < INT32_MAX)) return directive_refuse(line, "%s", row->refusal);
-    directive_doubt(line, "the range is %" PRId64 " to %" PRId64, row->min, row->max);
-    *row->number = fallback;
-    return true;
+    return store_or_explain(row, value, &line->refusal);
 }
 
 static bool read_integer(const setting *row, directive *line) {
-    int64_t value = directive_integer(line, line->words[0]);
-    return store_from_file(row, line, value, nearest_in_range(row, value));
+    int64_t value;
+    return directive_integer(line, line->words[0], row->unit, &value) && store_from_file(row, line, value);
 }
 
-/* A negative size is meant as "no limit", so 0 would be the worst stand-in: the old value stays. */
 static bool read_size(const setting *row, directive *line) {
-    int64_t value = directive_size(line, line->words[0]);
-    return store_from_file(row, line, value, value < 0 ? *row->number : nearest_in_range(row, value));
+    int64_t value;
+    return directive_size(line, line->words[0], &value) && store_from_file(row, line, value);
+}
+
+static bool parse_integer(slice text, int64_t *value, buf *problem) {
+    if (num_parse_i64(text, value)) return true;
+    buf_add_text(problem, "argument couldn't be parsed into an integer");
+    return false;
+}
+
+static bool parse_bytes(slice text, int64_t *bytes, buf *problem) {
+    if (size_parse_whole(text, bytes)) return true;
+    buf_add_text(problem, "argument must be a memory value");
+    return false;
 }
 
 static bool set_integer(const setting *row, slice text, buf *problem) {
-    (void)problem;
     int64_t value;
-    return num_parse_i64(text, &value) && store_in_range(row, value);
+    return parse_integer(text, &value, problem) && store_or_explain(row, value, problem);
 }
 
 static bool set_size(const setting *row, slice text, buf *problem) {
-    (void)problem;
     int64_t value;
-    return size_parse_whole(text, &value) && store_in_range(row, value);
+    return parse_bytes(text, &value, problem) && store_or_explain(row, value, problem);
+}
+
+static bool set_count(const setting *row, slice text, buf *problem) {
+    int64_t value;
+    return size_parse_whole(text, &value) ? store_or_explain(row, value, problem) : set_integer(row, text, problem);
 }
 
 static bool set_frequency(const setting *row, slice text, buf *problem) {
-    (void)problem;
     int64_t value;
-    if (!num_parse_i64(text, &value) || value < 0 || value > INT32_MAX) return false;
-    return store_in_range(row, nearest_in_range(row, value));
+    if (!parse_integer(text, &value, problem)) return false;
+    return store_or_explain(row, value < 0 || value > INT32_MAX ? value : nearest_in_range(row, value), problem);
 }
 
 static bool set_backlog_size(const setting *row, slice text, buf *problem) {
-    (void)problem;
     int64_t value;
-    return size_parse_whole(text, &value) && store_in_range(row, max_i64(value, SMALLEST_BACKLOG));
+    return parse_bytes(text, &value, problem) && store_in_range(row, max_i64(value, SMALLEST_BACKLOG));
 }
 
 static bool set_permissions(const setting *row, slice text, buf *problem) {
@@ -174,13 +220,6 @@ static bool set_permissions(const setting *row, slice text, buf *problem) {
         mode = mode * 8 + (text.ptr[i] - '0');
     }
     return store_in_range(row, mode);
-}
-
-static bool read_permissions(const setting *row, directive *line) {
-    slice word = line->words[0], digits = {word.ptr, strspn(word.ptr, "01234567")};
-    if (word.ptr[0] == '-' || !set_permissions(row, digits, NULL)) return directive_refuse(line, "%s", row->refusal);
-    if (digits.len < word.len) directive_doubt(line, "'%.*s' is not an octal number", SLICE_ARGS(word));
-    return true;
 }
 
 static void get_decimal(const setting *row, buf *value) { buf_printf(value, "%" PRId64, *row->number); }
@@ -194,7 +233,7 @@ static void write_size(const setting *row, buf *lines) {
 
 const setting_kind kind_integer = {1, 1, read_integer, set_integer, get_decimal, NULL};
 const setting_kind kind_frequency = {1, 1, read_integer, set_frequency, get_decimal, NULL};
-const setting_kind kind_count = {1, 1, read_size, set_integer, get_decimal, NULL};
+const setting_kind kind_count = {1, 1, read_size, set_count, get_decimal, NULL};
 const setting_kind kind_size = {1, 1, read_size, set_size, get_decimal, write_size};
 const setting_kind kind_backlog_size = {1, 1, read_size, set_backlog_size, get_decimal, write_size};
-const setting_kind kind_permissions = {1, 1, read_permissions, set_permissions, get_octal, NULL};
+const setting_kind kind_permissions = {1, 1, NULL, set_permissions, get_octal, NULL};

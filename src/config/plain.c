@@ -1,6 +1,7 @@
 /* Settings that hold one word: yes or no, one of a list, text, a path, or a set of letters. */
 #include <errno.h>
 #include <limits.h>
+#include <locale.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -8,28 +9,25 @@
 #include "config/setting.h"
 
 static bool set_flag(const setting *row, slice value, buf *problem) {
-    (void)problem;
-    if (!slice_is(value, "yes") && !slice_is(value, "no")) return false;
+    if (!slice_is(value, "yes") && !slice_is(value, "no")) {
+        buf_add_text(problem, "argument must be 'yes' or 'no'");
+        return false;
+    }
     *row->flag = slice_is(value, "yes");
-    return true;
-}
-
-static bool read_flag(const setting *row, directive *line) {
-    if (set_flag(row, line->words[0], NULL)) return true;
-    if (!(row->traits & ANY_WORD_IS_YES)) return directive_refuse(line, "argument must be 'yes' or 'no'");
-    directive_doubt(line, "'%.*s' is neither yes nor no", SLICE_ARGS(line->words[0]));
-    *row->flag = true;
     return true;
 }
 
 static void get_flag(const setting *row, buf *value) { buf_add_text(value, *row->flag ? "yes" : "no"); }
 
 static bool set_choice(const setting *row, slice value, buf *problem) {
-    (void)problem;
     for (const choice *option = row->choices; option->word; option++) {
         if (!slice_is(value, option->word)) continue;
         *row->chosen = option->value;
         return true;
+    }
+    buf_add_text(problem, "argument(s) must be one of the following: ");
+    for (const choice *option = row->choices; option->word; option++) {
+        buf_printf(problem, "%s%s", option == row->choices ? "" : ", ", option->word);
     }
     return false;
 }
@@ -51,18 +49,12 @@ static bool set_text(const setting *row, slice value, buf *problem) {
     return true;
 }
 
-/* Text ends at a NUL, as in 5.0. */
-static slice text_word(directive *line) {
-    slice word = line->words[0];
-    if (has_nul(word)) directive_doubt(line, "the value ends at its first NUL byte");
-    if (slice_starts_with(word, SLICE("\u201c")) || slice_starts_with(word, SLICE("\u2018"))) {
-        directive_doubt(line, "typographic quotes do not quote, and are part of the value");
-    }
-    return slice_of(word.ptr);
+static bool check_text(directive *line) {
+    return !has_nul(line->words[0]) || directive_refuse(line, "The value cannot hold a NUL byte");
 }
 
 static bool read_text(const setting *row, directive *line) {
-    return row->kind->set(row, text_word(line), &line->refusal);
+    return check_text(line) && row->kind->set(row, line->words[0], &line->refusal);
 }
 
 static void get_text(const setting *row, buf *value) { buf_add_text(value, *row->text); }
@@ -87,9 +79,19 @@ static bool set_file_name(const setting *row, slice value, buf *problem) {
     return false;
 }
 
+/* "" asks for the environment's locale. If that is not installed, the order of bytes stays. */
+static bool set_locale(const setting *row, slice value, buf *problem) {
+    char *name = slice_dup(value);
+    bool known = setlocale(LC_COLLATE, name) || (!*name && setlocale(LC_COLLATE, "C"));
+    mem_free(name);
+    if (!known) buf_add_text(problem, "Invalid locale name");
+    return known && set_text(row, value, problem);
+}
+
 /* The file is tried at once, so that a mistake is reported where it can still be seen. */
 static bool read_log_file(const setting *row, directive *line) {
-    slice path = text_word(line);
+    if (!check_text(line)) return false;
+    slice path = line->words[0];
     log_set_file(path.ptr);
     int fd = log_open();
     if (fd < 0) {
@@ -112,7 +114,8 @@ static bool set_directory(const setting *row, slice value, buf *problem) {
 
 static bool read_directory(const setting *row, directive *line) {
     (void)row;
-    const char *path = text_word(line).ptr;
+    if (!check_text(line)) return false;
+    const char *path = line->words[0].ptr;
     if (chdir(path) == 0) return true;
     directive_refuse(line, "Can't chdir to '%s': %s", path, strerror(errno));
     log_warning("%s", buf_text(&line->refusal));
@@ -154,10 +157,11 @@ static void get_events(const setting *row, buf *value) {
     }
 }
 
-const setting_kind kind_flag = {1, 1, read_flag, set_flag, get_flag, NULL};
+const setting_kind kind_flag = {1, 1, NULL, set_flag, get_flag, NULL};
 const setting_kind kind_choice = {1, 1, NULL, set_choice, get_choice, NULL};
 const setting_kind kind_text = {1, 1, read_text, set_text, get_text, write_text};
 const setting_kind kind_file_name = {1, 1, read_text, set_file_name, get_text, write_quoted};
 const setting_kind kind_log_file = {1, 1, read_log_file, set_text, get_text, write_quoted};
 const setting_kind kind_directory = {1, 1, read_directory, set_directory, get_directory, write_quoted};
 const setting_kind kind_events = {1, 1, NULL, set_events, get_events, write_quoted};
+const setting_kind kind_locale = {1, 1, read_text, set_locale, get_text, write_text};

@@ -5,6 +5,7 @@
 
 typedef enum { FSYNC_ALWAYS, FSYNC_EVERYSEC, FSYNC_NO } fsync_policy;
 typedef enum { SUPERVISED_NO, SUPERVISED_UPSTART, SUPERVISED_SYSTEMD, SUPERVISED_AUTO } supervision;
+typedef enum { ALLOW_NOBODY, ALLOW_ANYONE, ALLOW_LOCAL } audience;
 typedef enum { CLASS_NORMAL, CLASS_REPLICA, CLASS_PUBSUB, CLIENT_CLASS_COUNT } client_class;
 
 typedef enum {
@@ -53,6 +54,7 @@ typedef struct {
     output_limit client_output_buffer_limit[CLIENT_CLASS_COUNT];
     char *unixsocket, *requirepass;
     bool protected_mode;
+    int enable_debug_command, enable_module_command, enable_protected_configs; /* an audience */
 
     /* The keyspace. */
     int64_t databases, maxmemory, maxmemory_samples, lfu_log_factor, lfu_decay_time;
@@ -87,7 +89,7 @@ typedef struct {
     bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory;
 
     /* The process. */
-    char *logfile, *pidfile, *syslog_ident;
+    char *logfile, *pidfile, *syslog_ident, *locale_collate;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
     int loglevel, syslog_facility, supervised, redis_compat;
     bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled, set_proc_title, disable_thp;

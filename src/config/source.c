@@ -41,3 +41,38 @@ bool source_next_line(line_reader *lines, slice *line) {
     while (line->len > 0 && isspace((unsigned char)line->ptr[line->len - 1])) line->len--;
     return true;
 }
+
+static size_t mark_length(slice text, const char *const *marks) {
+    for (; *marks; marks++) {
+        if (slice_starts_with(text, slice_of(*marks))) return strlen(*marks);
+    }
+    return 0;
+}
+
+static bool is_word_edge(slice line, size_t outside) {
+    return outside >= line.len || isspace((unsigned char)line.ptr[outside]);
+}
+
+bool source_has_stray_mark(slice line, buf *problem) {
+    static const char *const blanks[] = {"\u00a0", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000", NULL};
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201a", "\u201c", "\u201d",
+                                         "\u201e", "\u00ab", "\u00bb", NULL};
+    char open_quote = 0;
+    for (size_t i = 0; i < line.len; i++) {
+        char c = line.ptr[i];
+        if (open_quote) {
+            if (c == open_quote) open_quote = 0;
+            i += c == '\\' && (open_quote == '"' || slice_starts_with(slice_from(line, i), SLICE("\\'")));
+        } else if (c == '"' || c == '\'') {
+            open_quote = c;
+        } else {
+            size_t quote = mark_length(slice_from(line, i), quotes);
+            bool quotes_a_word = quote && (i == 0 || is_word_edge(line, i - 1) || is_word_edge(line, i + quote));
+            if (!quotes_a_word && !mark_length(slice_from(line, i), blanks)) continue;
+            buf_printf(problem, "the line holds %s: type a plain one, or put plain quotes around a value that has it",
+                       quotes_a_word ? "a typographic quote" : "a no-break space, or another special space");
+            return true;
+        }
+    }
+    return false;
+}

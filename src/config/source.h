@@ -19,3 +19,7 @@ line_reader source_lines(slice text);
 bool source_next_line(line_reader *lines, slice *line);
 /* False for an empty line and a comment. */
 static inline bool source_is_directive(slice line) { return line.len > 0 && line.ptr[0] != '#'; }
+
+/* Whether `line` has, outside plain quotes, a character that only looks like a quote or a space, as word processors and
+ * web pages give them. If so, the cause is in `problem`. */
+bool source_has_stray_mark(slice line, buf *problem);

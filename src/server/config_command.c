@@ -19,7 +19,7 @@ static void add_pair(void *context, const char *name, slice value) {
 static void config_get_command(call *c) {
     listing found = {c->reply, 0};
     reply_opening opening = reply_open(c->reply, SHAPE_MAP, 1);
-    config_get(c->argv[2], add_pair, &found);
+    config_get_any(c->argv + 2, c->argc - 2, add_pair, &found);
     reply_close(c->reply, opening, found.count);
 }
 
@@ -38,7 +38,11 @@ static void reply_outcome(call *c, bool done, buf *problem) {
 
 static void config_set_command(call *c) {
     buf problem = {0};
-    if (may_change(c)) reply_outcome(c, config_set(c->argv[2], c->argv[3], &problem), &problem);
+    if (c->argc % 2 != 0) {
+        call_fail_subcommand(c);
+    } else if (may_change(c)) {
+        reply_outcome(c, config_set(c->argv + 2, c->argc / 2 - 1, true, &problem), &problem);
+    }
 }
 
 static void config_rewrite_command(call *c) {
@@ -53,16 +57,17 @@ static void config_resetstat_command(call *c) {
 }
 
 static void hide_passwords(slice *argv, size_t argc) {
-    command_hide_after(argv, argc, 2, "requirepass", 1);
-    command_hide_after(argv, argc, 2, "masterauth", 1);
+    for (size_t i = 2; i + 1 < argc; i++) {
+        if (config_is_secret(argv[i])) argv[++i] = SECRET_WORD;
+    }
 }
 
 enum { CONFIG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE };
 static const command_spec subcommands[] = {
-    {"get", config_get_command, 3, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
-     .help = "<pattern> -- The settings whose names match, with their values."},
-    {"set", config_set_command, 4, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
-     .help = "<name> <value> -- Change a setting."},
+    {"get", config_get_command, -3, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<pattern> [<pattern> ...] -- The settings whose names match, with their values."},
+    {"set", config_set_command, -4, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<name> <value> [<name> <value> ...] -- Change all of these, or none."},
     {"resetstat", config_resetstat_command, 2, CONFIG_FLAGS, "2.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Start INFO's counters again from zero."},
     {"rewrite", config_rewrite_command, 2, CONFIG_FLAGS, "2.8.0", "@admin @slow @dangerous", NO_KEYS,
