@@ -1,11 +1,10 @@
 /* CLIENT. */
 #include <inttypes.h>
 
-#include "client/pubsub.h"
 #include "cmd/clients/connection.h"
 #include "cmd/clients/family.h"
 #include "exec/blocking.h"
-#include "exec/multi.h"
+#include "exec/client_line.h"
 #include "exec/pause.h"
 
 /* The classes of client_class, and two more. */
@@ -51,49 +50,6 @@ static bool passes(const client_filter *filter, const client *peer) {
            (!filter->address || has_address(peer, *filter->address));
 }
 
-static void add_flag_letters(const client *peer, buf *line) {
-    const struct {
-        bool applies;
-        char letter;
-    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},       {peer->flags & CLIENT_REPLICA, 'S'},
-                 {peer->flags & CLIENT_MASTER, 'M'},        {client_class_of(peer) == CLASS_PUBSUB, 'P'},
-                 {peer->flags & CLIENT_IN_MULTI, 'x'},      {peer->flags & CLIENT_BLOCKED, 'b'},
-                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'}, {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
-                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'}};
-    size_t start = line->len;
-    for (size_t i = 0; i < countof(marks); i++) {
-        if (marks[i].applies) buf_add_char(line, marks[i].letter);
-    }
-    if (line->len == start) buf_add_char(line, 'N');
-}
-
-/* In 5.0's terms, which alerts are written in: one buffer, and a list of blocks once that is too small. */
-static void add_output_sizes(size_t unsent, buf *line) {
-    const size_t block = (size_t)16 * 1024;
-    size_t listed = unsent > block ? unsent : 0;
-    buf_printf(line, " obl=%zu oll=%zu omem=%zu", unsent - listed, (listed + block - 1) / block, listed);
-}
-
-static void add_description(const call *c, const client *peer, buf *line) {
-    client_link_state link = peer->transport->describe(peer);
-    if (peer == c->client) link.input_size = max_size(link.input_size, c->raw.len); /* the request in hand */
-    buf_printf(line, "id=%" PRIu64 " addr=", peer->id);
-    client_format_address(peer, line);
-    buf_printf(line, " fd=%d name=%s age=%" PRId64 " idle=%" PRId64 " flags=", link.fd, peer->name ? peer->name : "",
-               max_i64(c->now - peer->created_at, 0) / 1000, max_i64(c->now - peer->active_at, 0) / 1000);
-    add_flag_letters(peer, line);
-    buf_printf(line, " db=%d sub=%zu psub=%zu multi=%" PRId64, peer->db->index, pubsub_count_of(peer, BY_CHANNEL),
-               pubsub_count_of(peer, BY_PATTERN),
-               peer->flags & CLIENT_IN_MULTI ? (int64_t)multi_queued_count(peer) : -1);
-    buf_printf(line, " qbuf=%zu qbuf-free=%zu", link.input_size, link.input_free);
-    add_output_sizes(client_unsent_bytes(peer), line);
-    buf_printf(line, " events=%s%s cmd=%s", link.reading ? "r" : "", link.writing ? "w" : "",
-               peer->last_command ? peer->last_command->top->spec.name : "NULL");
-    if (peer->library_name) buf_printf(line, " lib-name=%s", peer->library_name);
-    if (peer->library_version) buf_printf(line, " lib-ver=%s", peer->library_version);
-    buf_add_char(line, '\n');
-}
-
 static void client_list_command(call *c) {
     client_filter filter = {.type = ANY_TYPE};
     if (c->argc != 2 && (c->argc != 4 || !arg_is(c, 2, "type"))) {
@@ -103,7 +59,9 @@ static void client_list_command(call *c) {
     if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
     buf lines = {0};
     chain_each (link, client_list()) {
-        if (passes(&filter, client_in_list(link))) add_description(c, client_in_list(link), &lines);
+        if (!(passes(&filter, client_in_list(link)))) continue;
+        client_line_add(&lines, client_in_list(link));
+        buf_add_char(&lines, '\n');
     }
     reply_verbatim(c->reply, buf_slice(&lines));
     buf_free(&lines);
