@@ -4,6 +4,7 @@
 BUILD ?= build/default
 SERVER ?= src/redis-server
 MALLOC ?= jemalloc
+BUILD_TLS ?= yes
 CFLAGS ?= -O2 -g -flto=auto
 
 all: $(SERVER) ## build the server
@@ -17,7 +18,7 @@ OWN_CFLAGS := -std=c11 -Wall -Wextra -pthread -ffp-contract=off $(if $(WERROR),-
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS)
 LINK = $(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS)
 
-SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out $(LEFT_OUT),$(sort $(wildcard src/*/*.c src/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 # $(call step,WHAT) starts a recipe line: it names the step, or with V=1 lets make show the command.

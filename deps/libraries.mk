@@ -1,4 +1,5 @@
-# Finds the system libraries. Sets LIBRARY_CPPFLAGS, LIBS, and BUILD_PACKAGES, the groups of packages.tsv that a build needs.
+# Finds the system libraries. Sets LIBRARY_CPPFLAGS, LIBS, BUILD_PACKAGES (the groups of packages.tsv that a build needs)
+# and LEFT_OUT (the sources that it does not).
 
 PKG_CONFIG ?= pkg-config
 pkg = $(shell $(PKG_CONFIG) $(1) 2>/dev/null)
@@ -18,6 +19,17 @@ LIBS += -ljemalloc
 BUILD_PACKAGES += jemalloc
 else ifneq ($(MALLOC),libc)
 $(error MALLOC must be jemalloc or libc, not '$(MALLOC)')
+endif
+
+ifeq ($(BUILD_TLS),yes)
+LIBRARY_CPPFLAGS += $(call pkg,--cflags openssl)
+LIBS += $(or $(call pkg,--libs openssl),-lssl -lcrypto)
+BUILD_PACKAGES += tls
+LEFT_OUT := src/wire/no_tls/%
+else ifeq ($(BUILD_TLS),no)
+LEFT_OUT := src/wire/openssl/%
+else
+$(error BUILD_TLS must be yes or no, not '$(BUILD_TLS)')
 endif
 
 # isa-l makes CRC-64 several times faster. It is used if the compiler can link it.

@@ -14,9 +14,9 @@ Source0:        freshet-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc make pkgconfig systemd-rpm-macros
-BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel xxhash-devel
+BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel openssl-devel xxhash-devel
 %if %{with check}
-BuildRequires:  hiredis-devel libcmocka-devel tcl util-linux /usr/bin/redis-cli
+BuildRequires:  hiredis-devel libcmocka-devel openssl tcl tcltls util-linux /usr/bin/redis-cli
 %endif
 Requires(pre):  shadow-utils
 # The redis package has /usr/bin/redis-server too, beside redis-cli.

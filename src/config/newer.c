@@ -15,7 +15,6 @@
 #define GUARD(more, why) .traits = AFTER_5_0 | DEFAULT_ONLY | (more), .reason = (why)
 
 static const char no_acl[] = "there are no ACL users";
-static const char no_tls[] = "TLS is not supported";
 static const char no_cluster[] = "cluster mode is not supported";
 static const char no_migration[] = "slots move key by key";
 static const char no_affinity[] = "CPU affinity is left to the service manager";
@@ -38,27 +37,6 @@ setting newer_settings[] = {
     {"acl-pubsub-default", ONE_OF("resetchannels", {"allchannels", 1}), IDLE(0, no_acl)},
     {"acllog-max-len", COUNT("128"), IDLE(0, no_acl)},
 
-    {"tls-port", WHOLE("0", 0, 65535), GUARD(0, no_tls)},
-    {"tls-replication", YES_NO("no"), GUARD(0, no_tls)},
-    {"tls-cluster", YES_NO("no"), GUARD(0, no_tls)},
-    {"tls-auth-clients", ONE_OF("yes", {"no", 1}, {"optional", 2}), IDLE(0, no_tls)},
-    {"tls-auth-clients-user", WORD("off"), IDLE(0, no_tls)},
-    {"tls-ca-cert-dir", WORD(""), IDLE(0, no_tls)},
-    {"tls-ca-cert-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-cert-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-ciphers", WORD(""), IDLE(0, no_tls)},
-    {"tls-ciphersuites", WORD(""), IDLE(0, no_tls)},
-    {"tls-client-cert-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-client-key-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-client-key-file-pass", WORD(""), IDLE(SECRET, no_tls)},
-    {"tls-dh-params-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-key-file", WORD(""), IDLE(0, no_tls)},
-    {"tls-key-file-pass", WORD(""), IDLE(SECRET, no_tls)},
-    {"tls-prefer-server-ciphers", YES_NO("no"), IDLE(0, no_tls)},
-    {"tls-protocols", WORD(""), IDLE(0, no_tls)},
-    {"tls-session-cache-size", COUNT("20480"), IDLE(0, no_tls)},
-    {"tls-session-cache-timeout", COUNT("300"), IDLE(0, no_tls)},
-    {"tls-session-caching", YES_NO("yes"), IDLE(0, no_tls)},
 
     {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
     {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},

@@ -13,6 +13,7 @@ typedef struct {
     size_t input_at;
     request_progress progress;
     bool input_ended, reading_now;
+    bool handshaking;
 
     /* Output that the socket would not take. New replies collect in the client's own buffer meanwhile. */
     buf unsent;
@@ -40,6 +41,12 @@ void connection_flush_later(connection *conn);
 void connection_resume_later(connection *conn);
 /* Logs the client's address and name between two texts, and closes it. */
 void connection_drop(connection *conn, const char *before, const char *after);
+
+/* listener.c */
+/* On failure it logs the cause. */
+bool listeners_open(void);
+void listeners_close(void);
+bool listeners_apply_tls_port(buf *problem);
 
 /* input.c */
 void input_read(connection *conn);

@@ -2,8 +2,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "net/net.h"
+#include "net/connection.h"
 #include "wire/listener.h"
+#include "wire/tls.h"
 
 #define TOO_MANY_CLIENTS "-ERR max number of clients reached\r\n"
 #define PROTECTED_MODE_REFUSAL                                                                                         \
@@ -51,22 +52,51 @@ static void take_client(listener *l, wire *w) {
     }
 }
 
-static listener tcp_port = {.accepted = take_client, .overflowed = turn_away_as_full};
-static listener unix_socket = {.accepted = take_client, .overflowed = turn_away_as_full};
+#define FOR_CLIENTS .accepted = take_client, .overflowed = turn_away_as_full, .for_clients = true
 
-bool net_listen(void) {
-    if (settings.port && !listener_open_tcp(&tcp_port, (int)settings.port)) return false;
+static listener tcp_port = {FOR_CLIENTS}, unix_socket = {FOR_CLIENTS};
+/* Two, so that a new port is open before the old one is given up. */
+static listener tls_ports[2] = {{FOR_CLIENTS, .tls = true}, {FOR_CLIENTS, .tls = true}};
+static int64_t open_tls_port;
+
+static bool move_tls_port(void) {
+    if (tls_settings.port == open_tls_port) return true;
+    size_t old = listener_is_open(&tls_ports[1]);
+    listener *fresh = &tls_ports[!old];
+    if (tls_settings.port && !(listener_open_tcp(fresh, (int)tls_settings.port) && listener_is_open(fresh)))
+        return false;
+    listener_close(&tls_ports[old]);
+    open_tls_port = tls_settings.port;
+    return true;
+}
+
+bool listeners_apply_tls_port(buf *problem) {
+    if (!tls_apply_settings(problem)) return false;
+    if (move_tls_port()) return true;
+    buf_add_text(problem, "ERR Unable to listen on this port. Check server logs.");
+    return false;
+}
+
+bool listeners_open(void) {
+    if (tls_is_wanted() && !tls_configure()) {
+        log_warning("Failed to configure TLS. Check logs for more info.");
+        return false;
+    }
+    if ((settings.port && !listener_open_tcp(&tcp_port, (int)settings.port)) || !move_tls_port()) return false;
     const char *path = settings.unixsocket;
     if (path[0] && !listener_open_unix(&unix_socket, path, (unsigned)settings.unixsocketperm)) return false;
-    if (listener_is_open(&tcp_port) || listener_is_open(&unix_socket)) return true;
+    if (listener_is_open(&tcp_port) || open_tls_port || listener_is_open(&unix_socket)) return true;
     log_warning("Configured to not listen anywhere, exiting.");
     return false;
 }
 
-void net_close_listeners(bool remove_socket_file) {
+void listeners_close(void) {
     listener_close(&tcp_port);
     listener_close(&unix_socket);
-    if (!remove_socket_file || !settings.unixsocket[0]) return;
+    for (size_t i = 0; i < countof(tls_ports); i++) listener_close(&tls_ports[i]);
+    if (!settings.unixsocket[0]) return;
     log_notice("Removing the unix socket file.");
     unlink(settings.unixsocket);
 }
+
+int64_t net_main_port(void) { return settings.port ? settings.port : tls_settings.port; }

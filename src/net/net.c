@@ -5,6 +5,7 @@
 #include "exec/exec.h"
 #include "exec/pause.h"
 #include "net/connection.h"
+#include "wire/tls.h"
 
 enum { LEAST_PER_TICK = 8 };
 
@@ -60,8 +61,19 @@ static client_link_state describe(const client *c) {
                                .writing = (wire_wants(&conn->wire) & LOOP_WRITE) != 0};
 }
 
+static COLD void log_in_by_certificate(connection *conn) {
+    conn->handshaking = false;
+    buf name = {0};
+    if (tls_settings.names_user && tls_peer_name(&conn->wire, &name) &&
+        slice_equal(buf_slice(&name), SLICE("default"))) {
+        conn->client.flags |= CLIENT_AUTHENTICATED;
+    }
+    buf_free(&name);
+}
+
 static void wire_ready(wire *w, unsigned events) {
     connection *conn = container_of(w, connection, wire);
+    if (unlikely(conn->handshaking)) log_in_by_certificate(conn);
     if (events & LOOP_WRITE) connection_flush_later(conn);
     if (events & LOOP_READ) input_read(conn);
 }
@@ -82,6 +94,7 @@ client *net_adopt(wire *w, uint32_t flags, slice unread) {
     client_init(&conn->client, &transport, flags);
     wire_move(&conn->wire, w, wire_ready);
     conn->peer = wire_peer(&conn->wire);
+    conn->handshaking = !wire_is_connected(&conn->wire);
     if (!(flags & CLIENT_UNIX_SOCKET)) wire_set_keepalive(&conn->wire, (int)settings.tcp_keepalive);
     /* The caller has yet to attach what must hear of a closing, so a failure is left for `flush` to meet again. */
     if (!wire_want(&conn->wire, LOOP_READ)) connection_flush_later(conn);
@@ -183,12 +196,12 @@ static void inspect_some(void) {
     }
 }
 
-static void stop(void) { net_close_listeners(true); }
-
 const feature net_feature = {
-    .start = net_listen,
+    .settings = tls_setting_rows,
+    SETTING_HOOKS({"tls-port", listeners_apply_tls_port}),
+    .start = listeners_open,
     .tick = inspect_some,
     .end_turn = resume_waiting_input,
     .flush = flush_attended,
-    .stop = stop,
+    .stop = listeners_close,
 };

@@ -12,9 +12,8 @@ typedef struct {
 extern net_counters net_stats;
 extern const feature net_feature;
 
-/* Opens the listening sockets. On failure it logs the cause and returns false. */
-bool net_listen(void);
-void net_close_listeners(bool remove_socket_file);
+/* The port that names this server: the plain one, or if that is off, the TLS one. */
+int64_t net_main_port(void);
 
 /* Makes a client of a connection, which it takes over. `unread` is input already received; it is handled after the
  * caller has returned to the loop. If the kernel has no room to watch it, the client is closed at the end of the turn.

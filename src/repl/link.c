@@ -14,6 +14,7 @@
 #include "repl/upstream.h"
 #include "resp/reader.h"
 #include "wire/dial.h"
+#include "wire/tls.h"
 
 enum { READ_SIZE = 256 * 1024, MAX_ANSWER = 64 * 1024, FIRST_RETRY_MS = 100, LAST_RETRY_MS = 1000 };
 
@@ -112,7 +113,8 @@ static void ask_next(void) {
     } else if (done < LINK_AUTH && settings.masterauth[0]) {
         ask(LINK_AUTH, WORDS(SLICE("AUTH"), slice_of(settings.masterauth)));
     } else if (done < LINK_PORT) {
-        int64_t port = settings.replica_announce_port ? settings.replica_announce_port : settings.port;
+        int64_t port = tls_settings.replication && tls_settings.port ? tls_settings.port : settings.port;
+        if (settings.replica_announce_port) port = settings.replica_announce_port;
         ask(LINK_PORT, WORDS(SLICE("REPLCONF"), SLICE("listening-port"), format_number(digits, (uint64_t)port)));
     } else if (done < LINK_ADDRESS && settings.replica_announce_ip[0]) {
         ask(LINK_ADDRESS, WORDS(SLICE("REPLCONF"), SLICE("ip-address"), slice_of(settings.replica_announce_ip)));
@@ -298,8 +300,10 @@ static void wire_ready(wire *w, unsigned events) {
 
 static void connect_to_master(void) {
     log_notice("Connecting to MASTER %s:%" PRId64, settings.master_host, settings.master_port);
-    wire_target target = {
-        .host = settings.master_host, .port = (int)settings.master_port, .source = wire_usual_source()};
+    wire_target target = {.host = settings.master_host,
+                          .port = (int)settings.master_port,
+                          .source = wire_usual_source(),
+                          .tls = tls_settings.replication};
     if (!wire_connect(&master.wire, &target, wire_ready) || !wire_want(&master.wire, LOOP_WRITE)) {
         log_warning("Unable to connect to MASTER: %s", wire_error(&master.wire));
         rest();

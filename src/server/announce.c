@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "config/config.h"
+#include "net/net.h"
 
 #define WORD_BITS (sizeof(void *) * CHAR_BIT)
 
@@ -26,7 +27,7 @@ void announce_starting(bool has_arguments) {
 void announce_running(void) {
     bool on_terminal = !settings.syslog_enabled && !*settings.logfile && isatty(STDOUT_FILENO);
     if (!on_terminal && !settings.always_show_logo) {
-        log_notice("Running mode=standalone, port=%" PRId64 ".", settings.port);
+        log_notice("Running mode=standalone, port=%" PRId64 ".", net_main_port());
         log_notice("This is Freshet " FRESHET_VERSION ", standing in for Redis " REDIS_VERSION ".");
         return;
     }
@@ -40,13 +41,13 @@ void announce_running(void) {
                "       (~~~~(        Port: %" PRId64 "\n"
                "        )~~~~~~)     PID: %d\n"
                "     (~~~~~~~~~(\n\n",
-               WORD_BITS, settings.port, (int)getpid());
+               WORD_BITS, net_main_port(), (int)getpid());
     log_raw(LEVEL_NOTICE, buf_text(&banner));
     buf_free(&banner);
 }
 
 void announce_ready(void) {
-    if (settings.port) log_notice("Ready to accept connections");
+    if (net_main_port()) log_notice("Ready to accept connections");
     if (*settings.unixsocket) log_notice("The server is now ready to accept connections at %s", settings.unixsocket);
     if (settings.maxmemory > 0 && settings.maxmemory < 1 << 20) {
         log_warning("WARNING: You specified a maxmemory value that is less than 1MB (current value is %" PRId64

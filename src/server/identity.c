@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "base/reader.h"
 #include "config/settings.h"
+#include "net/net.h"
 
 enum { RUN_ID_DIGITS = 40, BUILD_ID_DIGITS = 16, NOTE_ALIGNMENT = 4 };
 
@@ -87,7 +88,7 @@ void identity_set_title(const char *name) {
     if (!settings.set_proc_title) return;
     memset(title_start, 0, (size_t)(arguments_end - title_start));
     snprintf(title_start, (size_t)(title_end - title_start), "%s %s:%" PRId64, name ? name : arguments[0],
-             settings.bind_count ? settings.bind[0] : "*", settings.port);
+             settings.bind_count ? settings.bind[0] : "*", net_main_port());
 }
 
 void identity_execute_again(void) {

@@ -63,7 +63,7 @@ void info_add_server(buf *out) {
     buf_printf(out, "gcc_version:%d.%d.%d\r\n", __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__);
     add_number(out, "process_id", (uint64_t)getpid());
     add_text(out, "run_id", slice_of(identity_run_id()));
-    add_number(out, "tcp_port", (uint64_t)settings.port);
+    add_number(out, "tcp_port", (uint64_t)net_main_port());
     add_number(out, "uptime_in_seconds", (uint64_t)identity_uptime_seconds());
     add_number(out, "uptime_in_days", (uint64_t)identity_uptime_seconds() / SECONDS_PER_DAY);
     add_number(out, "hz", (uint64_t)stats_hz());

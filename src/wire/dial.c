@@ -14,6 +14,7 @@ typedef struct dial {
     size_t tried;
     int port;
     char *source;
+    char *tls_host; /* NULL for a plain connection */
 } dial;
 
 const char *wire_usual_source(void) { return listener_first_address(); }
@@ -23,6 +24,7 @@ void dial_moved(wire *w) { w->dial->wire = w; }
 void dial_end(wire *w) {
     lookup_cancel(&w->dial->lookup);
     mem_free(w->dial->source);
+    mem_free(w->dial->tls_host);
     mem_free(w->dial);
     w->dial = NULL;
 }
@@ -47,8 +49,9 @@ void dial_step(wire *w) {
     }
     socket_set_nodelay(w->watch.fd, true);
     if (w->keepalive) socket_set_keepalive(w->watch.fd, w->keepalive);
-    dial_end(w);
     w->state = WIRE_PLAIN;
+    if (w->dial->tls_host) tls_connect(w, w->dial->tls_host);
+    if (w->dial) dial_end(w);
 }
 
 static void looked_up(lookup *l, const host_addresses *found) {
@@ -64,6 +67,7 @@ static dial *begin(wire *w, const wire_target *to, wire_handler *ready) {
     w->dial = mem_alloc(sizeof *w->dial);
     *w->dial = (dial){
         .wire = w, .lookup.done = looked_up, .port = to->port, .source = to->source ? mem_strdup(to->source) : NULL};
+    if (to->tls) w->dial->tls_host = mem_strdup(to->host);
     return w->dial;
 }
 

@@ -7,7 +7,7 @@ typedef struct {
     const char *host; /* a name or an address */
     int port;
     const char *source; /* the address to leave from, or NULL. If it cannot reach the host, the kernel chooses */
-    bool tls;
+    bool tls;           /* the peer's certificate must come from an authority of the settings */
 } wire_target;
 
 /* Where links to other servers leave from: the first address of `bind`, as peers expect to see it. May be NULL. */

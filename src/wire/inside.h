@@ -1,7 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "wire/wire.h"
+#include "wire/tls.h"
 
 /* wire.c */
 /* A wire on a socket, which it takes over. */
@@ -20,3 +20,19 @@ void wire_settle(wire *w);
 void dial_step(wire *w);
 void dial_moved(wire *w);
 void dial_end(wire *w);
+
+/* openssl/session.c, or no_tls/ */
+/* These begin a handshake on a connected wire, or break it. */
+void tls_accept(wire *w, certificate_demand demand);
+void tls_connect(wire *w, const char *host);
+unsigned tls_handshake_needs(const wire *w);
+void tls_handshake_step(wire *w);
+void tls_moved(wire *w);
+void tls_end(wire *w);
+ssize_t tls_read(wire *w, char *into, size_t room);
+ssize_t tls_write(wire *w, slice bytes);
+/* Whether a read gives something, whatever the socket says. */
+bool tls_holds_input(const wire *w);
+/* Sees to it that the handler hears of such input. False, with errno set, if it cannot. */
+bool tls_watch(wire *w);
+void tls_call_handler(wire *w, unsigned events);

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "wire/inside.h"
 
-enum { ACCEPTS_PER_TURN = 256 };
+enum { ACCEPTS_PER_TURN = 256, REST_MS = 100 };
 
 /* Given up when descriptors run out, so that a waiting connection can be told so instead of waking us for ever. */
 static int spare_fd = -1;
@@ -32,13 +32,35 @@ static void log_accept_failure(int error) {
     warned_at = clock_now();
 }
 
-static void turn_one_away(const listening_socket *s) {
+static bool turn_one_away(const listening_socket *s) {
     if (spare_fd >= 0) close(spare_fd);
     spare_fd = -1;
     wire w = WIRE_CLOSED;
-    if (accept_one(s, &w) && s->owner->overflowed) s->owner->overflowed(s->owner, &w);
+    bool came = accept_one(s, &w);
+    if (s->owner->tls) wire_close(&w);
+    if (came && s->owner->overflowed) s->owner->overflowed(s->owner, &w);
     wire_close(&w);
     keep_spare_descriptor();
+    return came;
+}
+
+static void resume(timer *t) {
+    listener *l = container_of(t, listener, rest);
+    for (size_t i = 0; i < l->count; i++) {
+        if (!loop_try_interest(&l->sockets[i].watch, LOOP_READ)) timer_after(t, REST_MS);
+    }
+}
+
+/* A connection that the kernel cannot hand over stays queued, and would keep the loop spinning. */
+static void rest(listening_socket *s) {
+    loop_set_interest(&s->watch, 0);
+    s->owner->rest.fire = resume;
+    timer_after(&s->owner->rest, REST_MS);
+}
+
+static void hand_over(listener *l, wire *w) {
+    if (l->tls) tls_accept(w, l->for_clients ? (certificate_demand)tls_settings.auth_clients : CERTIFICATE_REQUIRED);
+    if (!wire_has_failed(w)) l->accepted(l, w);
 }
 
 static void accept_waiting(loop_watch *watch, unsigned events) {
@@ -47,13 +69,13 @@ static void accept_waiting(loop_watch *watch, unsigned events) {
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         wire w;
         if (accept_one(s, &w)) {
-            s->owner->accepted(s->owner, &w);
+            hand_over(s->owner, &w);
             continue;
         }
         int error = errno;
         if (error == EAGAIN || error == EINTR || error == ECONNABORTED) return;
         log_accept_failure(error);
-        if (error == EMFILE || error == ENFILE) turn_one_away(s);
+        if ((error != EMFILE && error != ENFILE) || !turn_one_away(s)) rest(s);
         return;
     }
 }
@@ -115,5 +137,6 @@ bool listener_open_unix(listener *l, const char *path, unsigned mode) {
 }
 
 void listener_close(listener *l) {
+    timer_cancel(&l->rest);
     while (l->count) loop_close(&l->sockets[--l->count].watch);
 }

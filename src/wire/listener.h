@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/settings.h"
+#include "os/timer.h"
 #include "wire/wire.h"
 
 typedef struct listener listener;
@@ -15,11 +16,14 @@ typedef struct {
 struct listener {
     /* It must take the connection with wire_move, or end it with wire_refuse or wire_close. */
     void (*accepted)(listener *l, wire *w);
-    /* The same for one that came when the process had no descriptors left, which it must end. May be NULL. */
+    /* The same for one that came when the process had no descriptors left, which it must end. May be NULL. Under
+     * TLS there is no room for a handshake, so the wire is closed already. */
     void (*overflowed)(listener *l, wire *w);
     bool tls;
+    bool for_clients; /* under TLS, `tls-auth-clients` applies. Others must always show a certificate */
 
     bool is_unix;
+    timer rest;
     size_t count;
     listening_socket sockets[MAX_BIND_ADDRESSES];
 };

@@ -4,20 +4,35 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "base/mem.h"
 #include "wire/inside.h"
+
+enum { MOST_PENDING_REFUSALS = 8 }; /* few enough for the descriptors that `maxclients` leaves spare */
 
 void wire_settle(wire *w) {
     if (!wire_watch(w)) w->ready(w, LOOP_READ | LOOP_WRITE);
+}
+
+static bool is_opening(const wire *w) { return w->state >= WIRE_DIALING; }
+
+static void open_further(wire *w) {
+    if (w->state == WIRE_DIALING) {
+        dial_step(w);
+    } else {
+        tls_handshake_step(w);
+    }
 }
 
 static void socket_ready(loop_watch *watch, unsigned events) {
     wire *w = container_of(watch, wire, watch);
     if (likely(w->state == WIRE_PLAIN)) {
         w->ready(w, events);
-        return;
+    } else if (w->state == WIRE_SECURE) {
+        tls_call_handler(w, events);
+    } else {
+        open_further(w);
+        wire_settle(w);
     }
-    dial_step(w);
-    wire_settle(w);
 }
 
 void wire_begin(wire *w, wire_handler *ready) {
@@ -35,17 +50,20 @@ void wire_move(wire *to, wire *from, wire_handler *ready) {
     to->ready = ready;
     to->wants = 0;
     if (to->dial) dial_moved(to);
+    if (to->tls) tls_moved(to);
     *from = WIRE_CLOSED;
 }
 
 static void release(wire *w) {
     if (w->dial) dial_end(w);
+    if (w->tls) tls_end(w);
     loop_close(&w->watch);
     w->state = WIRE_DOWN;
     w->wants = 0;
 }
 
 void wire_close(wire *w) {
+    if (w->tls) tls_end(w);
     if (w->watch.fd >= 0) shutdown(w->watch.fd, SHUT_RDWR);
     release(w);
 }
@@ -55,12 +73,39 @@ void wire_break(wire *w, const char *cause) {
     w->problem = cause;
 }
 
-void wire_refuse(wire *w, slice why) {
+static void refuse_now(wire *w, slice why) {
     char unread[1024];
     /* Closing with input unread would reset the connection, and could discard the refusal. */
     wire_read(w, unread, sizeof unread);
     wire_write(w, why);
     release(w);
+}
+
+typedef struct {
+    wire wire;
+    slice why;
+} refusal;
+
+static size_t pending_refusals;
+
+static void finish_refusal(wire *w, unsigned events) {
+    (void)events;
+    refusal *r = container_of(w, refusal, wire);
+    refuse_now(w, r->why);
+    mem_free(r);
+    pending_refusals--;
+}
+
+void wire_refuse(wire *w, slice why) {
+    if (!is_opening(w) || pending_refusals == MOST_PENDING_REFUSALS) {
+        refuse_now(w, why);
+        return;
+    }
+    refusal *r = mem_alloc(sizeof *r);
+    pending_refusals++;
+    r->why = why;
+    wire_move(&r->wire, w, finish_refusal);
+    if (!wire_want(&r->wire, LOOP_WRITE)) finish_refusal(&r->wire, 0);
 }
 
 static ssize_t later_or_failed(wire *w) {
@@ -69,15 +114,17 @@ static ssize_t later_or_failed(wire *w) {
     return WIRE_FAILED;
 }
 
+static ssize_t not_connected(const wire *w) { return is_opening(w) ? WIRE_LATER : WIRE_FAILED; }
+
 ssize_t wire_read(wire *w, char *into, size_t room) {
-    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_DOWN ? WIRE_FAILED : WIRE_LATER;
+    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_SECURE ? tls_read(w, into, room) : not_connected(w);
     ssize_t got = recv(w->watch.fd, into, room, 0);
     if (likely(got > 0)) return got;
     return got < 0 ? later_or_failed(w) : WIRE_ENDED;
 }
 
 ssize_t wire_write(wire *w, slice bytes) {
-    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_DOWN ? WIRE_FAILED : WIRE_LATER;
+    if (unlikely(w->state != WIRE_PLAIN)) return w->state == WIRE_SECURE ? tls_write(w, bytes) : not_connected(w);
     ssize_t sent = send(w->watch.fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
     return likely(sent >= 0) ? sent : later_or_failed(w);
 }
@@ -85,10 +132,14 @@ ssize_t wire_write(wire *w, slice bytes) {
 const char *wire_error(const wire *w) { return w->problem ? w->problem : "connection lost"; }
 
 /* What the socket must be ready for, if the owner wants `events`. */
-static unsigned needs(const wire *w, unsigned events) { return w->state == WIRE_DIALING ? LOOP_WRITE : events; }
+static unsigned needs(const wire *w, unsigned events) {
+    if (w->state == WIRE_HANDSHAKING) return tls_handshake_needs(w);
+    return w->state == WIRE_DIALING ? LOOP_WRITE : events;
+}
 
 bool wire_watch(wire *w) {
-    if (w->watch.fd >= 0 && !loop_try_interest(&w->watch, needs(w, w->wants))) wire_break(w, strerror(errno));
+    bool watched = w->watch.fd < 0 || loop_try_interest(&w->watch, needs(w, w->wants));
+    if (!watched || (w->tls && !tls_watch(w))) wire_break(w, strerror(errno));
     return w->state != WIRE_DOWN;
 }
 
@@ -107,10 +158,11 @@ static unsigned poll_socket(int fd, unsigned events, int64_t timeout_ms) {
 }
 
 unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms) {
-    while (w->state == WIRE_DIALING) {
+    while (is_opening(w)) {
         if (!poll_socket(w->watch.fd, needs(w, events), timeout_ms)) return 0;
-        dial_step(w);
+        open_further(w);
     }
+    if (w->tls && (events & LOOP_READ) && tls_holds_input(w)) return LOOP_READ;
     return w->state == WIRE_DOWN ? events : poll_socket(w->watch.fd, events, timeout_ms);
 }
 

@@ -1,5 +1,5 @@
-/* A connection as a stream of bytes. Its owner never touches the descriptor, and relies only on what is promised here,
- * which a stream under TLS can promise too:
+/* A connection as a stream of bytes. It may be under TLS, so its owner never touches the descriptor, and relies only on
+ * what is promised here:
  *
  * - Readiness is the stream's, not the socket's. While the owner wants LOOP_READ, it is called for as long as a read
  *   may give something, wherever those bytes wait. A call may also come when a read or a write then gives WIRE_LATER.
@@ -8,7 +8,7 @@
  *   more may follow them.
  *
  * wire_read and wire_write touch nothing but their wire, so any one thread at a time may call them. The rest is for the
- * thread of the loop. */
+ * thread of the loop, which must call wire_change_wants after a read that was made outside the handler. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ typedef struct wire wire;
 /* An error or a hang-up is reported as both kinds of readiness. The handler may close the wire and free it. */
 typedef void wire_handler(wire *w, unsigned events);
 
-typedef enum { WIRE_DOWN, WIRE_PLAIN, WIRE_DIALING } wire_state;
+typedef enum { WIRE_DOWN, WIRE_PLAIN, WIRE_SECURE, WIRE_DIALING, WIRE_HANDSHAKING } wire_state;
 
 /* Embed one in its owner. It comes from wire/listener.h or wire/dial.h. The fields are private to this folder. */
 struct wire {
@@ -31,19 +31,21 @@ struct wire {
     int keepalive;
     const char *problem;
     struct dial *dial;
+    struct tls_session *tls;
 };
 
 #define WIRE_CLOSED ((wire){.watch.fd = -1})
 
 /* Whether bytes can flow, and whether they never will again. While it connects, neither holds. */
-static inline bool wire_is_connected(const wire *w) { return w->state == WIRE_PLAIN; }
+static inline bool wire_is_connected(const wire *w) { return w->state == WIRE_PLAIN || w->state == WIRE_SECURE; }
 static inline bool wire_has_failed(const wire *w) { return w->state == WIRE_DOWN; }
 
 /* Hands a connection to a new owner, who wants nothing so far. `from` is left closed. */
 void wire_move(wire *to, wire *from, wire_handler *ready);
 /* The peer sees the end at once, even if a child holds the descriptor. Does nothing to a closed wire. */
 void wire_close(wire *w);
-/* Sends a few last bytes if it can, and closes. It leaves nothing for the owner to wait for. */
+/* Sends a few last bytes if it can, after the handshake if there is one, and closes. It leaves nothing for the owner to
+ * wait for. `why` must be a constant. */
 void wire_refuse(wire *w, slice why);
 
 enum { WIRE_LATER = 0, WIRE_ENDED = -1 /* reads only */, WIRE_FAILED = -2 };
@@ -53,6 +55,7 @@ ssize_t wire_read(wire *w, char *into, size_t room);
 ssize_t wire_write(wire *w, slice bytes);
 /* The cause of the last failure: a constant text. */
 const char *wire_error(const wire *w);
+static inline bool wire_has_problem(const wire *w) { return w->problem != NULL; }
 
 /* Says what the handler is to be called for. If the kernel has no room to watch the wire, it returns false, and the
  * wire has failed. */

@@ -2,10 +2,11 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import time
 from typing import Any
 
-from server import Sample, check, wait_until
+from server import Sample, check, free_port, wait_until
 from trial import MILLION, Trial, fixture
 
 
@@ -45,6 +46,16 @@ def xadd(t: Trial) -> None:
                 check("XLEN after restart", s.call("XLEN", "s"), result["ops"])
                 check("last entries after restart", s.call("XREVRANGE", "s", "+", "-", "COUNT", 100), tail)
             t.record(result)
+
+
+@fixture(("xadd-tls", "k/cpu-s", "XADD at pipeline 64 under TLS 1.3"))
+def xadd_tls(t: Trial) -> None:
+    t.starts("xadd-tls")
+    pem, port = os.path.join(t.rig.temp, "server.pem"), free_port()
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                    "-subj", "/CN=bench", "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    with t.server("--tls-port", port, "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no") as s:
+        t.record(s.timed("xadd", n=t.scaled(MILLION), conns=50, depth=64, tls=port))
 
 
 @fixture(

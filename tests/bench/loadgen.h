@@ -19,6 +19,7 @@ enum { QUEUE = 2048, MAX_HELD = 1000, POOL = 1 << 16, HASHES = 10000, STALE = 10
 #define BASE_MS 1700000000000ULL
 
 struct Conn {
+    struct ssl_st *tls;
     int fd, index, writing, nheld;
     char *out, *in;
     size_t out_len, out_sent, out_cap, in_len, in_cap, reply_at, scan_at;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <sys/epoll.h>
 
 #include "loadgen.h"
@@ -17,6 +18,30 @@ static int epfd;
 static void (*refill)(Conn *);
 static double woke_at;
 
+/* Without read-ahead and with room for a whole record, OpenSSL holds back nothing that epoll would miss. */
+enum { RECORD_SIZE = 16384 };
+
+static void start_tls(Conn *c) {
+    static SSL_CTX *context;
+    if (!context) context = must(SSL_CTX_new(TLS_client_method()));
+    c->tls = must(SSL_new(context));
+    SSL_set_mode(c->tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    if (!SSL_set_fd(c->tls, c->fd) || SSL_connect(c->tls) != 1) die("the TLS handshake failed");
+}
+/* A result of SSL_read or SSL_write, as recv and send would give it. */
+static ssize_t as_syscall(const Conn *c, int result) {
+    if (result > 0) return result;
+    int kind = SSL_get_error(c->tls, result);
+    errno = kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE ? EAGAIN : EPROTO;
+    return -1;
+}
+static ssize_t put(Conn *c, const char *bytes, size_t len) {
+    return c->tls ? as_syscall(c, SSL_write(c->tls, bytes, (int)len)) : send(c->fd, bytes, len, MSG_NOSIGNAL);
+}
+static ssize_t get(Conn *c, char *into, size_t room) {
+    return c->tls ? as_syscall(c, SSL_read(c->tls, into, (int)room)) : recv(c->fd, into, room, 0);
+}
+
 void connect_all(int port) {
     epfd = epoll_create1(0);
     conns = must(calloc(nconns, sizeof *conns));
@@ -26,6 +51,7 @@ void connect_all(int port) {
         c->index = i, c->missing = 1, c->fd = socket(AF_INET, SOCK_STREAM, 0);
         if (connect(c->fd, (struct sockaddr *)&to, sizeof to)) die("connect: %s", strerror(errno));
         setsockopt(c->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        if (opt("tls", 0)) start_tls(c);
         fcntl(c->fd, F_SETFL, O_NONBLOCK);
         epoll_ctl(epfd, EPOLL_CTL_ADD, c->fd, &(struct epoll_event){EPOLLIN, {.ptr = c}});
     }
@@ -33,7 +59,7 @@ void connect_all(int port) {
 
 void flush(Conn *c) {
     if (c->out_sent < c->out_len) {
-        ssize_t k = send(c->fd, c->out + c->out_sent, c->out_len - c->out_sent, MSG_NOSIGNAL);
+        ssize_t k = put(c, c->out + c->out_sent, c->out_len - c->out_sent);
         if (k < 0 && errno != EAGAIN) die("send: %s", strerror(errno));
         if (k > 0) c->out_sent += k;
     }
@@ -52,8 +78,9 @@ void kick(Conn *c) {
     flush(c);
 }
 static void receive(Conn *c) {
-    if (c->in_cap - c->in_len < 4096) c->in = must(realloc(c->in, c->in_cap = 2 * c->in_cap + 8192));
-    ssize_t k = recv(c->fd, c->in + c->in_len, c->in_cap - c->in_len, 0);
+    if (c->in_cap - c->in_len < (c->tls ? RECORD_SIZE : 4096))
+        c->in = must(realloc(c->in, c->in_cap = 2 * c->in_cap + RECORD_SIZE));
+    ssize_t k = get(c, c->in + c->in_len, c->in_cap - c->in_len);
     if (k < 0 && errno == EAGAIN) return;
     if (k <= 0) die("the server closed the connection");
     const char *end = c->in + (c->in_len += k), *p = c->in + c->scan_at;

@@ -188,8 +188,9 @@ class Server:
         return True
 
     def load(self, mode: str, when_ready: Callable[[], None] | None = None, **params: Any) -> Sample:
-        """Run the generator: thousands of operations per second of server CPU, and by the wall clock."""
-        argv = [self.rig.loadgen, str(self.port), mode] + [f"{k}={v}" for k, v in params.items()]
+        """Run the generator: thousands of operations per second of server CPU, and by the wall clock. `tls` names
+        a TLS port to load instead."""
+        argv = [self.rig.loadgen, str(params.get("tls", self.port)), mode] + [f"{k}={v}" for k, v in params.items()]
         pipe = subprocess.PIPE
         with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as gen:
             def reached(word: str) -> list[str]:

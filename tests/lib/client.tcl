@@ -7,8 +7,8 @@ proc encode_command {args} {
     return $bytes
 }
 
-proc connect {port {host 127.0.0.1}} {
-    set client [Client new [socket $host $port]]
+proc connect {port {host 127.0.0.1} {tls ""}} {
+    set client [Client new [open_socket $host $port [expr {$tls eq "" ? $::options(tls) : $tls}]]]
     defer $client destroy
     return $client
 }

@@ -17,7 +17,7 @@ proc free_port {} {
 
 # start_server ?-option value ...? ?--flag value ...?; docs/testing.md lists the options.
 proc start_server {args} {
-    set setup [dict create -binary $::options(server) -config "" -dir "" -env {} -wrap {} -wait 1]
+    set setup [dict create -binary $::options(server) -config "" -dir "" -env {} -wrap {} -wait 1 -tls $::options(tls)]
     while {[regexp {^-[a-z]} [lindex $args 0]]} {
         set args [lassign $args option value]
         if {![dict exists $setup $option]} {error "start_server has no option $option"}
@@ -58,7 +58,7 @@ oo::class create Server {
     method pid {} {return $pid}
     method dir {} {return $dir}
     method config_file {} {return $home/redis.conf}
-    method connect {} {connect $port}
+    method connect {} {connect $port 127.0.0.1 [dict get $setup -tls]}
     method running {} {expr {$pipe ne "" && [process::running $pid]}}
     method expect_crash {} {set may_crash 1}
 
@@ -74,8 +74,10 @@ oo::class create Server {
         if {![eventually {[string match *$glob* [my log]]} $::patience_ms]} {fail "the log lacks '$glob':\n[my Tail]"}
     }
 
+    method NewClient {} {Client new [open_socket 127.0.0.1 $port [dict get $setup -tls]]}
+
     method unknown {args} {
-        if {$own eq ""} {set own [Client new [socket 127.0.0.1 $port]]}
+        if {$own eq ""} {set own [my NewClient]}
         $own {*}$args
     }
 
@@ -87,7 +89,7 @@ oo::class create Server {
 
     # Sends one command on a connection of its own, and returns the reply's text whatever its type.
     method ask {args} {
-        set client [Client new [socket 127.0.0.1 $port]]
+        set client [my NewClient]
         try {
             $client send {*}$args
             lindex [$client read_tree] 1
@@ -110,7 +112,9 @@ oo::class create Server {
         set command [list env -C $dir {*}[lmap {name value} [dict get $setup -env] {string cat $name = $value}]]
         lappend command {*}[dict get $setup -wrap] [dict get $setup -binary]
         if {[file exists [my config_file]]} {lappend command [my config_file]}
-        lappend command --bind 127.0.0.1 --port $port --dir $dir {*}$flags
+        set listening [list --port $port]
+        if {[dict get $setup -tls]} {set listening [list --port 0 --tls-port $port --tls-replication yes {*}[tls_file_flags]]}
+        lappend command --bind 127.0.0.1 {*}$listening --dir $dir {*}$flags
         set pipe [open |[list {*}[process::tethered $command] >>& $home/log] w]
         set pid [pid $pipe]
     }

@@ -2,7 +2,7 @@
 
 set root [file dirname [file dirname [file dirname [file normalize [info script]]]]]
 array set options [lindex $argv 2]
-foreach part {process pool assert random notation client server scope cases programs} {source $root/tests/lib/$part.tcl}
+foreach part {process pool assert random notation tls client server scope cases programs} {source $root/tests/lib/$part.tcl}
 unset part
 
 proc emit {args} {

@@ -72,6 +72,7 @@ oo::class create FakeMaster {
     method accept {} {
         wait_for {[llength $arrivals]}
         set arrivals [lassign $arrivals channel]
+        if {$::options(tls)} {secure $channel -server 1}
         set link [Client new $channel]
         defer $link destroy
         return $link

@@ -1,5 +1,6 @@
 #include "cmd/keys/migrate.h"
 
+#include "base/log.h"
 #include "base/mem.h"
 #include "cmd/keys/migrate_link.h"
 #include "rdb/payload.h"
@@ -57,6 +58,7 @@ static bool parse_arguments(call *c, migration *m) {
 
 static bool fail_link(migration *m, const char *doing) {
     if (!m->problem.len) buf_printf(&m->problem, "IOERR error or timeout %s to target instance", doing);
+    if (wire_has_problem(&m->link->wire)) log_notice("MIGRATE failed %s: %s", doing, wire_error(&m->link->wire));
     migrate_link_close(m->link);
     m->link = NULL;
     return false;

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "cmd/keys/migrate.h"
 #include "wire/dial.h"
+#include "wire/tls.h"
 
 enum {
     MOST_LINKS = 64,
@@ -55,7 +56,7 @@ static migrate_link *open_new(slice host, int port, int64_t timeout_ms, buf *pro
     wire w = WIRE_CLOSED;
     if (strlen(name) != host.len) {
         buf_add_text(problem, "ERR Can't connect to target node: Invalid argument");
-    } else if (!wire_connect_blocking(&w, &(wire_target){.host = name, .port = port})) {
+    } else if (!wire_connect_blocking(&w, &(wire_target){.host = name, .port = port, .tls = tls_settings.cluster})) {
         buf_printf(problem, "ERR Can't connect to target node: %s", wire_error(&w));
     } else if (!wire_await(&w, LOOP_WRITE, timeout_ms)) {
         buf_add_text(problem, "IOERR error or timeout connecting to the client");
