@@ -3,6 +3,9 @@
 test-interop: $(SERVER) ## with Debian's Redis as master, replica and Sentinel (STOCK_SERVER=PATH picks another)
 	@$(RUN_TESTS) tests/interop
 
+test-tls: $(SERVER) ## the cases and the replication tests, also with Debian's Redis, under TLS
+	@$(RUN_TESTS) --tls tests/cases tests/server/replication tests/interop/replication.test
+
 # Debian 12 has none of these. Tests look for them under build/. Redis 6.2 has 5.0's files, bus and replication.
 PEERS := redis-6.2 redis-8.8 valkey-9.1
 peers: $(PEERS:%=build/%/bin) ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
@@ -17,4 +20,4 @@ test-equality: $(SERVER) ## the random equality tests, with each of the seeds 1 
 		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test || exit; \
 	done
 
-.PHONY: test-interop peers test-equality
+.PHONY: test-interop test-tls peers test-equality

@@ -37,7 +37,6 @@ setting newer_settings[] = {
     {"acl-pubsub-default", ONE_OF("resetchannels", {"allchannels", 1}), IDLE(0, no_acl)},
     {"acllog-max-len", COUNT("128"), IDLE(0, no_acl)},
 
-
     {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
     {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},
     {"cluster-allow-replica-migration", YES_NO("yes"), IDLE(0, no_cluster)},
@@ -104,7 +103,6 @@ setting newer_settings[] = {
     {"slowlog-entry-max-argc", WHOLE("32", 2, INT32_MAX), IDLE(0, as_in_5_0)},
     {"slowlog-entry-max-string-len", WHOLE("128", 1, INT64_MAX), IDLE(0, as_in_5_0)},
 
-    {"bind-source-addr", WORD(""), GUARD(0, "the kernel chooses the address of outgoing connections")},
     {"socket-mark-id", COUNT("0"), GUARD(FIXED, "sockets are not marked")},
     {"hide-user-data-from-log", YES_NO("no"), GUARD(0, "the log may name keys")},
     {"crash-log-enabled", YES_NO("yes"), IDLE(0, "a crash is always reported, without the command's arguments")},

@@ -49,6 +49,7 @@ typedef struct {
     /* Connections. An address with a leading '-' is optional. */
     char *bind[MAX_BIND_ADDRESSES];
     size_t bind_count;
+    char *bind_source_addr;
     int64_t port, tcp_backlog, tcp_keepalive, timeout, maxclients, unixsocketperm;
     int64_t proto_max_bulk_len, client_query_buffer_limit;
     output_limit client_output_buffer_limit[CLIENT_CLASS_COUNT];

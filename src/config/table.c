@@ -206,6 +206,7 @@ setting builtin_settings[] = {
 
     /* From later versions of Redis. */
     {"appenddirname", SETTING_TEXT(file_name, &settings.appenddirname, "appendonlydir"), .traits = FIXED | AFTER_5_0},
+    {"bind-source-addr", SETTING_TEXT(text, &settings.bind_source_addr, ""), .traits = AFTER_5_0},
     {"set-proc-title", SETTING_FLAG(&settings.set_proc_title, "yes"), .traits = FIXED | AFTER_5_0},
     {"disable-thp", SETTING_FLAG(&settings.disable_thp, "no"), .traits = FIXED | AFTER_5_0},
     {"enable-debug-command", SETTING_CHOICE(&settings.enable_debug_command, "local", audiences),

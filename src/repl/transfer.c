@@ -71,7 +71,10 @@ static void read_file(transfer *t) {
 }
 
 static void pace_pipe(transfer *t) {
-    if (t->source.fd >= 0) loop_set_interest(&t->source, t->bytes.memory < READ_AHEAD ? LOOP_READ : 0);
+    if (t->source.fd < 0 || loop_try_interest(&t->source, t->bytes.memory < READ_AHEAD ? LOOP_READ : 0)) return;
+    log_warning("Can't watch the pipe of the transfer to replicas: %s", strerror(errno));
+    t->failed = true;
+    loop_close(&t->source);
 }
 
 /* The mark tells a replica that it has everything, so it follows only a drained pipe and a child that succeeded. */

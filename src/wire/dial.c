@@ -17,7 +17,9 @@ typedef struct dial {
     char *tls_host; /* NULL for a plain connection */
 } dial;
 
-const char *wire_usual_source(void) { return listener_first_address(); }
+const char *wire_usual_source(void) {
+    return settings.bind_source_addr[0] ? settings.bind_source_addr : listener_first_address();
+}
 
 void dial_moved(wire *w) { w->dial->wire = w; }
 

@@ -10,7 +10,8 @@ typedef struct {
     bool tls;           /* the peer's certificate must come from an authority of the settings */
 } wire_target;
 
-/* Where links to other servers leave from: the first address of `bind`, as peers expect to see it. May be NULL. */
+/* Where links to other servers leave from: `bind-source-addr`, or as in 5.0 the first address of `bind`. May be NULL.
+ */
 const char *wire_usual_source(void);
 
 /* Starts to connect, and waits for nothing. The lookup, each of the host's addresses in turn and any handshake happen

@@ -1,14 +1,11 @@
 # Servers on a simulated disk; disk_shim.c describes it.
 
-proc setting_from_env {name default} {expr {[info exists ::env($name)] ? $::env($name) : $default}}
-
-set disk_shim [temp_dir]/disk_shim.so
-exec {*}[setting_from_env CC cc] -D_GNU_SOURCE -shared -fPIC -o $disk_shim $::root/tests/faults/disk_shim.c
+source $::root/tests/faults/shims.tcl
+set disk_shim [build_shim disk_shim]
 
 # The options of start_server for a disk whose notes are in the folder `disk`, and whose operation `at` has the fault.
 proc on_disk {disk {fault ""} {at 0}} {
-    list -env [list LD_PRELOAD $::disk_shim DISK_SHIM_DIR $disk DISK_SHIM_FAULT $fault DISK_SHIM_AT $at \
-        ASAN_OPTIONS [setting_from_env ASAN_OPTIONS detect_leaks=1]:verify_asan_link_order=0]
+    preloading $::disk_shim DISK_SHIM_DIR $disk DISK_SHIM_FAULT $fault DISK_SHIM_AT $at
 }
 
 proc break_disk {disk operations} {write_file $disk/failing $operations}
