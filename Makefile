@@ -7,7 +7,9 @@ MALLOC ?= jemalloc
 BUILD_TLS ?= yes
 CFLAGS ?= -O2 -g -flto=auto
 
-all: $(SERVER) ## build the server
+SENTINEL := $(dir $(SERVER))redis-sentinel
+
+all: $(SERVER) $(SENTINEL) ## build the server
 
 include deps/libraries.mk
 
@@ -47,13 +49,16 @@ $(SERVER): $(BUILD)/redis-server FORCE
 	@cmp -s $< $@ || { cp $< $@.new && mv -f $@.new $@; }
 endif
 
+$(SENTINEL): | $(SERVER)
+	@ln -sf $(notdir $(SERVER)) $@
+
 run: ## install what is missing, build, and start the server (ARGS='--port 7000')
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) optional
 	+@$(SUBMAKE) all
 	$(abspath $(SERVER)) $(ARGS)
 
 clean: ## remove everything that was built
-	rm -rf build $(SERVER)
+	rm -rf build $(SERVER) $(SENTINEL)
 
 help:
 	@sed -n 's/^\([a-z0-9.%-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 18

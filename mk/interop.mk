@@ -3,8 +3,9 @@
 test-interop: $(SERVER) ## with Debian's Redis as master, replica and Sentinel (STOCK_SERVER=PATH picks another)
 	@$(RUN_TESTS) tests/interop
 
-test-tls: $(SERVER) ## the cases and the replication tests, also with Debian's Redis, under TLS
-	@$(RUN_TESTS) --tls tests/cases tests/server/replication tests/interop/replication.test
+test-tls: $(SERVER) ## the cases and the replication and handover tests, also with Debian's Redis, under TLS
+	@$(RUN_TESTS) --tls tests/cases tests/server/replication tests/server/sentinel/handover.test \
+		tests/interop/replication.test
 
 # Debian 12 has none of these. Tests look for them under build/. Redis 6.2 has 5.0's files, bus and replication.
 PEERS := redis-6.2 redis-8.8 valkey-9.1

@@ -87,6 +87,14 @@ void config_setup(void) {
 
 void config_override(const char *name, const char *value) { setting_store(known_setting(name), slice_of(value)); }
 
+void config_enter_sentinel_mode(void) {
+    settings.sentinel_mode = true;
+    config_override("port", "26379");
+    config_override("protected-mode", "no");
+}
+
+const char *config_mode_name(void) { return settings.sentinel_mode ? "sentinel" : "standalone"; }
+
 void config_on_change(const char *name, bool (*apply)(buf *problem)) {
     setting *row = known_setting(name);
     require(!row->apply);

@@ -11,6 +11,11 @@ void config_setup(void);
  */
 void config_load(int argc, char **argv);
 
+/* Before that: the defaults of a Sentinel. */
+void config_enter_sentinel_mode(void);
+/* As INFO, HELLO and the log name it. */
+const char *config_mode_name(void);
+
 /* Logs, once, what config_load had to say about doubtful lines and settings with no effect. */
 void config_log_remarks(void);
 
@@ -28,6 +33,8 @@ static inline void config_get(slice pattern, config_visitor *found, void *contex
  * `problem` holds the whole error reply ("ERR ..."). */
 bool config_set(const slice *pairs, size_t count, bool may_set_protected, buf *problem);
 bool config_rewrite(buf *problem);
+/* The same rewrite, with nothing logged. False with errno set. */
+bool config_save(void);
 bool config_is_secret(slice name);
 
 /* Stores a value that the server itself chose, also where CONFIG SET may not. It must be valid. Runs no `apply`. */

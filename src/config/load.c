@@ -40,7 +40,9 @@ static char file_path[PATH_MAX];
 
 const char *config_file_path(void) { return file_path; }
 
-static void add_heading(buf *report) {
+bool directive_is_in_own_file(void) { return here.include_depth == 0 && here.origin != command_line; }
+
+void directive_add_heading(buf *report) {
     buf_printf(report, "\n*** FATAL CONFIG FILE ERROR ***\nReading the configuration file, at line %zu", here.number);
     if (here.include_depth > 0) buf_printf(report, " of %s", here.origin);
     buf_printf(report, "\n>>> '%.*s'\n", (int)min_size(here.text.len, PATH_MAX), here.text.ptr);
@@ -141,7 +143,7 @@ static bool read_line(void) {
         if (accepted && line.doubt.len > 0) add_remark(words.items[0], &line.doubt);
     }
     if (!accepted && here.report->len == 0) { /* an included file has made its own report */
-        add_heading(here.report);
+        directive_add_heading(here.report);
         buf_printf(here.report, "%s\n", buf_text(&line.refusal));
     }
     buf_free(&line.refusal);
@@ -198,7 +200,7 @@ static bool read_rename(const setting *row, directive *line) {
     (void)row;
     pending_rename *rename = mem_zalloc(sizeof *rename);
     rename->names = slices_dup(line->words, line->count);
-    add_heading(&rename->heading);
+    directive_add_heading(&rename->heading);
     *renames_end = rename;
     renames_end = &rename->next;
     return true;
@@ -228,8 +230,7 @@ static bool read_module(const setting *row, directive *line) {
 
 static bool read_sentinel(const setting *row, directive *line) {
     (void)row;
-    return line->count == 0 ||
-           directive_refuse(line, "sentinel directive while not in sentinel mode, which this server does not support");
+    return line->count == 0 || directive_refuse(line, "sentinel directive while not in sentinel mode");
 }
 
 static bool read_obsolete(const setting *row, directive *line) {
@@ -328,7 +329,7 @@ void config_load(int argc, char **argv) {
         stop(&report);
     }
     if (!default_user_agrees(&report)) stop(&report);
-    settle_save_points(argc > 1);
+    if (!settings.sentinel_mode) settle_save_points(argc > 1);
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);
 }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,6 +113,14 @@ static bool fill_and_close(int fd, slice text) {
     return filled;
 }
 
+/* The new name must be on disk too: a Sentinel's vote rests on it. */
+static bool sync_folder_of(char *path) {
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+    if (fd >= 0) close(fd);
+    return synced;
+}
+
 /* Fails rather than change the file's owner or part it from its other names. */
 static bool replace_atomically(const char *path, slice text) {
     char target[PATH_MAX], temporary[PATH_MAX + sizeof ".XXXXXX"];
@@ -124,7 +133,7 @@ static bool replace_atomically(const char *path, slice text) {
     bool alike = fstat(fd, &fresh) == 0 && fresh.st_uid == old.st_uid && fresh.st_gid == old.st_gid &&
                  fchmod(fd, old.st_mode & ACCESSPERMS) == 0;
     if (!alike) close(fd);
-    if (alike && fill_and_close(fd, text) && rename(temporary, target) == 0) return true;
+    if (alike && fill_and_close(fd, text) && rename(temporary, target) == 0) return sync_folder_of(target);
     unlink(temporary);
     return false;
 }
@@ -135,25 +144,31 @@ static bool overwrite(const char *path, slice text) {
     return fd >= 0 && fill_and_close(fd, text);
 }
 
-bool config_rewrite(buf *problem) {
+bool config_save(void) {
     const char *path = config_file_path();
-    if (!*path) {
-        buf_add_text(problem, "ERR The server is running without a config file");
-        return false;
-    }
     buf old_text = {0}, new_text = {0};
     bool done = source_read_file(path, &old_text) || errno == ENOENT;
     if (done) {
         config_render(buf_slice(&old_text), &new_text);
         done = replace_atomically(path, buf_slice(&new_text)) || overwrite(path, buf_slice(&new_text));
     }
-    if (done) {
-        log_warning("CONFIG REWRITE executed with success.");
-    } else {
-        log_warning("CONFIG REWRITE failed: %s", strerror(errno));
-        buf_printf(problem, "ERR Rewriting config file: %s", strerror(errno));
-    }
+    int cause = errno;
     buf_free(&old_text);
     buf_free(&new_text);
+    errno = cause;
     return done;
+}
+
+bool config_rewrite(buf *problem) {
+    if (!*config_file_path()) {
+        buf_add_text(problem, "ERR The server is running without a config file");
+        return false;
+    }
+    if (config_save()) {
+        log_warning("CONFIG REWRITE executed with success.");
+        return true;
+    }
+    log_warning("CONFIG REWRITE failed: %s", strerror(errno));
+    buf_printf(problem, "ERR Rewriting config file: %s", strerror(errno));
+    return false;
 }

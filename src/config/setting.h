@@ -120,6 +120,10 @@ void setting_store(const setting *row, slice value);
 bool directive_refuse(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
 void directive_doubt(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* For a line that is judged later: the start of its fatal error, and whether it is in the file that gets rewritten. */
+void directive_add_heading(buf *report);
+bool directive_is_in_own_file(void);
+
 /* Read one word of a line, or refuse it. A time may have a unit of its own; `unit` is 0 for any other number. */
 bool directive_integer(directive *line, slice word, time_unit unit, int64_t *value);
 bool directive_size(directive *line, slice word, int64_t *bytes);

@@ -90,6 +90,7 @@ typedef struct {
     bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory;
 
     /* The process. */
+    bool sentinel_mode; /* chosen by the command line */
     char *logfile, *pidfile, *syslog_ident, *locale_collate;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
     int loglevel, syslog_facility, supervised, redis_compat;

@@ -134,6 +134,8 @@ void socket_set_keepalive(int fd, int seconds) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
+void socket_limit_delivery(int fd, int ms) { set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, ms); }
+
 static socket_address address_of(int fd, bool of_peer) {
     union {
         struct sockaddr any;

@@ -35,6 +35,7 @@ int socket_pending_error(int fd);
 
 void socket_set_nodelay(int fd, bool on);
 void socket_set_keepalive(int fd, int seconds);
+void socket_limit_delivery(int fd, int ms);
 
 typedef struct {
     char ip[SOCKET_IP_SIZE]; /* "" for a Unix socket, "?" if unknown */

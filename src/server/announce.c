@@ -27,7 +27,7 @@ void announce_starting(bool has_arguments) {
 void announce_running(void) {
     bool on_terminal = !settings.syslog_enabled && !*settings.logfile && isatty(STDOUT_FILENO);
     if (!on_terminal && !settings.always_show_logo) {
-        log_notice("Running mode=standalone, port=%" PRId64 ".", net_main_port());
+        log_notice("Running mode=%s, port=%" PRId64 ".", config_mode_name(), net_main_port());
         log_notice("This is Freshet " FRESHET_VERSION ", standing in for Redis " REDIS_VERSION ".");
         return;
     }
@@ -37,11 +37,11 @@ void announce_running(void) {
                "      /\\    /\\\n"
                "     /  \\/\\/  \\      Freshet " FRESHET_VERSION ", standing in for Redis " REDIS_VERSION ", %zu bit\n"
                "    /   (~(    \\\n"
-               "         )~~)        Running in standalone mode\n"
+               "         )~~)        Running in %s mode\n"
                "       (~~~~(        Port: %" PRId64 "\n"
                "        )~~~~~~)     PID: %d\n"
                "     (~~~~~~~~~(\n\n",
-               WORD_BITS, net_main_port(), (int)getpid());
+               WORD_BITS, config_mode_name(), net_main_port(), (int)getpid());
     log_raw(LEVEL_NOTICE, buf_text(&banner));
     buf_free(&banner);
 }

@@ -13,6 +13,7 @@ enum { MEGABYTE = 1 << 20, MEMORY_TEST_PASSES = 8 };
 
 static const char usage[] = "Usage: ./redis-server [/path/to/redis.conf] [options]\n"
                             "       ./redis-server - [options]    (the configuration comes from stdin)\n"
+                            "       ./redis-server /path/to/sentinel.conf --sentinel\n"
                             "       ./redis-server -v or --version\n"
                             "       ./redis-server -h or --help\n"
                             "       ./redis-server --test-memory <megabytes>\n\n"
@@ -53,7 +54,7 @@ static _Noreturn void test_memory(const char *amount) {
     exit(EXIT_SUCCESS);
 }
 
-static bool asks_for_sentinel(int argc, char **argv) {
+bool arguments_ask_for_sentinel(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--sentinel") == 0) return true;
     }
@@ -69,7 +70,4 @@ void arguments_run_other_modes(int argc, char **argv) {
     }
     if (strcmp(first, "-h") == 0 || strcmp(first, "--help") == 0) fail(usage);
     if (strcmp(first, "--test-memory") == 0) test_memory(argv[2]);
-    if (asks_for_sentinel(argc, argv)) {
-        fail("Sentinel mode is not supported by this server. The stock redis-sentinel can watch it.\n");
-    }
 }

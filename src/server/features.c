@@ -16,6 +16,7 @@
 #include "rdb/snapshot.h"
 #include "repl/repl.h"
 #include "script/script.h"
+#include "sentinel/process.h"
 #include "server/announce.h"
 #include "server/commands.h"
 #include "server/crash.h"
@@ -31,6 +32,7 @@ static void set_up_process(void) { child_on_start(identity_set_title); }
 static bool start_process(void) {
     service_detach();
     log_set_role(*settings.master_host ? 'S' : 'M');
+    if (settings.sentinel_mode) log_set_role('X');
     crash_setup();
     shutdown_catch_signals();
     host_prepare();
@@ -105,5 +107,37 @@ const feature *const data_server_features[] = {
     &repl_feature,
     &stats_feature,
     &loading_feature,
+    NULL};
+/* clang-format on */
+
+static void borrow_commands(const command_spec *row) {
+    static const char *const shared[] = {"ping",       "auth",        "hello",       "quit", "post",
+                                         "host:",      "client",      "command",     "acl",  "subscribe",
+                                         "psubscribe", "unsubscribe", "punsubscribe"};
+    for (; row->name; row++) {
+        for (size_t i = 0; i < countof(shared); i++) {
+            if (strcmp(row->name, shared[i]) == 0) commands_register((const command_spec[]){*row, {0}});
+        }
+    }
+}
+
+static void set_up_sentinel_clients(void) {
+    for (const feature *const *f = data_server_features; *f; f++) {
+        for (const command_spec *const *rows = (*f)->commands; rows && *rows; rows++) borrow_commands(*rows);
+    }
+}
+
+/* The few commands that a Sentinel has in common with a data server, and the empty databases that clients start in. */
+static const feature sentinel_clients_feature = {.setup = set_up_sentinel_clients, .start = start_keyspace};
+
+/* clang-format off */
+const feature *const sentinel_features[] = {
+    &sentinel_config_feature,
+    &process_feature,
+    &sentinel_clients_feature,
+    &net_feature,
+    &announcement_feature,
+    &sentinel_feature,
+    &stats_feature,
     NULL};
 /* clang-format on */

@@ -4,4 +4,4 @@
 #include "exec/feature.h"
 
 /* For features_setup. */
-extern const feature *const data_server_features[];
+extern const feature *const data_server_features[], *const sentinel_features[];

@@ -87,6 +87,7 @@ void host_warn_of_kernel_settings(void) {
                     " cannot be enforced because /proc/sys/net/core/somaxconn is set to the lower value of %ld.",
                     settings.tcp_backlog, longest_queue);
     }
+    if (settings.sentinel_mode) return; /* the rest is about saving */
     if (read_kernel_text("/proc/sys/vm/overcommit_memory", text)[0] == '0') {
         log_warning("WARNING overcommit_memory is set to 0! A background save may be unable to fork when memory is "
                     "short. 'sysctl vm.overcommit_memory=1' prevents that.");

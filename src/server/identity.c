@@ -87,8 +87,9 @@ int64_t identity_uptime_seconds(void) { return (clock_monotonic_us() - started_a
 void identity_set_title(const char *name) {
     if (!settings.set_proc_title) return;
     memset(title_start, 0, (size_t)(arguments_end - title_start));
-    snprintf(title_start, (size_t)(title_end - title_start), "%s %s:%" PRId64, name ? name : arguments[0],
-             settings.bind_count ? settings.bind[0] : "*", net_main_port());
+    snprintf(title_start, (size_t)(title_end - title_start), "%s %s:%" PRId64 "%s", name ? name : arguments[0],
+             settings.bind_count ? settings.bind[0] : "*", net_main_port(),
+             settings.sentinel_mode ? " [sentinel]" : "");
 }
 
 void identity_execute_again(void) {

@@ -57,7 +57,8 @@ void info_add_server(buf *out) {
     uname(&system);
     buf_printf(out, "redis_version:%s\r\nredis_git_sha1:00000000\r\nredis_git_dirty:0\r\n", compat_version());
     add_text(out, "redis_build_id", slice_of(identity_build_id()));
-    buf_printf(out, "redis_mode:standalone\r\nos:%s %s %s\r\n", system.sysname, system.release, system.machine);
+    buf_printf(out, "redis_mode:%s\r\nos:%s %s %s\r\n", config_mode_name(), system.sysname, system.release,
+               system.machine);
     add_number(out, "arch_bits", sizeof(void *) * CHAR_BIT);
     buf_add_text(out, "multiplexing_api:epoll\r\natomicvar_api:atomic-builtin\r\n");
     buf_printf(out, "gcc_version:%d.%d.%d\r\n", __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__);

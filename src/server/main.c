@@ -26,7 +26,7 @@ static void seed_randomness(void) {
 
 static void configure(int argc, char **argv) {
     config_setup();
-    features_setup(data_server_features);
+    features_setup(arguments_ask_for_sentinel(argc, argv) ? sentinel_features : data_server_features);
     persist_run_check_tool(argc, argv);
     arguments_run_other_modes(argc, argv);
     config_load(argc, argv);

@@ -40,14 +40,25 @@ static bool watch(remote *r) {
 }
 
 /* A failure is left for the loop, which reports a broken socket. */
-void remote_call(remote *r, const slice *words, size_t count, remote_answer *answer, void *context) {
-    if (!r->in_use) return;
-    bool goes_now = !r->output.len && !r->closed;
-    resp_add_command(&r->output, words, count);
-    buf_add(&r->calls, &(pending_call){answer, context}, sizeof(pending_call));
-    if (!goes_now) return;
+static void finish_calls(remote *r, bool was_idle, size_t count, pending_call call) {
+    for (size_t i = 0; i < count; i++) buf_add(&r->calls, &call, sizeof call);
+    if (!was_idle || r->closed) return;
     send_output(r);
     watch(r);
+}
+
+void remote_call(remote *r, const slice *words, size_t count, remote_answer *answer, void *context) {
+    if (!r->in_use) return;
+    bool was_idle = !r->output.len;
+    resp_add_command(&r->output, words, count);
+    finish_calls(r, was_idle, 1, (pending_call){answer, context});
+}
+
+void remote_call_encoded(remote *r, slice commands, size_t count, remote_answer *answer, void *context) {
+    if (!r->in_use) return;
+    bool was_idle = !r->output.len;
+    buf_add_slice(&r->output, commands);
+    finish_calls(r, was_idle, count, (pending_call){answer, context});
 }
 
 /* In RESP2 only its first word tells a message from a reply. In RESP3 the reply to SUBSCRIBE is a push too. */

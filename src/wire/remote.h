@@ -44,6 +44,8 @@ static inline bool remote_is_connected(const remote *r) { return r->announced; }
 
 /* `answer` may be NULL. Does nothing on a closed remote. */
 void remote_call(remote *r, const slice *words, size_t count, remote_answer *answer, void *context);
+/* The same for `count` commands that are encoded already. They leave in one write. */
+void remote_call_encoded(remote *r, slice commands, size_t count, remote_answer *answer, void *context);
 /* How many calls have no reply yet. */
 size_t remote_pending(const remote *r);
 /* Drops the replies that would go to `context`, so that it can be freed. */

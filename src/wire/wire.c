@@ -173,5 +173,7 @@ void wire_set_keepalive(wire *w, int seconds) {
     if (!w->dial) socket_set_keepalive(w->watch.fd, seconds);
 }
 
+void wire_limit_delivery(wire *w, int ms) { socket_limit_delivery(w->watch.fd, ms); }
+
 socket_address wire_peer(const wire *w) { return socket_peer(w->watch.fd); }
 socket_address wire_local(const wire *w) { return socket_local(w->watch.fd); }

@@ -71,6 +71,8 @@ unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms);
 /* For TCP. A new wire has no delay and no keep-alive. */
 void wire_set_nodelay(wire *w, bool on);
 void wire_set_keepalive(wire *w, int seconds);
+/* Once connected: the kernel breaks the connection rather than go on resending bytes for longer than this. */
+void wire_limit_delivery(wire *w, int ms);
 
 socket_address wire_peer(const wire *w);
 socket_address wire_local(const wire *w);

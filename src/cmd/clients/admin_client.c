@@ -169,8 +169,17 @@ static pause_hold asked_for;
 
 static void client_pause_command(call *c) {
     int64_t until;
+    if (c->argc == 4 && !arg_is(c, 3, "write") && !arg_is(c, 3, "all")) {
+        call_fail(c, "ERR CLIENT PAUSE mode must be WRITE or ALL");
+        return;
+    }
     if (!arg_deadline(c, 2, 1, &until)) return;
-    if (!arg_is(c, 2, "0")) pause_begin(&asked_for, PAUSE_ALL, until);
+    if (!arg_is(c, 2, "0")) pause_begin(&asked_for, arg_is(c, 3, "write") ? PAUSE_WRITES : PAUSE_ALL, until);
+    reply_ok(c->reply);
+}
+
+static void client_unpause_command(call *c) {
+    pause_end(&asked_for);
     reply_ok(c->reply);
 }
 
@@ -203,8 +212,10 @@ static const command_spec subcommands[] = {
      .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
     {"kill", client_kill_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
-    {"pause", client_pause_command, 3, CLIENT_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
-     .help = "<milliseconds> -- Serve only replicas for that long."},
+    {"pause", client_pause_command, -3, CLIENT_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .most_words = 4, .help = "<milliseconds> [WRITE|ALL] -- Hold writes, or all but replicas, for that long."},
+    {"unpause", client_unpause_command, 2, CLIENT_FLAGS, "6.2.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .help = "-- End the pause."},
     {"reply", client_reply_command, 3, CLIENT_FLAGS, "3.2.0", "@slow @connection", NO_KEYS,
      .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
     {"unblock", client_unblock_command, -3, CLIENT_FLAGS, "5.0.0", "@admin @slow @dangerous @connection", NO_KEYS,

@@ -8,6 +8,7 @@
 #include "cmd/clients/family.h"
 #include "cmd/keys/notes.h"
 #include "config/compat.h"
+#include "config/config.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
 
@@ -153,15 +154,15 @@ static void hello_command(call *c) {
     if (options.name) connection_set_label(&c->client->name, *options.name);
     reply *r = c->reply;
     r->resp3 = options.protocol == 3;
-    reply_map(r, 7);
+    reply_map(r, settings.sentinel_mode ? 6 : 7);
     reply_text_pair(r, "server", "redis");
     reply_text_pair(r, "version", compat_version());
     reply_text(r, "proto");
     reply_int(r, options.protocol);
     reply_text(r, "id");
     reply_int(r, (int64_t)c->client->id);
-    reply_text_pair(r, "mode", "standalone");
-    reply_text_pair(r, "role", gate_is_closed(GATE_REPLICA) ? "replica" : "master");
+    reply_text_pair(r, "mode", config_mode_name());
+    if (!settings.sentinel_mode) reply_text_pair(r, "role", gate_is_closed(GATE_REPLICA) ? "replica" : "master");
     reply_text(r, "modules");
     reply_array(r, 0);
 }

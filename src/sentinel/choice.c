@@ -1,0 +1,57 @@
+#include "sentinel/choice.h"
+
+#include <strings.h>
+
+#include "base/checked.h"
+#include "sentinel/contact.h"
+#include "sentinel/watch.h"
+
+enum { OLDEST_PONG = 5 * PING_PERIOD, OLDEST_INFO = 3 * INFO_PERIOD, OLDEST_URGENT_INFO = 5000, LONGEST_SURVEY = 500 };
+
+static bool is_reachable(const instance *replica) { return !replica->is_down && contact_is_connected(replica); }
+
+bool replica_may_be_promoted(const instance *replica) {
+    const sentinel *s = sentinel_of(replica);
+    const instance *master = replica->shard->master;
+    int64_t longest_link_down = saturating_add(saturating_mul(replica->shard->options.down_after, 10),
+                                               master->is_down ? sentinel_since(s, master->went_down_at) : 0);
+    /* From Redis 6.2 on, a link that was never up has been down for -1 seconds. */
+    bool has_data = replica->report.link_down_ms >= 0 && replica->report.link_down_ms <= longest_link_down;
+    return is_reachable(replica) && replica->report.priority != 0 && has_data &&
+           sentinel_since(s, replica->contact->good_reply_at) <= OLDEST_PONG &&
+           sentinel_since(s, replica->info_at) <= (master->is_down ? OLDEST_URGENT_INFO : OLDEST_INFO);
+}
+
+/* One that calls itself a master may have any history, so its offset says nothing. */
+static int64_t replicated(const instance *replica) { return replica->report.is_master ? 0 : replica->report.offset; }
+
+static bool is_better(const instance *a, const instance *b) {
+    if (a->report.priority != b->report.priority) return a->report.priority < b->report.priority;
+    if (replicated(a) != replicated(b)) return replicated(a) > replicated(b);
+    return strcasecmp(a->report.run_id, b->report.run_id) < 0;
+}
+
+instance *shard_best_replica(const shard *sh, bool (*test)(const instance *replica)) {
+    instance *best = NULL;
+    chain_each (member, &sh->replicas) {
+        instance *replica = instance_at(member);
+        if (!replica_may_be_promoted(replica) || (test && !test(replica))) continue;
+        if (!best || is_better(replica, best)) best = replica;
+    }
+    return best;
+}
+
+void shard_begin_survey(shard *sh) {
+    sh->failover.survey_ticket = sh->sentinel->tickets + 1;
+    sh->failover.stage_since = sh->sentinel->now;
+    chain_each (member, &sh->replicas) instance_ask_info(instance_at(member));
+}
+
+bool shard_survey_is_over(const shard *sh) {
+    if (sentinel_since(sh->sentinel, sh->failover.stage_since) > LONGEST_SURVEY) return true;
+    chain_each (member, &sh->replicas) {
+        const instance *replica = instance_at(member);
+        if (is_reachable(replica) && replica->info_ticket < sh->failover.survey_ticket) return false;
+    }
+    return true;
+}
