@@ -355,6 +355,7 @@ set resp3_scripts {
         CLIENT KILL ID 999999
         CLIENT UNBLOCK 999999
         CLIENT PAUSE 0
+        CLIENT UNPAUSE
         CLIENT REPLY ON
         ragged: CLIENT HELP
         aside: QUIT
