@@ -52,6 +52,12 @@ client_class client_class_of(const client *c) {
     return c->subscriptions ? CLASS_PUBSUB : CLASS_NORMAL;
 }
 
+bool client_belongs_to(const client *c, audience allowed) {
+    if (allowed != ALLOW_LOCAL || !c->transport) return allowed == ALLOW_ANYONE;
+    socket_address peer = c->transport->describe(c).peer;
+    return (c->flags & CLIENT_UNIX_SOCKET) || socket_address_is_local(&peer);
+}
+
 void client_format_address(const client *c, buf *out) {
     if (c->flags & CLIENT_UNIX_SOCKET) {
         buf_printf(out, "%s:0", settings.unixsocket);

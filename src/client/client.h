@@ -117,6 +117,9 @@ static inline size_t client_unsent_bytes(const client *c) {
     return c->transport->describe(c).output_size + (has_feed ? c->attachment->backlog(c) : 0);
 }
 
+/* Whether one of the enable-... settings lets the client through. */
+bool client_belongs_to(const client *c, audience allowed);
+
 client_class client_class_of(const client *c);
 /* "ip:port", "[ip]:port" or "path:0". */
 void client_format_address(const client *c, buf *out);

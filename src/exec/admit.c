@@ -1,5 +1,7 @@
 #include "exec/admit.h"
 
+#include <ctype.h>
+
 #include "exec/housekeeping.h"
 #include "exec/multi.h"
 #include "exec/pause.h"
@@ -99,15 +101,29 @@ static verdict admit_replayed(const client *c, unsigned flags, origin from) {
     return check_pause(c, flags);
 }
 
+static COLD verdict check_audience(const client *c, const command *top) {
+    if (client_belongs_to(c, (audience)*top->spec.audience)) return ADMITTED;
+    refusef(REFUSED_NOW, "ERR ");
+    for (const char *letter = top->spec.name; *letter; letter++) buf_add_char(&error, (char)toupper(*letter));
+    buf_printf(
+        &error,
+        " command not allowed. If the enable-%s-command option is set to \"local\", you can run it from a local "
+        "connection, otherwise you need to set this option in the configuration file, and then restart the server.",
+        top->spec.name);
+    return REFUSED_NOW;
+}
+
 verdict admit_slowly(client *c, const request *r, origin from) {
     verdict v = check_form(c, r, from);
     if (v) return v;
-    unsigned flags = r->command->spec.flags;
+    unsigned flags = command_flags_for(r->command, r->argv, r->argc);
     if (c->flags & CLIENT_REPLAY) return admit_replayed(c, flags, from);
     if (flags & CMD_UNLISTED) return ADMITTED;
     if (from == FROM_SOCKET && client_must_authenticate(c) && !(flags & CMD_NO_AUTH)) {
         return refuse("NOAUTH Authentication required.");
     }
+    if (unlikely(flags & CMD_RESTRICTED) && from == FROM_SOCKET && check_audience(c, r->command->top))
+        return REFUSED_NOW;
     /* As in 5.0, a connection hears of memory first, and a script of the write. */
     if (from == FROM_SOCKET) v = check_memory(c, flags, from);
     if (!v && gates_closed) v = check_writing(c, flags, from);

@@ -34,7 +34,7 @@ verdict admit_slowly(client *c, const request *r, origin from);
 /* On a connection under maxmemory it evicts first. */
 ALWAYS_INLINE verdict admit(client *c, const request *r, origin from) {
     const command *cmd = r->command;
-    unsigned doubtful = CMD_OPTIONAL | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
+    unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
                         (from == FROM_REPLAY ? CMD_ADMIN | CMD_NEVER_LOGGED : 0);
     if (likely(cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) && gates_are_all_open(c))) {
         return ADMITTED;

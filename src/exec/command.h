@@ -34,6 +34,7 @@ enum {
     CMD_RUNS_QUEUE = 1 << 21,       /* EXEC: the slow log and the latency monitor get the commands that it runs */
     CMD_OPTIONAL = 1 << 22,         /* unknown unless hello-enabled is set */
     CMD_NEVER_LOGGED = 1 << 23,     /* like CMD_ADMIN, it is refused in an AOF */
+    CMD_RESTRICTED = 1 << 29,       /* only for the clients that the row's `audience` allows */
     CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */
 };
 
@@ -58,6 +59,9 @@ typedef struct command_spec {
         bool given;
     } shown_keys;
     channel_spec channels;
+    const int *audience; /* with CMD_RESTRICTED: the value of enable-NAME-command. A subcommand has its parent's */
+    /* For a command that runs a script: turns the row's flags into those that the script declares. */
+    unsigned (*declared_flags)(const slice *argv, size_t argc, unsigned flags);
     /* Replaces the words that no log or monitor may show by SECRET_WORD. It takes any words at all. */
     void (*hide_secrets)(slice *argv, size_t argc);
 
@@ -120,6 +124,12 @@ static inline bool command_arity_fits(const command *cmd, size_t argc) {
 /* 5.0 never names a subcommand there. */
 static inline const char *command_name_in_errors(const command *cmd) {
     return cmd->after_5_0 ? cmd->full_name : cmd->top->full_name;
+}
+
+/* The flags by which a request, whose arity fits, is admitted. */
+static inline unsigned command_flags_for(const command *cmd, const slice *argv, size_t argc) {
+    const command_spec *spec = &cmd->spec;
+    return unlikely(spec->declared_flags) ? spec->declared_flags(argv, argc, spec->flags) : spec->flags;
 }
 
 static inline bool command_has_keys(const command *cmd) { return cmd->spec.keys[0].access != 0; }

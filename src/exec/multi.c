@@ -31,7 +31,7 @@ void multi_queue(client *c, const request *r) {
     }
     resp_add_command(&t->requests, r->argv, r->argc);
     buf_add(&t->commands, (const void *)&r->command, sizeof(command *));
-    t->flags |= r->command->spec.flags;
+    t->flags |= command_flags_for(r->command, r->argv, r->argc);
     t->count++;
 }
 

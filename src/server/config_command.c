@@ -1,4 +1,5 @@
 /* CONFIG. */
+#include "config/compat.h"
 #include "config/config.h"
 #include "exec/feature.h"
 #include "exec/gates.h"
@@ -38,10 +39,13 @@ static void reply_outcome(call *c, bool done, buf *problem) {
 
 static void config_set_command(call *c) {
     buf problem = {0};
-    if (c->argc % 2 != 0) {
+    bool is_trusted = client_belongs_to(c->client, (audience)settings.enable_protected_configs);
+    if (c->argc % 2 != 0 && compat_at_least(COMPAT_7_0)) {
+        call_fail(c, ERR_SYNTAX);
+    } else if (c->argc % 2 != 0) {
         call_fail_subcommand(c);
     } else if (may_change(c)) {
-        reply_outcome(c, config_set(c->argv + 2, c->argc / 2 - 1, true, &problem), &problem);
+        reply_outcome(c, config_set(c->argv + 2, c->argc / 2 - 1, is_trusted, &problem), &problem);
     }
 }
 

@@ -153,7 +153,7 @@ static void debug_stringmatch_test(call *c) {
     reply_status(c->reply, SLICE("Apparently Redis did not crash: test passed"));
 }
 
-enum { DEBUG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
+enum { DEBUG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_RESTRICTED };
 static const command_spec subcommands[] = {
     {"assert", debug_assert, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Crash with a failed assertion."},
@@ -210,6 +210,7 @@ static const command_spec subcommands[] = {
 };
 
 const command_spec debug_commands[] = {
-    {"debug", NULL, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .subcommands = subcommands},
+    {"debug", NULL, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .subcommands = subcommands,
+     .audience = &settings.enable_debug_command},
     {0},
 };

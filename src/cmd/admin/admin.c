@@ -27,9 +27,9 @@ enum { MODULE_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
 static const command_spec module_subcommands[] = {
     {"list", module_list, 2, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- List the loaded modules: there are none."},
-    {"load", module_load, -3, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
+    {"load", module_load, -3, MODULE_FLAGS | CMD_RESTRICTED, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<path> [arg ...] -- Always fails: modules are not supported."},
-    {"unload", module_unload, 3, MODULE_FLAGS, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
+    {"unload", module_unload, 3, MODULE_FLAGS | CMD_RESTRICTED, "4.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<name> -- Always fails: no module is loaded."},
     {"help", call_reply_help, 2, MODULE_FLAGS, "5.0.0", "@slow", NO_KEYS},
     {0},
@@ -42,7 +42,8 @@ static const command_spec commands[] = {
     {"asking", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
     {"readonly", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
     {"readwrite", readwrite_command, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
-    {"module", NULL, -2, MODULE_FLAGS, "4.0.0", "@slow", NO_KEYS, .subcommands = module_subcommands},
+    {"module", NULL, -2, MODULE_FLAGS, "4.0.0", "@slow", NO_KEYS, .subcommands = module_subcommands,
+     .audience = &settings.enable_module_command},
     {0},
 };
 
