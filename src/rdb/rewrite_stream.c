@@ -3,9 +3,9 @@
 #include "rdb/stream_codec.h"
 #include "resp/encode.h"
 #include "stream/cursor.h"
+#include "stream/id_queue.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
-#include "stream/queue.h"
 
 enum { BATCH_IDS = 1000 };
 
@@ -111,7 +111,7 @@ static void finish_claim(rewriter *w) {
     resp_add_bulk(out, SLICE("TIME"));
     resp_add_bulk_int(out, w->claimed.time);
     resp_add_bulk(out, SLICE("RETRYCOUNT"));
-    resp_add_bulk_int(out, w->claimed.deliveries);
+    resp_add_bulk_int(out, deliveries_exported(w->claimed.deliveries));
     resp_add_bulk(out, SLICE("FORCE"));
     resp_add_bulk(out, SLICE("JUSTID"));
 }

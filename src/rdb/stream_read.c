@@ -131,7 +131,7 @@ static pending_list read_pending(loader *l) {
     for (uint64_t left = rdb_read_len(in); left && !in->failed; left--) {
         pending_entry entry = {.id = read_raw_id(in)};
         entry.time = read_time(in, 0);
-        entry.deliveries = as_count(rdb_read_len(in));
+        entry.deliveries = deliveries_imported(as_count(rdb_read_len(in)));
         if (stream_id_is_zero(entry.id)) rdb_in_fail(in, "a pending entry has the ID 0-0");
         sorted = sorted && stream_id_less(last, entry.id);
         last = entry.id;
@@ -165,7 +165,7 @@ static void read_share(rdb_in *in, pending_list *list, stream_consumer *owner, b
             rdb_in_fail(in, "a pending entry has two owners");
         } else {
             entry->owner = owner;
-            if (!owner) entry->time = pending_time_of_ticket(listed_in_order ? (int64_t)place : entry->time);
+            if (!owner) entry->time = pending_time_of_release_rank(listed_in_order ? (int64_t)place : entry->time);
             list->next = (size_t)(entry - list->entries) + 1;
             list->unclaimed--;
         }

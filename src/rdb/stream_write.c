@@ -83,9 +83,9 @@ static void write_group(rdb_out *out, stream_group *g) {
     pending_cursor at = pending_seek(g, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
     for (pending_entry entry; pending_next(&at, &entry);) {
         write_raw_id(out, entry.id);
-        rdb_write_le64(out, (uint64_t)(entry.owner ? entry.time : pending_ticket_of(entry.time)));
-        rdb_write_len(out, (uint64_t)entry.deliveries);
-        by_owner[ends[entry.owner ? entry.owner->member.number : CHUNK_NO_OWNER]++] = entry.id;
+        rdb_write_le64(out, (uint64_t)(entry.owner ? entry.time : pending_release_rank_of(entry.time)));
+        rdb_write_len(out, (uint64_t)deliveries_exported(entry.deliveries));
+        by_owner[ends[entry.owner ? entry.owner->member.number : LEAF_NO_OWNER]++] = entry.id;
     }
 
     rdb_write_len(out, g->consumers.count + (g->released_count > 0));

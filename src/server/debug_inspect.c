@@ -9,6 +9,7 @@
 #include "rdb/value.h"
 #include "server/digest.h"
 #include "server/footprint.h"
+#include "stream/check.h"
 #include "stream/describe.h"
 #include "types/list.h"
 
@@ -141,6 +142,7 @@ void debug_stream_state(call *c) {
         call_fail(c, ERR_WRONG_TYPE);
         return;
     }
+    stream_check(object_value(o));
     line_list lines = {c->reply, 0};
     reply_opening opening = reply_open(c->reply, SHAPE_ARRAY, 1);
     stream_describe(object_value(o), c->now, add_line, &lines);

@@ -1,6 +1,7 @@
 #include "stream/block.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 
 enum {
     HEADER_SIZE = offsetof(stream_block, data),
@@ -50,6 +51,7 @@ static stream_block *allocate(const stream_block *header, size_t memory) {
 }
 
 stream_block *block_from_parts(slice data, uint32_t name_count, const block_slot *slots, uint32_t count) {
+    require(count > 0);
     uint64_t seq_bits = 0;
     for (uint32_t i = 0; i < count; i++) seq_bits |= slots[i].id.seq;
     const block_slot *last = &slots[count - 1];
@@ -76,6 +78,7 @@ ALWAYS_INLINE size_t items_bound(const slice *words, size_t pairs) {
 }
 
 stream_block *block_new(stream_id id, const slice *words, size_t pairs, size_t wish) {
+    require(pairs > 0);
     size_t names = items_bound(words, pairs);
     stream_block header = {.page.base = id, .name_count = (uint32_t)pairs};
     header.widths = widen((slot_widths){.offset = 2}, names << SLOT_FLAG_BITS, 0, id.seq);
@@ -110,8 +113,10 @@ ALWAYS_INLINE bool has_shared_names(const stream_block *b, const slice *words, s
     return true;
 }
 
+/* Shifts by one bit less than the width, since a shift by 64 is undefined. */
 ALWAYS_INLINE bool fits_in(uint64_t value, unsigned width) { return value >> (8 * width - 1) <= 1; }
 
+/* The room check goes by an upper bound on the items, so that they can then be written with no further checks. */
 ALWAYS_INLINE size_t append(stream_block *b, stream_id id, const slice *words, size_t pairs, bool shared) {
     size_t used = b->used + items_bound(words + 1, pairs);
     if (!shared) used += ITEM_MAX_OVERHEAD + items_bound(words, pairs);
@@ -177,6 +182,29 @@ uint32_t block_search(const stream_block *b, stream_id id) {
 static bool is_deleted(const stream_block *b, uint32_t index) { return *block_slot_end(b, index + 1) & SLOT_DELETED; }
 static bool has_holes(const stream_block *b) { return b->live != b->count - b->head; }
 
+static size_t offset_at(const stream_block *b, uint32_t index) {
+    return index < b->count ? (size_t)(block_place_at(b, index) >> SLOT_FLAG_BITS) : b->used;
+}
+
+stream_block *block_compact(stream_block *old) {
+    size_t names = offset_at(old, 0), used = names;
+    for (uint32_t i = old->head; i < old->count; i++)
+        used += is_deleted(old, i) ? 0 : offset_at(old, i + 1) - offset_at(old, i);
+    stream_block *b = allocate(old, memory_for(used, old->live, old->widths));
+    b->head = b->count = 0;
+    b->used = (uint32_t)names;
+    memcpy(b->data, old->data, names);
+    for (uint32_t i = old->head; i < old->count; i++) {
+        if (is_deleted(old, i)) continue;
+        size_t size = offset_at(old, i + 1) - offset_at(old, i);
+        put_slot(b, b->count++, block_id_at(old, i), next_place(b) | (block_place_at(old, i) & SLOT_OWN_NAMES));
+        memcpy(b->data + b->used, old->data + offset_at(old, i), size);
+        b->used += (uint32_t)size;
+    }
+    mem_free(old);
+    return b;
+}
+
 uint32_t block_live_before(const stream_block *b, uint32_t index) {
     if (!has_holes(b)) return index - b->head;
     uint32_t live = 0;
@@ -192,12 +220,14 @@ uint32_t block_slot_of_rank(const stream_block *b, uint32_t rank) {
 }
 
 void block_delete(stream_block *b, uint32_t index) {
+    require(b->live > 1 && index >= b->head && !is_deleted(b, index));
     *(uint8_t *)block_slot_end(b, index + 1) |= SLOT_DELETED;
     b->live--;
     while (b->head < b->count && is_deleted(b, b->head)) b->head++;
 }
 
 void block_drop_front(stream_block *b, uint32_t count) {
+    require(count < b->live);
     b->head = block_slot_of_rank(b, count);
     b->live -= count;
 }

@@ -1,4 +1,4 @@
-/* A block of entries: one allocation, appended to and never rearranged.
+/* A block of entries: one allocation, appended to, and rewritten only once most of its entries are deleted.
  *
  *     header | shared field names | entries ...      ... slot 2 | slot 1 | slot 0
  *
@@ -157,12 +157,18 @@ stream_block *block_resize(stream_block *b, size_t memory, stream_id next_id);
 /* Gives back spare room, which may move the block. */
 stream_block *block_shrink(stream_block *b);
 
+/* Whether so many of its entries are gone that block_compact pays: the copies of one block add up to half of it. */
+static inline bool block_is_sparse(const stream_block *b) { return b->live <= b->count / 3; }
+/* A copy with only the live entries; the original is freed. */
+stream_block *block_compact(stream_block *b);
+
 /* The first slot from `head` on whose ID is at least `id`, deleted or not; `count` if there is none. */
 uint32_t block_search(const stream_block *b, stream_id id);
 /* Live entries in the slots before `index`. */
 uint32_t block_live_before(const stream_block *b, uint32_t index);
 /* The slot of the live entry that has `rank` live ones before it. */
 uint32_t block_slot_of_rank(const stream_block *b, uint32_t rank);
+/* That entry must be live, and not the only one. */
 void block_delete(stream_block *b, uint32_t index);
 /* Drops the first `count` live entries, fewer than all. */
 void block_drop_front(stream_block *b, uint32_t count);

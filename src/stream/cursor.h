@@ -39,6 +39,16 @@ ALWAYS_INLINE bool stream_next(stream_cursor *c, stream_entry *entry) {
 }
 bool stream_previous(stream_cursor *c, stream_entry *entry);
 
+/* The same for the ID alone. It never looks at a payload. */
+ALWAYS_INLINE bool stream_step(stream_cursor *c, stream_id *id) {
+    if (unlikely(!c->block)) return false;
+    do {
+        if (unlikely(c->index == c->block->count) && !stream_cursor_enter_next_block(c)) return false;
+    } while (unlikely(block_place_at(c->block, c->index++) & SLOT_DELETED));
+    *id = block_id_at(c->block, c->index - 1);
+    return true;
+}
+
 bool stream_cursor_move_to(stream_cursor *c, stream_id id);
 
 /* The entry with exactly this ID, through any cursor of the stream. O(1) when IDs are asked for in order. */
@@ -48,4 +58,11 @@ ALWAYS_INLINE bool stream_lookup(stream_cursor *c, stream_id id, stream_entry *e
     if (!is_next && !stream_cursor_move_to(c, id)) return false;
     entry->id = id;
     return block_fields_at(c->block, c->index++, &entry->fields);
+}
+
+/* Whether that would find it. It never looks at a payload. */
+ALWAYS_INLINE bool stream_has_id(stream_cursor *c, stream_id id) {
+    if (unlikely(!c->block)) return false;
+    bool is_next = c->index < c->block->count && stream_id_equal(block_id_at(c->block, c->index), id);
+    return (is_next || stream_cursor_move_to(c, id)) && !(block_place_at(c->block, c->index++) & SLOT_DELETED);
 }

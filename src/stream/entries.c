@@ -1,4 +1,5 @@
 /* The part of stream.h that adds, removes and counts entries. */
+#include "base/panic.h"
 #include "stream/cursor.h"
 #include "stream/needs.h"
 
@@ -26,24 +27,28 @@ static NOINLINE stream_block *make_room(stream *s, stream_id id, const slice *wo
     size_t memory = b ? block_memory(b) : 0;
     size_t limit = limits.bytes && limits.bytes < BLOCK_MAX_BYTES ? (size_t)limits.bytes : BLOCK_MAX_BYTES;
     if (needed && needed <= limit) {
+        /* Most small streams stay small, so their first entries get no spare room. */
         size_t roomy = b->count < EXACT_GROWTH_ENTRIES ? needed : min_size(needed + needed / 2, limit);
         b = block_resize(b, needed <= memory ? memory : roomy, id);
         block_moved(s, b, memory);
         return b;
     }
     if (b) {
-        b = block_shrink(b);
-        if (block_memory(b) != memory) block_moved(s, b, memory);
+        bool is_sparse = block_is_sparse(b) && &b->page != s->blocks.first;
+        b = is_sparse ? block_compact(b) : block_shrink(b);
+        if (is_sparse || block_memory(b) != memory) block_moved(s, b, memory);
         memory = block_memory(b);
     }
+    /* The next block will probably fill as the last one did. */
     b = block_new(id, words, pairs, min_size(memory, limit));
     link_block(s, b);
     return b;
 }
 
 void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, stream_block_limits limits) {
+    require(stream_id_less(s->last_id, id));
     stream_block *b = block_of(s->blocks.last);
-    bool is_open = b && !s->tail_closed && b->live <= limits.entries - 1;
+    bool is_open = b && !s->tail_closed && b->live <= limits.entries - 1; /* no limit, 0, wraps round */
     size_t needed = is_open ? block_append(b, id, words, pairs) : 0;
     if (unlikely(needed || !is_open)) {
         b = make_room(s, id, words, pairs, needed, limits);
@@ -56,6 +61,7 @@ void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, st
 }
 
 void stream_append_block(stream *s, stream_block *b) {
+    require(stream_id_less(s->last_id, b->page.base));
     link_block(s, b);
     s->length += b->live;
     s->entries_added += b->live;
@@ -71,10 +77,16 @@ static void drop_part(stream *s, tree_page *part, tree_summary summary) {
     tree_discard(part, block_free);
 }
 
+/* The first block is usually about to go, and the last one is compacted when it closes. */
+static void compact_if_sparse(stream *s, stream_block *b) {
+    if (!block_is_sparse(b) || &b->page == s->blocks.first || &b->page == s->blocks.last) return;
+    size_t memory = block_memory(b);
+    block_moved(s, block_compact(b), memory);
+}
+
 bool stream_delete(stream *s, stream_id id) {
     stream_cursor at = stream_start(s);
-    stream_entry entry;
-    if (!stream_lookup(&at, id, &entry)) return false;
+    if (!stream_has_id(&at, id)) return false;
     stream_block *b = (stream_block *)at.block;
     if (b->live == 1) {
         drop_part(s, &b->page, block_summarize(&b->page));
@@ -82,6 +94,7 @@ bool stream_delete(stream *s, stream_id id) {
         block_delete(b, at.index - 1);
         tree_mark(&b->page);
         s->length--;
+        compact_if_sparse(s, b);
     }
     if (stream_id_less(s->max_deleted, id)) s->max_deleted = id;
     if (s->groups) needs_payload_gone(s->groups, id);
@@ -99,8 +112,10 @@ static void drop_largest_front_part(stream *s, uint64_t count) {
     drop_part(s, part, summary);
 }
 
+/* A few blocks go one by one, which needs no summaries. More go as whole subtrees. */
 void stream_drop_front(stream *s, uint64_t count) {
     enum { FEW_BLOCKS = 8 };
+    require(count <= s->length);
     for (uint64_t goal = s->length - count; s->length > goal; count = s->length - goal) {
         stream_block *b = block_of(s->blocks.first);
         if (count < b->live) {
@@ -117,6 +132,7 @@ void stream_drop_front(stream *s, uint64_t count) {
 
 void stream_set_last_id(stream *s, stream_id id) {
     if (stream_id_less(id, s->last_id)) {
+        require(!stream_id_less(id, stream_top_id(s)));
         /* The last block may end in deleted slots that new IDs would not follow. */
         stream_block *b = block_of(s->blocks.last);
         while (b && stream_id_less(id, block_id_at(b, b->count - 1))) b->count--;
@@ -132,8 +148,7 @@ stream_id stream_top_id(const stream *s) {
 
 bool stream_contains(const stream *s, stream_id id) {
     stream_cursor at = stream_start(s);
-    stream_entry entry;
-    return stream_lookup(&at, id, &entry);
+    return stream_has_id(&at, id);
 }
 
 uint64_t stream_count_below(const stream *s, stream_id id) {
@@ -151,6 +166,7 @@ uint64_t stream_count_above(const stream *s, stream_id id) {
 }
 
 stream_id stream_id_at_rank(const stream *s, uint64_t rank, uint64_t *block_rank) {
+    require(rank < s->length);
     tree_page *part = s->blocks.first;
     uint64_t left = rank;
     if (rank >= block_of(part)->live) {

@@ -2,13 +2,14 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "base/panic.h"
 #include "base/reclaim.h"
 #include "stream/cursor.h"
 #include "stream/needs.h"
 #include "stream/pending.h"
 
 /* A zeroed group or consumer of `size` bytes, followed by its name, and added to the roster. */
-static void *enrol(roster *r, size_t size, slice name) {
+static void *new_member(roster *r, size_t size, slice name) {
     roster_member *member = mem_zalloc(size + name.len);
     char *stored = (char *)member + size;
     copy_bytes(stored, name.ptr, name.len);
@@ -23,6 +24,10 @@ stream_group *stream_group_at(const stream *s, size_t place) {
     return (stream_group *)roster_at(&s->groups->members, place);
 }
 
+stream_group *stream_group_unordered(const stream *s, size_t place) {
+    return container_of(s->groups->by_position.nodes[place], stream_group, position);
+}
+
 stream_group *stream_group_find(const stream *s, slice name) {
     return s->groups ? (stream_group *)roster_find(&s->groups->members, name) : NULL;
 }
@@ -30,7 +35,7 @@ stream_group *stream_group_find(const stream *s, slice name) {
 stream_group *stream_group_create(stream *s, slice name, stream_id last_delivered, int64_t entries_read) {
     if (stream_group_find(s, name)) return NULL;
     if (!s->groups) s->groups = mem_zalloc(sizeof *s->groups);
-    stream_group *g = enrol(&s->groups->members, sizeof *g, name);
+    stream_group *g = new_member(&s->groups->members, sizeof *g, name);
     g->stream = s;
     needs_reach_back(g, last_delivered);
     g->oldest_bound = g->oldest_with_payload_bound = INT64_MAX;
@@ -39,14 +44,14 @@ stream_group *stream_group_create(stream *s, slice name, stream_id last_delivere
 }
 
 static void free_consumer(roster_member *member) {
-    mem_free((void *)((stream_consumer *)member)->chunks);
+    mem_free((void *)((stream_consumer *)member)->leaves);
     mem_free(member);
 }
 
 static bool free_group_some(void *garbage) {
     stream_group *g = garbage;
     if (!roster_drain_some(&g->consumers, free_consumer)) return false;
-    tree_discard(g->chunks.root, chunk_free);
+    tree_discard(g->leaves.root, leaf_free);
     mem_free(g);
     return true;
 }
@@ -57,6 +62,8 @@ static bool free_groups_some(void *garbage) {
     stream_groups *groups = garbage;
     if (!roster_drain_some(&groups->members, free_group)) return false;
     queue_free(&groups->acknowledged);
+    id_heap_free(&groups->by_position);
+    id_heap_free(&groups->by_need);
     mem_free(groups);
     return true;
 }
@@ -68,9 +75,7 @@ void stream_groups_free(stream *s) {
 
 void stream_group_destroy(stream_group *g) {
     stream *s = g->stream;
-    if (g->overtaken) needs_end_overtaking(g);
-    if (g->pending_count) needs_sweep_again(s->groups);
-    s->groups->slowest = NULL;
+    needs_forget_group(g);
     roster_remove(&s->groups->members, &g->member);
     free_group(&g->member);
     if (!s->groups->members.count) stream_groups_free(s);
@@ -78,28 +83,30 @@ void stream_group_destroy(stream_group *g) {
 
 size_t stream_groups_memory(const stream *s) {
     if (!s->groups) return 0;
-    size_t bytes =
-        mem_size_of(s->groups) + roster_memory(&s->groups->members) + mem_size_of(s->groups->acknowledged.items);
+    size_t bytes = mem_size_of(s->groups) + roster_memory(&s->groups->members) +
+                   mem_size_of(s->groups->acknowledged.items) + mem_size_of((void *)s->groups->by_position.nodes) +
+                   mem_size_of((void *)s->groups->by_need.nodes);
     for (size_t i = 0; i < stream_group_count(s); i++) {
-        const stream_group *g = stream_group_at(s, i);
+        const stream_group *g = stream_group_unordered(s, i);
         bytes += mem_size_of(g) + roster_memory(&g->consumers);
-        for (const tree_page *page = g->chunks.first; page; page = tree_next(page))
-            bytes += chunk_memory(chunk_of(page));
+        for (const tree_page *page = g->leaves.first; page; page = tree_next(page)) bytes += leaf_memory(leaf_of(page));
         for (uint32_t number = 1; number < g->consumers.capacity; number++) {
             const stream_consumer *consumer = (const stream_consumer *)g->consumers.by_number[number];
-            if (consumer) bytes += mem_size_of(consumer) + consumer->chunks_capacity * sizeof(pending_chunk *);
+            if (consumer) bytes += mem_size_of(consumer) + consumer->leaves_capacity * sizeof(pending_leaf *);
         }
     }
     return bytes;
 }
 
 void stream_group_set_position(stream_group *g, stream_id last_delivered, int64_t entries_read) {
+    require(entries_read >= STREAM_UNKNOWN);
     needs_note(g, last_delivered);
-    g->stream->groups->slowest = NULL;
+    id_heap_set(&g->stream->groups->by_position, &g->position, last_delivered);
     g->last_delivered = last_delivered;
     g->entries_read = entries_read;
 }
 
+/* The counters tell only at the two ends of the stream, and at its front only if no entry was deleted from within. */
 int64_t stream_entries_read_at(const stream *s, stream_id id) {
     int64_t added = (int64_t)s->entries_added;
     if (added == 0) return 0;
@@ -121,6 +128,7 @@ static bool counts_reliably(const stream_group *g) {
 
 void stream_group_note_read(stream_group *g, stream_id first, stream_id last, uint64_t count) {
     const stream *s = g->stream;
+    require(stream_id_less(g->last_delivered, first));
     if (unlikely(g->overtaken)) needs_end_overtaking(g);
     if (likely(counts_reliably(g) && !stream_id_less(g->last_delivered, stream_first_id(s)))) {
         g->entries_read = saturating_add(g->entries_read, (int64_t)count);
@@ -138,8 +146,8 @@ bool stream_group_advance(stream_group *g, stream_id last_delivered) {
     stream_cursor at = stream_seek_after(g->stream, g->last_delivered);
     stream_id first = last_delivered;
     uint64_t count = 0;
-    for (stream_entry entry; count < WALKED && stream_next(&at, &entry) && !stream_id_less(last_delivered, entry.id);) {
-        if (count++ == 0) first = entry.id;
+    for (stream_id id; count < WALKED && stream_step(&at, &id) && !stream_id_less(last_delivered, id);) {
+        if (count++ == 0) first = id;
     }
     if (count == WALKED) {
         count = stream_count_above(g->stream, g->last_delivered) - stream_count_above(g->stream, last_delivered);
@@ -175,7 +183,8 @@ void stream_group_set_losses(stream_group *g, stream_group_losses losses) {
 }
 
 stream_consumer *stream_consumer_create(stream_group *g, slice name, int64_t now) {
-    stream_consumer *consumer = enrol(&g->consumers, sizeof *consumer, name);
+    require(!slice_equal(name, STREAM_RELEASED_OWNER));
+    stream_consumer *consumer = new_member(&g->consumers, sizeof *consumer, name);
     consumer->seen_time = now;
     consumer->active_time = STREAM_UNKNOWN;
     return consumer;

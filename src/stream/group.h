@@ -1,6 +1,7 @@
 /* Consumer groups and their consumers. A group's pending list is in pending.h. */
 #pragma once
 
+#include "stream/id_heap.h"
 #include "stream/roster.h"
 #include "stream/stream.h"
 
@@ -16,9 +17,9 @@ typedef struct {
      * counts the attempts that got nothing. */
     int64_t seen_time, active_time, polled_time;
     uint64_t pending_count;
-    /* The chunks that hold its pending entries, in order, at chunks[chunks_head] and after. */
-    struct pending_chunk **chunks;
-    uint32_t chunks_head, chunk_count, chunks_capacity;
+    /* The leaves that hold its pending entries, in order, at leaves[leaves_head] and after. */
+    struct pending_leaf **leaves;
+    uint32_t leaves_head, leaf_count, leaves_capacity;
 } stream_consumer;
 
 typedef struct {
@@ -38,19 +39,23 @@ typedef struct stream_group {
     stream_group_losses losses;
     bool overtaken; /* see needs.h */
     uint64_t overtaken_at;
-    stream_id needed_from; /* it needs no entry below this */
-    tree chunks;
-    struct pending_chunk *recent, *stale;
+    id_heap_node position;            /* at most `last_delivered` */
+    id_heap_node needed_from;         /* it needs no entry below this; in no heap while it is overtaken */
+    struct stream_group *next_losing; /* during a trim */
+    tree leaves;
+    struct pending_leaf *recent, *stale;
     uint32_t recent_index;
-    uint64_t layout;      /* changes whenever pending entries move */
-    int64_t next_ticket;  /* the order of release */
-    int64_t oldest_bound; /* no pending entry has an earlier time */
+    uint64_t layout;           /* changes whenever pending entries move */
+    int64_t next_release_rank; /* the order of release */
+    int64_t oldest_bound;      /* no pending entry has an earlier time */
     int64_t oldest_with_payload_bound;
 } stream_group;
 
 size_t stream_group_count(const stream *s);
-/* In name order. */
+/* In name order. The first call after a group was made or destroyed sorts. */
 stream_group *stream_group_at(const stream *s, size_t place);
+/* In any order, and never sorting. The order changes as groups come, go or are moved, and with ACKED. */
+stream_group *stream_group_unordered(const stream *s, size_t place);
 stream_group *stream_group_find(const stream *s, slice name);
 /* NULL if the name is taken. */
 stream_group *stream_group_create(stream *s, slice name, stream_id last_delivered, int64_t entries_read);
@@ -85,7 +90,7 @@ static inline stream_consumer *stream_consumer_at(const stream_group *g, size_t 
 static inline int64_t stream_consumer_last_attempt(const stream_consumer *consumer) {
     return max_i64(consumer->seen_time, consumer->polled_time);
 }
-/* The name must be free. It is seen at `now`, and has never been active. */
+/* The name must be free, and not STREAM_RELEASED_OWNER. It is seen at `now`, and has never been active. */
 stream_consumer *stream_consumer_create(stream_group *g, slice name, int64_t now);
 /* Drops its pending entries too. */
 void stream_consumer_delete(stream_group *g, stream_consumer *consumer);

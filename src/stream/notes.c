@@ -186,7 +186,7 @@ static void apply(stream *s, const note *n) {
     }
     case NOTE_TOKEN_LIMITS: stream_tokens_set_limits(s, (stream_token_limits){(uint32_t)v[0], (uint32_t)v[1]}); break;
     case NOTE_TOKEN:
-        stream_tokens_add(s, &(stream_token){n->strings[0], n->strings[1], {v[0], v[1]}, (int64_t)v[2]});
+        stream_tokens_add(s, &(stream_token){n->strings[0], n->strings[1], {v[0], v[1]}, (int64_t)v[2], true});
         break;
     default: break;
     }

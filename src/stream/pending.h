@@ -2,8 +2,8 @@
  * Work on one entry is O(log n), and O(1) next to the entry used last. */
 #pragma once
 
-#include "stream/chunk.h"
 #include "stream/group.h"
+#include "stream/leaf.h"
 
 typedef struct {
     stream_id id;
@@ -13,6 +13,15 @@ typedef struct {
     int64_t time;
     int64_t deliveries;
 } pending_entry;
+
+/* XNACK FATAL sets a delivery count to INT64_MAX, where it stays. A stock server would add 1 and show a negative
+ * number, so it leaves this server as 2^62, and any count from there up is taken for INT64_MAX. */
+#define DELIVERIES_EXPORT_LIMIT (INT64_C(1) << 62)
+static inline int64_t deliveries_exported(int64_t count) { return min_i64(count, DELIVERIES_EXPORT_LIMIT); }
+static inline int64_t deliveries_imported(int64_t count) { return count < DELIVERIES_EXPORT_LIMIT ? count : INT64_MAX; }
+static inline int64_t deliveries_plus_one(int64_t count) {
+    return count < DELIVERIES_EXPORT_LIMIT - 1 ? count + 1 : INT64_MAX;
+}
 
 bool pending_find(stream_group *g, stream_id id, pending_entry *entry);
 
@@ -24,9 +33,9 @@ void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t 
 void pending_restore(stream_group *g, const pending_entry *entry, bool has_payload);
 
 /* A released entry's place in the order of release, as a number that files keep in place of its time; and back. */
-static inline int64_t pending_ticket_of(int64_t time) { return time - INT64_MIN; }
-static inline int64_t pending_time_of_ticket(int64_t ticket) {
-    return INT64_MIN + min_i64(max_i64(ticket, 0), INT64_C(1) << 39);
+static inline int64_t pending_release_rank_of(int64_t time) { return time - INT64_MIN; }
+static inline int64_t pending_time_of_release_rank(int64_t rank) {
+    return INT64_MIN + min_i64(max_i64(rank, 0), INT64_C(1) << 39);
 }
 
 /* False if it was not pending. */
@@ -48,8 +57,8 @@ typedef struct {
     int64_t due_by;
     stream_id id; /* the one yielded last, or where to start */
     bool started;
-    pending_chunk *chunk; /* NULL if the place has to be searched for */
-    uint32_t index;       /* of the next slot to look at */
+    pending_leaf *leaf; /* NULL if the place has to be searched for */
+    uint32_t index;     /* of the next slot to look at */
     uint64_t layout;
 } pending_cursor;
 
@@ -58,28 +67,28 @@ typedef struct {
 #define PENDING_RELEASED_ONLY INT64_C(-1)
 
 /* From `start` on: the entries of `owner` (NULL for all) whose time is at most `due_by`. Neither filter scans the
- * chunks that it excludes. */
+ * leaves that it excludes. */
 static inline pending_cursor pending_seek(stream_group *g, stream_id start, const stream_consumer *owner,
                                           int64_t due_by) {
     return (pending_cursor){.group = g,
                             .owner = owner,
-                            .owner_number = owner ? owner->member.number : CHUNK_ANY_OWNER,
+                            .owner_number = owner ? owner->member.number : LEAF_ANY_OWNER,
                             .due_by = due_by,
                             .id = start};
 }
 
-static inline pending_entry pending_entry_of(const stream_group *g, chunk_slot slot) {
-    roster_member *owner = slot.owner == CHUNK_NO_OWNER ? NULL : g->consumers.by_number[slot.owner];
+static inline pending_entry pending_entry_of(const stream_group *g, leaf_slot slot) {
+    roster_member *owner = slot.owner == LEAF_NO_OWNER ? NULL : g->consumers.by_number[slot.owner];
     return (pending_entry){slot.id, (stream_consumer *)owner, slot.time, slot.deliveries};
 }
 
 bool pending_cursor_settle(pending_cursor *c);
 
 ALWAYS_INLINE bool pending_next(pending_cursor *c, pending_entry *entry) {
-    bool is_next = c->chunk && c->layout == c->group->layout && c->index < c->chunk->count &&
-                   chunk_matches(c->chunk, c->index, c->owner_number, c->due_by);
+    bool is_next = c->leaf && c->layout == c->group->layout && c->index < c->leaf->count &&
+                   leaf_matches(c->leaf, c->index, c->owner_number, c->due_by);
     if (unlikely(!is_next) && !pending_cursor_settle(c)) return false;
-    *entry = pending_entry_of(c->group, chunk_slot_at(c->chunk, c->index++));
+    *entry = pending_entry_of(c->group, leaf_slot_at(c->leaf, c->index++));
     c->id = entry->id;
     c->started = true;
     return true;

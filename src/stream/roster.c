@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/panic.h"
 
 /* Up to this many numbers, comparing every name is faster than hashing one. */
 enum { SCANNED_CAPACITY = 16, FIRST_CAPACITY = 2, DRAIN_STEP = 16 };
@@ -35,6 +36,7 @@ static void grow(roster *r) {
 }
 
 void roster_add(roster *r, roster_member *member) {
+    require(!roster_search(r, member->name));
     if (r->count + 1 >= r->capacity) grow(r);
     /* When members come and go one at a time, the number after the last is free or the freed one is remembered. */
     uint32_t number = r->likely_free ? r->likely_free : 1;
@@ -47,6 +49,7 @@ void roster_add(roster *r, roster_member *member) {
 }
 
 void roster_remove(roster *r, roster_member *member) {
+    require(r->by_number[member->number] == member);
     r->by_number[member->number] = NULL;
     r->likely_free = member->number;
     r->count--;
@@ -60,6 +63,7 @@ static int compare_names(const void *a, const void *b) {
 }
 
 roster_member *roster_at(const roster *r, size_t place) {
+    require(place < r->count);
     if (!r->by_name) {
         roster_member **sorted = (roster_member **)mem_realloc_array(NULL, r->count, sizeof(roster_member *));
         for (uint32_t number = 1, count = 0; count < r->count; number++) {

@@ -28,9 +28,8 @@ static void copy_group(stream *to, stream_group *from) {
     stream_cursor entries = stream_start(to);
     pending_cursor at = pending_seek(from, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
     for (pending_entry pending; pending_next(&at, &pending);) {
-        stream_entry entry;
         if (pending.owner) pending.owner = stream_consumer_find(g, pending.owner->member.name);
-        pending_restore(g, &pending, stream_lookup(&entries, pending.id, &entry));
+        pending_restore(g, &pending, stream_has_id(&entries, pending.id));
     }
 }
 

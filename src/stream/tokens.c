@@ -1,9 +1,8 @@
 #include "stream/tokens.h"
 
-#include <sha1.h>
-
 #include "base/checked.h"
 #include "base/mem.h"
+#include "base/panic.h"
 #include "base/reclaim.h"
 #include "ds/chain.h"
 #include "ds/table.h"
@@ -20,7 +19,8 @@ typedef struct {
     producer *producer;
     stream_id id;
     int64_t added_at;
-    size_t token_len;
+    uint32_t token_len;
+    bool from_notes;
     char token[];
 } record;
 
@@ -28,7 +28,7 @@ typedef struct stream_tokens {
     stream_token_limits limits;
     table producers;
     chain by_age;
-    size_t bytes;
+    size_t bytes, count_from_notes;
 } stream_tokens;
 
 enum { FREED_PER_STEP = 32 };
@@ -58,6 +58,7 @@ static void forget(stream_tokens *t, record *r) {
     chain_remove(&r->in_producer);
     table_remove(&p->records, record_token(r));
     t->bytes -= sizeof *r + r->token_len;
+    t->count_from_notes -= r->from_notes;
     mem_free(r);
     if (table_count(&p->records)) return;
     table_remove(&t->producers, producer_name(p));
@@ -97,6 +98,8 @@ bool stream_tokens_get_limits(const stream *s, stream_token_limits *limits) {
 }
 
 void stream_tokens_set_limits(stream *s, stream_token_limits limits) {
+    require(limits.duration_s - 1 < STREAM_TOKEN_MAX_DURATION_S);
+    require(limits.per_producer - 1 < STREAM_TOKEN_MAX_PER_PRODUCER);
     stream_token_limits old;
     if (stream_tokens_get_limits(s, &old) && old.duration_s == limits.duration_s &&
         old.per_producer == limits.per_producer) {
@@ -118,6 +121,17 @@ bool stream_tokens_find(const stream *s, slice producer_id, slice token, int64_t
     return true;
 }
 
+bool stream_tokens_find_content(const stream *s, slice producer_id, const slice *words, size_t pairs, int64_t now,
+                                char token[STREAM_CONTENT_TOKEN_SIZE], stream_id *id) {
+    stream_content_token(words, pairs, token);
+    if (!s || !s->tokens) return false;
+    if (stream_tokens_find(s, producer_id, (slice){token, STREAM_CONTENT_TOKEN_SIZE}, now, id)) return true;
+    if (!s->tokens->count_from_notes) return false;
+    char older[STREAM_CONTENT_TOKEN_SIZE];
+    stream_sha1_content_token(words, pairs, older);
+    return stream_tokens_find(s, producer_id, (slice){older, sizeof older}, now, id);
+}
+
 static producer *find_or_add_producer(stream_tokens *t, slice name) {
     producer *p = table_find(&t->producers, name);
     if (p) return p;
@@ -131,12 +145,18 @@ static producer *find_or_add_producer(stream_tokens *t, slice name) {
 
 void stream_tokens_add(stream *s, const stream_token *token) {
     stream_tokens *t = s->tokens;
+    require(t && token->token.len <= UINT32_MAX);
     forget_some(t, token->added_at);
     record *r = find_record(t, token->producer, token->token);
     if (r) forget(t, r);
     producer *p = find_or_add_producer(t, token->producer);
     r = mem_alloc(sizeof *r + token->token.len);
-    *r = (record){.producer = p, .id = token->id, .added_at = token->added_at, .token_len = token->token.len};
+    *r = (record){.producer = p,
+                  .id = token->id,
+                  .added_at = token->added_at,
+                  .token_len = (uint32_t)token->token.len,
+                  .from_notes = token->from_notes};
+    t->count_from_notes += r->from_notes;
     copy_bytes(r->token, token->token.ptr, token->token.len);
     table_add(&p->records, r);
     chain_append(&p->by_age, &r->in_producer);
@@ -145,31 +165,17 @@ void stream_tokens_add(stream *s, const stream_token *token) {
     if (table_count(&p->records) > t->limits.per_producer) forget(t, container_of(p->by_age.next, record, in_producer));
 }
 
+int64_t stream_tokens_next_lapse(const stream *s) {
+    const record *r = s->tokens ? oldest_record(s->tokens) : NULL;
+    return r ? lapses_at(s->tokens, r) : INT64_MAX;
+}
+
 int64_t stream_tokens_expire(stream *s, int64_t now) { return s->tokens ? forget_some(s->tokens, now) : INT64_MAX; }
 
 void stream_tokens_each(const stream *s, void (*visit)(void *context, const stream_token *token), void *context) {
     if (!s->tokens) return;
     chain_each (link, &s->tokens->by_age) {
         const record *r = container_of(link, record, in_stream);
-        visit(context, &(stream_token){producer_name(r->producer), record_token(r), r->id, r->added_at});
+        visit(context, &(stream_token){producer_name(r->producer), record_token(r), r->id, r->added_at, r->from_notes});
     }
-}
-
-/* The sum of each pair's SHA-1, in two 64-bit halves. */
-void stream_content_token(const slice *words, size_t pairs, char token[STREAM_CONTENT_TOKEN_SIZE]) {
-    uint64_t low = 0, high = 0;
-    for (const slice *pair = words; pair < words + 2 * pairs; pair += 2) {
-        uint8_t name_len[4], digest[SHA1_DIGEST_LENGTH];
-        store_le32(name_len, (uint32_t)pair[0].len);
-        SHA1_CTX hash;
-        SHA1Init(&hash);
-        SHA1Update(&hash, name_len, sizeof name_len);
-        SHA1Update(&hash, (const uint8_t *)pair[0].ptr, pair[0].len);
-        SHA1Update(&hash, (const uint8_t *)pair[1].ptr, pair[1].len);
-        SHA1Final(digest, &hash);
-        low += load_le64(digest);
-        high += load_le64(digest + 8);
-    }
-    store_le64(token, low);
-    store_le64(token + 8, high);
 }

@@ -116,6 +116,7 @@ static tree_node *roomy_parent(tree *t, tree_page *part) {
 }
 
 bool tree_insert_after(tree *t, tree_page *before, tree_page *page) {
+    require(before ? stream_id_less(before->base, page->base) : !t->root);
     page->height = 0;
     page->parent = NULL;
     if (!before) {
@@ -219,6 +220,7 @@ tree_summary tree_refresh(const tree *t, tree_summarize *summarize) { return ref
 uint64_t tree_count_before(const tree_page *page) {
     uint64_t count = 0;
     for (; page->parent; page = &page->parent->head) {
+        require(!page->parent->head.marked);
         for (const tree_row *row = page->parent->rows; row->child != page; row++) count += row->summary.count;
     }
     return count;

@@ -1,5 +1,9 @@
+/* There are two kinds of trim. KEEPREF and DELREF cut a run of entries off the front, and first charge the groups for
+ * what they lose by it. ACKED takes only what no group needs: a run at the front, and then single entries from behind
+ * those that it spares. Neither may cost more with a longer backlog, so both go by what needs.h remembers. */
 #include "stream/trim.h"
 
+#include "base/panic.h"
 #include "stream/cursor.h"
 #include "stream/needs.h"
 #include "stream/pending.h"
@@ -11,6 +15,7 @@ static stream_id id_at_rank(const stream *s, uint64_t rank) {
     return stream_id_at_rank(s, rank, &block_rank);
 }
 
+/* `count` entries at the front, rounded down to a block's end. The first block answers most calls. */
 static uint64_t in_whole_blocks(const stream *s, uint64_t count) {
     if (count == s->length) return count;
     if (count < block_of(s->blocks.first)->live) return 0;
@@ -23,6 +28,7 @@ static uint64_t in_whole_blocks(const stream *s, uint64_t count) {
 static uint64_t count_over_bytes(const stream *s, uint64_t most) {
     uint64_t kept = most ? most : 1;
     if (s->block_bytes < kept + block_memory(block_of(s->blocks.first))) return 0;
+    /* Down from the root, passing every subtree that the spare bytes cover. Some byte stays, so each loop ends. */
     uint64_t spare = s->block_bytes - kept, count = 0;
     tree_refresh(&s->blocks, block_summarize);
     for (tree_page *part = s->blocks.root; part->height;) {
@@ -66,8 +72,8 @@ static uint64_t count_held(stream_group *g, stream_id after, stream_id through) 
     pending_cursor at = pending_seek(g, after, NULL, PENDING_ANY_TIME);
     uint64_t count = 0;
     for (pending_entry held; pending_next(&at, &held) && !stream_id_less(through, held.id);) {
-        stream_entry entry;
-        count += stream_lookup(&entries, held.id, &entry);
+        count += stream_has_id(&entries, held.id);
+        /* From here on every pending ID has its payload, so two ranks count the rest. They cost a few lookups. */
         if (count >= FEW && stream_id_less(gone_through, held.id)) {
             return count + pending_count_through(g, through) - pending_count_through(g, held.id);
         }
@@ -75,27 +81,26 @@ static uint64_t count_held(stream_group *g, stream_id after, stream_id through) 
     return count;
 }
 
+/* From the first entry on, with the records of entries that were deleted earlier. */
 static void drop_references(stream_group *g, stream_id through, const trim_observer *observer) {
-    stream_cursor entries = stream_start(g->stream);
     pending_cursor at = pending_seek(g, stream_first_id(g->stream), NULL, PENDING_ANY_TIME);
     for (pending_entry held; pending_next(&at, &held) && !stream_id_less(through, held.id);) {
-        stream_entry entry;
-        if (!stream_lookup(&entries, held.id, &entry)) continue;
         pending_remove(g, held.id);
         if (observer->unreferenced) observer->unreferenced(observer->context, g, held.id);
     }
 }
 
 typedef struct {
+    const trim_request *request;
     uint64_t count;
-    stream_id through; /* the last of the `count` entries at the front that are about to go */
-    bool drops_references;
+    stream_id through; /* the `count` entries that are about to go, and no others, have at most this ID */
     const trim_observer *observer;
     trim_result *result;
 } front_cut;
 
 static bool has_lost(const stream_group *g) { return g->losses.lost_undelivered || g->losses.lost_pending; }
 
+/* An entry of the cut is lost as pending if the group holds it, or else as undelivered if it lies past its position. */
 static void charge_group(stream_group *g, const front_cut *cut) {
     stream_id before_first = stream_first_id(g->stream);
     stream_id_decrement(&before_first);
@@ -112,38 +117,50 @@ static void charge_group(stream_group *g, const front_cut *cut) {
     cut->result->lost_pending += pending;
     cut->result->lost_undelivered += undelivered;
     if (!had_lost && has_lost(g) && cut->observer->first_loss) cut->observer->first_loss(cut->observer->context, g);
-    if (pending && cut->drops_references) drop_references(g, cut->through, cut->observer);
+    if (cut->request->references == TRIM_DELREF) drop_references(g, cut->through, cut->observer);
 }
 
+/* Files the group under the lowest ID whose trim will concern it next. One that will lose every entry from now on is
+ * overtaken instead, but only after its first loss, which has to be announced. */
 static void find_what_remains_needed(stream_group *g, stream_id cut_through) {
-    stream_groups *groups = g->stream->groups;
     bool holds_more = g->pending_count && stream_id_less(cut_through, pending_last_id(g));
     if (has_lost(g) && !holds_more && !stream_id_less(cut_through, g->last_delivered)) {
         g->overtaken = true;
-        g->overtaken_at = groups->trimmed;
-        groups->overtaken_count++;
+        g->overtaken_at = g->stream->groups->trimmed;
         return;
     }
-    g->needed_from = g->last_delivered;
-    if (holds_more && stream_id_increment(&cut_through))
-        g->needed_from = stream_id_lower(g->needed_from, first_held(g, cut_through));
+    stream_id from = g->last_delivered;
+    if (holds_more && stream_id_increment(&cut_through)) from = stream_id_lower(from, first_held(g, cut_through));
+    needs_reach_back(g, from);
 }
 
+/* The last entry to go. DELREF with MINID also covers the IDs of deleted entries between that and the first to stay. */
+static stream_id end_of_cut(const stream *s, const trim_request *request, uint64_t count) {
+    if (request->references != TRIM_DELREF || request->goal != TRIM_MINID) return id_at_rank(s, count - 1);
+    stream_id kept = stream_id_lower(request->min_id, count < s->length ? id_at_rank(s, count) : STREAM_ID_MAX);
+    stream_id_decrement(&kept);
+    return stream_id_lower(kept, s->last_id);
+}
+
+/* Overtaken groups are charged all at once, by `trimmed`. Of the others, only those that need part of the cut are
+ * visited. They all leave the heap first, since one may go back under the same ID. */
 static NOINLINE void charge_groups(stream *s, front_cut *cut) {
     stream_groups *groups = s->groups;
+    id_heap *by_need = &groups->by_need;
     groups->trimmed += cut->count;
-    cut->result->lost_undelivered += groups->overtaken_count * cut->count;
-    cut->through = id_at_rank(s, cut->count - 1);
-    if (stream_id_less(cut->through, groups->needed_from)) return;
+    cut->result->lost_undelivered += (groups->members.count - by_need->count) * cut->count;
+    cut->through = end_of_cut(s, cut->request, cut->count);
 
-    groups->needed_from = STREAM_ID_MAX;
-    for (size_t i = 0; i < stream_group_count(s); i++) {
-        stream_group *g = stream_group_at(s, i);
-        if (!g->overtaken && !stream_id_less(cut->through, g->needed_from)) {
-            charge_group(g, cut);
-            find_what_remains_needed(g, cut->through);
-        }
-        if (!g->overtaken) groups->needed_from = stream_id_lower(groups->needed_from, g->needed_from);
+    stream_group *losing = NULL;
+    while (by_need->count && !stream_id_less(cut->through, by_need->nodes[0]->key)) {
+        stream_group *g = container_of(by_need->nodes[0], stream_group, needed_from);
+        id_heap_remove(by_need, &g->needed_from);
+        g->next_losing = losing;
+        losing = g;
+    }
+    for (; losing; losing = losing->next_losing) {
+        charge_group(losing, cut);
+        find_what_remains_needed(losing, cut->through);
     }
 }
 
@@ -151,7 +168,7 @@ static NOINLINE void charge_groups(stream *s, front_cut *cut) {
 static uint64_t count_unheld_front(stream *s, stream_id through) {
     stream_id first = stream_first_id(s), held = STREAM_ID_MAX;
     for (size_t i = 0; i < stream_group_count(s); i++) {
-        held = stream_id_lower(held, first_held(stream_group_at(s, i), first));
+        held = stream_id_lower(held, first_held(stream_group_unordered(s, i), first));
         if (stream_id_equal(held, first)) return 0;
     }
     return stream_id_less(through, held) ? s->length - stream_count_above(s, through) : stream_count_below(s, held);
@@ -185,6 +202,7 @@ static NOINLINE trim_result trim_acked(stream *s, const trim_request *request, c
     uint64_t count;
     stream_id through;
     if (!plan_acked(s, request, 0, &count, &through)) return (trim_result){0};
+    /* The run at the front goes in O(log n), and one XTRIM repeats it. Each entry after that needs an XDEL. */
     trim_result result = {.from_front = min_u64(count, count_unheld_front(s, through))};
     stream_drop_front(s, result.from_front);
     result.removed = result.from_front;
@@ -209,12 +227,13 @@ trim_result stream_trim(stream *s, const trim_request *request, const trim_obser
     if (!count) return result;
     result.removed = result.from_front = count;
     if (s->groups) {
-        charge_groups(s, &(front_cut){count, STREAM_ID_MIN, request->references == TRIM_DELREF, observer, &result});
+        charge_groups(s, &(front_cut){request, count, STREAM_ID_MIN, observer, &result});
     }
     stream_drop_front(s, count);
     return result;
 }
 
+/* Whether an ACKED trim would find `count` entries. Those that it takes to find out are listed again for that trim. */
 static bool has_unheld(stream *s, stream_id through, uint64_t count) {
     if (count_unheld_front(s, through) >= count) return true;
     id_queue taken = {0};
@@ -227,9 +246,11 @@ static bool has_unheld(stream *s, stream_id through, uint64_t count) {
 }
 
 bool stream_would_fit(stream *s, stream_id id, const trim_request *request, uint64_t most) {
+    require(most > 0);
     if (s->length < most) return true;
     if (!request) return false;
     uint64_t excess = s->length + 1 - most, count;
+    /* The new entry is not in the stream yet, so whether the trim would take it too is worked out apart. */
     bool takes_new_entry = request->goal == TRIM_MINID ? stream_id_less(id, request->min_id)
                                                        : request->goal == TRIM_MAXLEN && request->most == 0;
     if (request->limit && request->limit <= s->length) takes_new_entry = false;

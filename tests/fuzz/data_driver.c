@@ -74,10 +74,11 @@ static const char *const uses[TYPE_LIMIT][24] = {
     [TYPE_SET] = {"SMEMBERS @", "SSCAN @ 0", "SADD @ 5", "SADD @ x", "SINTER @ @", "SPOP @"},
     [TYPE_HASH] = {"HGETALL @", "HINCRBY @ n 1", "HSET @ x y", "HDEL @ f", "HSCAN @ 0"},
     [TYPE_ZSET] = {"ZREVRANGE @ 0 -1 WITHSCORES", "ZINCRBY @ 1 a", "ZRANGEBYSCORE @ 0 inf", "ZRANK @ b", "ZPOPMIN @"},
-    [TYPE_STREAM] = {"XRANGE @ - +", "XREVRANGE @ + -", "XINFO STREAM @ FULL", "XINFO GROUPS @", "XINFO CONSUMERS @ g",
-                     "XPENDING @ g", "XPENDING @ g IDLE 5 - + 99", "XREADGROUP GROUP g c STREAMS @ 0", "XADD @ * f v",
-                     "XREADGROUP GROUP g d STREAMS @ >", "XCLAIM @ g d 0 1-1 2-0 FORCE", "XAUTOCLAIM @ g e 0 0 COUNT 2",
-                     "XACK @ g 1-1", "XDEL @ 2-0", "XGROUP DELCONSUMER @ g c", "XTRIM @ MAXLEN 1", "XINFO HEALTH @"},
+    [TYPE_STREAM] = {"DEBUG STREAM-STATE @", "XRANGE @ - +", "XREVRANGE @ + -", "XINFO STREAM @ FULL", "XINFO GROUPS @",
+                     "XINFO CONSUMERS @ g", "XPENDING @ g", "XPENDING @ g IDLE 5 - + 99",
+                     "XREADGROUP GROUP g c STREAMS @ 0", "XADD @ * f v", "XREADGROUP GROUP g d STREAMS @ >",
+                     "XCLAIM @ g d 0 1-1 2-0 FORCE", "XAUTOCLAIM @ g e 0 0 COUNT 2", "XACK @ g 1-1", "XDEL @ 2-0",
+                     "XGROUP DELCONSUMER @ g c", "XTRIM @ MAXLEN 1", "XINFO HEALTH @", "DEBUG STREAM-STATE @"},
 };
 
 static void use_key(slice key, value_type type) {

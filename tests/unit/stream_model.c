@@ -191,7 +191,7 @@ static bool is_needed(const model *m, size_t serial) {
     return false;
 }
 
-static void charge_groups(model *m, size_t serial, trim_references references, trim_result *expected) {
+static void charge_groups(model *m, size_t serial, trim_result *expected) {
     for (model_group *g = m->groups; g < m->groups + MODEL_GROUPS; g++) {
         if (!g->real) continue;
         bool pending = g->pending[serial].is_pending;
@@ -200,7 +200,16 @@ static void charge_groups(model *m, size_t serial, trim_references references, t
         g->losses.lost_undelivered += undelivered;
         expected->lost_pending += pending;
         expected->lost_undelivered += undelivered;
-        if (references == TRIM_DELREF) g->pending[serial].is_pending = false;
+    }
+}
+
+/* After a DELREF trim of the entries from `first` to `last`. With MINID it goes on over those deleted before. */
+static void drop_references(model *m, const trim_request *request, size_t first, size_t last) {
+    while (request->goal == TRIM_MINID && last + 1 < m->count && !m->alive[last + 1] &&
+           stream_id_less(m->ids[last + 1], request->min_id))
+        last++;
+    for (model_group *g = m->groups; g < m->groups + MODEL_GROUPS; g++) {
+        for (size_t serial = first; g->real && serial <= last; serial++) g->pending[serial].is_pending = false;
     }
 }
 
@@ -214,15 +223,18 @@ static void trim_both(model *m, const trim_request *request) {
     uint64_t deleted = 0;
     trim_result result = stream_trim(m->real, request, &(trim_observer){&deleted, count_deleted, NULL, NULL});
     trim_result expected = {0};
+    size_t first = 0, last = 0;
     uint64_t most = request->approximate ? result.removed : request->limit - !request->limit;
     for (size_t i = 0; i < m->count && expected.removed < most; i++) {
         if (request->goal == TRIM_MAXLEN ? m->length <= request->most : !stream_id_less(m->ids[i], request->min_id))
             break;
         if (!m->alive[i] || (request->references == TRIM_ACKED && is_needed(m, i))) continue;
-        charge_groups(m, i, request->references, &expected);
+        charge_groups(m, i, &expected);
         forget_entry(m, i);
-        expected.removed++;
+        if (expected.removed++ == 0) first = i;
+        last = i;
     }
+    if (expected.removed && request->references == TRIM_DELREF) drop_references(m, request, first, last);
     assert_int_equal(result.removed, expected.removed);
     assert_int_equal(result.removed, result.from_front + deleted);
     assert_true(!request->limit || result.removed <= request->limit);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "stream/check.h"
 #include "stream/pending.h"
 #include "stream/trim.h"
 

@@ -139,6 +139,7 @@ static void check_health(model *m, const model_group *g) {
 }
 
 void model_check(model *m) {
+    stream_check(m->real);
     check_entries(m);
     for (const model_group *g = m->groups; g < m->groups + MODEL_GROUPS; g++) {
         if (!g->real) continue;
@@ -165,6 +166,8 @@ buf stream_as_text(const stream *s, int64_t now) {
 }
 
 void assert_streams_equal(const stream *a, const stream *b, int64_t now) {
+    stream_check(a);
+    stream_check(b);
     buf first = stream_as_text(a, now), second = stream_as_text(b, now);
     assert_true(slice_equal(buf_slice(&first), buf_slice(&second)));
     buf_free(&first);

@@ -11,6 +11,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/reclaim.h"
+#include "stream/needs.h"
 #include "stream/notes.h"
 
 static const stream_block_limits usual = {4096, 100};
@@ -34,6 +35,7 @@ static stream_group *holding_all(stream *s, int consumers) {
 }
 
 static void finish(stream *s) {
+    stream_check(s);
     stream_free(s);
     reclaim_finish();
 }
@@ -79,7 +81,7 @@ static void pending_entries_take_under_16_bytes(void **state) {
     finish(s);
 }
 
-static void stragglers_do_not_keep_a_chunk_each(void **state) {
+static void stragglers_do_not_keep_a_leaf_each(void **state) {
     (void)state;
     stream *s = stream_of(100000);
     size_t before = mem_used();
@@ -88,6 +90,41 @@ static void stragglers_do_not_keep_a_chunk_each(void **state) {
         if (ms % 100) pending_remove(g, at(ms));
     }
     assert_in_range(mem_used() - before, 0, 50 * g->pending_count);
+    finish(s);
+}
+
+static void entries_that_an_acked_trim_spares_do_not_keep_their_blocks_whole(void **state) {
+    (void)state;
+    size_t before = mem_used();
+    stream *s = stream_new();
+    slice words[] = {SLICE("job"), SLICE("a payload of some sixty bytes, as the jobs of a queue have it")};
+    for (uint64_t ms = 1; ms <= 100000; ms++) stream_append(s, at(ms), words, 1, usual);
+    stream_group *g = holding_all(s, 1);
+    size_t full = mem_used() - before;
+    trim_request all = {.goal = TRIM_MAXLEN, .references = TRIM_ACKED};
+    assert_int_equal(stream_trim(s, &all, NULL).removed, 0);
+    for (uint64_t ms = 1; ms <= 100000; ms++) {
+        if (ms % 100 != 1) pending_remove(g, at(ms));
+        if (ms % 20000 == 0) stream_trim(s, &all, NULL);
+    }
+    assert_int_equal(s->length, 1000);
+    assert_in_range(mem_used() - before, 0, full / 20);
+    finish(s);
+}
+
+/* Sorting the groups is what made each of these take time in proportion to their number. */
+static void a_group_that_comes_and_goes_leaves_the_others_alone(void **state) {
+    (void)state;
+    stream *s = stream_of(1000);
+    for (int i = 0; i < 50; i++) stream_group_create(s, (slice){(char *)&i, sizeof i}, at(900 + i), STREAM_UNKNOWN);
+    for (trim_references references = TRIM_KEEPREF; references <= TRIM_ACKED; references++) {
+        stream_group *g = stream_group_create(s, SLICE("brief"), STREAM_ID_MIN, STREAM_UNKNOWN);
+        trim_request one = {.goal = TRIM_MAXLEN, .most = s->length - 1, .references = references};
+        assert_int_equal(stream_trim(s, &one, NULL).lost_undelivered, references != TRIM_ACKED);
+        stream_group_destroy(g);
+        assert_true(stream_is_needed(s, at(901)) && !stream_is_needed(s, at(900)));
+        assert_null(s->groups->members.by_name);
+    }
     finish(s);
 }
 
@@ -253,6 +290,33 @@ static void content_tokens_ignore_only_the_order_of_pairs(void **state) {
     assert_memory_not_equal(first, second, sizeof first);
 }
 
+static void content_tokens_are_those_of_redis_8(void **state) {
+    (void)state;
+    char token[STREAM_CONTENT_TOKEN_SIZE];
+    stream_content_token((slice[]){SLICE("a"), SLICE("1"), SLICE("b"), SLICE("two")}, 2, token);
+    assert_memory_equal(token, "\xc1\x26\x6c\x11\x09\x99\x86\x6e\xbe\x06\x0b\x81\x73\x08\x99\xc0", sizeof token);
+}
+
+/* The notes are from a DUMP of commit 6254178, after `XADD s IDMPAUTO shop * order 17`. */
+static void content_tokens_of_the_first_release_still_match(void **state) {
+    (void)state;
+    const int64_t then = 1798560729772;
+    stream *s = stream_new();
+    assert_null(stream_notes_apply(s, SLICE("\x01\x04\x00\x02"
+                                            "dd\x05\x02\x03\x04shop\x10I\x83\xad\xbb\xbdzs{\xbb\x8f\x8d\xe5\xed"
+                                            "3\xbb\xa4\xac\x95\xcb\x94\xac"
+                                            "4\x00\xac\x95\xcb\x94\xac"
+                                            "4")));
+    char token[STREAM_CONTENT_TOKEN_SIZE];
+    stream_id id;
+    assert_true(
+        stream_tokens_find_content(s, SLICE("shop"), (slice[]){SLICE("order"), SLICE("17")}, 1, then, token, &id));
+    assert_int_equal(id.ms, then);
+    assert_false(
+        stream_tokens_find_content(s, SLICE("shop"), (slice[]){SLICE("order"), SLICE("18")}, 1, then, token, &id));
+    finish(s);
+}
+
 static stream *stream_with_notes(void) {
     stream *s = stream_of(2);
     stream_group *g = holding_all(s, 1);
@@ -313,7 +377,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ids_parse_and_print),
         cmocka_unit_test(pending_entries_take_under_16_bytes),
-        cmocka_unit_test(stragglers_do_not_keep_a_chunk_each),
+        cmocka_unit_test(stragglers_do_not_keep_a_leaf_each),
+        cmocka_unit_test(entries_that_an_acked_trim_spares_do_not_keep_their_blocks_whole),
+        cmocka_unit_test(a_group_that_comes_and_goes_leaves_the_others_alone),
         cmocka_unit_test(big_structures_are_freed_in_slices),
         cmocka_unit_test(more_consumers_than_a_narrow_slot_can_name),
         cmocka_unit_test(an_id_that_is_used_again_has_a_payload_again),
@@ -323,6 +389,8 @@ int main(void) {
         cmocka_unit_test(reading_and_advancing_count_alike),
         cmocka_unit_test(tokens_lapse_by_number_and_by_age),
         cmocka_unit_test(content_tokens_ignore_only_the_order_of_pairs),
+        cmocka_unit_test(content_tokens_are_those_of_redis_8),
+        cmocka_unit_test(content_tokens_of_the_first_release_still_match),
         cmocka_unit_test(notes_keep_their_format),
         cmocka_unit_test(damaged_notes_change_nothing),
     };

@@ -93,7 +93,7 @@ static void record_token(const stream_ref *ref, slice producer, slice text, stre
     bool is_first = !ref->stream->tokens;
     stream_token_limits limits = token_limits(ref->stream);
     if (is_first) stream_tokens_set_limits(ref->stream, limits);
-    stream_token token = {producer, text, id, ref->now};
+    stream_token token = {producer, text, id, ref->now, false};
     stream_tokens_add(ref->stream, &token);
     effect_note_token(ref, &token, is_first);
     stream_upkeep_by(ref, ref->now + 1000 * (int64_t)limits.duration_s);
@@ -123,6 +123,16 @@ static void reply_new_id(reply *r, stream_id id) {
     reply_end_at(r, resp_put_stream_id(reply_room(r, ID_BULK_SIZE), &printer, id));
 }
 
+/* If so, `add->id` is that of the first attempt. IDMPAUTO's token is worked out into `content_token`. */
+static bool is_retry(const call *c, const stream *s, add_request *add, char *content_token) {
+    if (add->choice != ID_AUTOMATIC) s = NULL;
+    if (add->token.len) return s && stream_tokens_find(s, add->producer, add->token, c->now, &add->id);
+    add->token = (slice){content_token, STREAM_CONTENT_TOKEN_SIZE};
+    size_t pairs = (c->argc - add->fields_at) / 2;
+    return stream_tokens_find_content(s, add->producer, c->argv + add->fields_at, pairs, c->now, content_token,
+                                      &add->id);
+}
+
 static void xadd_command(call *c) {
     trim_options options = {0}; /* apart, so that both are small enough to clear with a few stores */
     add_request add = {.trim = &options};
@@ -134,16 +144,9 @@ static void xadd_command(call *c) {
     }
 
     char content_token[STREAM_CONTENT_TOKEN_SIZE];
-    if (unlikely(add.producer.len)) {
-        if (!add.token.len) {
-            stream_content_token(c->argv + add.fields_at, (c->argc - add.fields_at) / 2, content_token);
-            add.token = (slice){content_token, sizeof content_token};
-        }
-        bool may_repeat = ref.stream && add.choice == ID_AUTOMATIC;
-        if (may_repeat && stream_tokens_find(ref.stream, add.producer, add.token, c->now, &add.id)) {
-            reply_stream_id(c->reply, add.id);
-            return;
-        }
+    if (unlikely(add.producer.len) && is_retry(c, ref.stream, &add, content_token)) {
+        reply_stream_id(c->reply, add.id);
+        return;
     }
 
     if (!choose_id(c, ref.stream, &add)) return;

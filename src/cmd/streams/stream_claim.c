@@ -75,8 +75,9 @@ static bool claim_one(call *c, claim *k, stream_id id) {
     }
 
     if (!k->claimant && !k->releases) k->claimant = stream_consumer_create(k->group, c->argv[3], terms->time);
-    if (!terms->just_id) p.deliveries = stream_one_more(p.deliveries);
-    p = (pending_entry){id, k->claimant, terms->time, terms->deliveries >= 0 ? terms->deliveries : p.deliveries};
+    if (!terms->just_id) p.deliveries = deliveries_plus_one(p.deliveries);
+    p = (pending_entry){id, k->claimant, terms->time,
+                        terms->deliveries >= 0 ? deliveries_imported(terms->deliveries) : p.deliveries};
     pending_put(k->group, id, p.owner, p.time, p.deliveries);
     effect_pending(&k->ref, k->group, p, terms->has_position || !call_is_replay(c));
     if (terms->just_id) {
@@ -178,7 +179,7 @@ static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *
             looks++;
         } else {
             p = (pending_entry){p.id, claimant, ref->now,
-                                terms->just_id ? p.deliveries : stream_one_more(p.deliveries)};
+                                terms->just_id ? p.deliveries : deliveries_plus_one(p.deliveries)};
             pending_update(&walk, claimant, p.time, p.deliveries);
             effect_pending(ref, g, p, true);
             scratch_push(&swept_entries, stream_entry, entry);
@@ -271,9 +272,9 @@ static bool parse_nack(call *c, nack_terms *terms) {
 }
 
 static int64_t deliveries_after_nack(const nack_terms *terms, int64_t before) {
-    if (terms->deliveries >= 0) return terms->deliveries;
+    if (terms->deliveries >= 0) return deliveries_imported(terms->deliveries);
     if (terms->mode == NACK_FATAL) return INT64_MAX;
-    return before - (terms->mode == NACK_SILENT && before > 0);
+    return deliveries_imported(before - (terms->mode == NACK_SILENT && before > 0));
 }
 
 static bool nack_one(const stream_ref *ref, stream_group *g, const nack_terms *terms, stream_id id) {

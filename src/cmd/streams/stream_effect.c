@@ -126,7 +126,7 @@ static void send_claim(const stream_ref *ref, const gathering *run) {
     add_number(out, terms->owner ? terms->owner->member.name : STREAM_RELEASED_OWNER, 0);
     buf_add_slice(out, buf_slice(&run->ids));
     add_number(out, SLICE("TIME"), terms->owner ? terms->time : 0);
-    add_number(out, SLICE("RETRYCOUNT"), terms->deliveries);
+    add_number(out, SLICE("RETRYCOUNT"), deliveries_exported(terms->deliveries));
     resp_add_bulk(out, SLICE("FORCE"));
     resp_add_bulk(out, SLICE("JUSTID"));
     if (!terms->with_position) return;

@@ -20,58 +20,58 @@ enum { PAIR_ROOM = 2 * (ITEM_INTEGER + BLOCK_SLACK + 8) };
 typedef struct {
     char *out;
     const char *limit;
-} pen;
+} entry_writer;
 
-ALWAYS_INLINE pen take_pen(reply *r, size_t more) {
+ALWAYS_INLINE entry_writer writer_for(reply *r, size_t more) {
     char *out = reply_room(r, more + PAIR_ROOM);
-    return (pen){out, r->out.data + r->out.cap - PAIR_ROOM};
+    return (entry_writer){out, r->out.data + r->out.cap - PAIR_ROOM};
 }
 
-static NOINLINE pen put_long_text(reply *r, const char *out, slice text) {
+static NOINLINE entry_writer put_long_text(reply *r, const char *out, slice text) {
     reply_end_at(r, out);
     reply_bulk(r, text);
-    return take_pen(r, 0);
+    return writer_for(r, 0);
 }
 
-ALWAYS_INLINE pen put_item(reply *r, pen p, const uint8_t **at) {
+ALWAYS_INLINE entry_writer put_item(reply *r, entry_writer w, const uint8_t **at) {
     bool is_short = **at < ITEM_INTEGER;
     const uint8_t *short_text = *at + 1;
     stream_item item = stream_item_read(at);
     if (likely(is_short)) {
         uint64_t header = bulk_headers[item.text.len];
-        store_le64(p.out, header);
-        p.out += header >> 56;
-        memcpy(p.out, short_text, BLOCK_SLACK);
+        store_le64(w.out, header);
+        w.out += header >> 56;
+        memcpy(w.out, short_text, BLOCK_SLACK);
         for (size_t done = BLOCK_SLACK; done < item.text.len; done += BLOCK_SLACK) {
-            memcpy(p.out + done, short_text + done, BLOCK_SLACK);
+            memcpy(w.out + done, short_text + done, BLOCK_SLACK);
         }
-        p.out = resp_put_crlf(p.out + item.text.len);
+        w.out = resp_put_crlf(w.out + item.text.len);
     } else if (item.text.ptr) {
-        p = put_long_text(r, p.out, item.text);
+        w = put_long_text(r, w.out, item.text);
     } else if ((uint64_t)item.integer < 1000000000) {
-        char *end = num_format_u64(p.out + 4, (uint64_t)item.integer);
-        store_le32(p.out, (uint32_t)bulk_headers[end - p.out - 4]);
-        p.out = resp_put_crlf(end);
+        char *end = num_format_u64(w.out + 4, (uint64_t)item.integer);
+        store_le32(w.out, (uint32_t)bulk_headers[end - w.out - 4]);
+        w.out = resp_put_crlf(end);
     } else {
-        p.out = resp_wrap_short_text(p.out, num_format_i64(p.out + 5, item.integer));
+        w.out = resp_wrap_short_text(w.out, num_format_i64(w.out + 5, item.integer));
     }
-    return p;
+    return w;
 }
 
-ALWAYS_INLINE pen refill(reply *r, pen p) {
-    if (likely(p.out <= p.limit)) return p;
-    reply_end_at(r, p.out);
-    return take_pen(r, 0);
+ALWAYS_INLINE entry_writer refill(reply *r, entry_writer w) {
+    if (likely(w.out <= w.limit)) return w;
+    reply_end_at(r, w.out);
+    return writer_for(r, 0);
 }
 
 void reply_stream_entry_with(reply *r, stream_id_printer *printer, const stream_entry *entry, unsigned extra) {
     stream_fields f = entry->fields;
-    pen p = take_pen(r, ID_ROW_SIZE + RESP_HEADER_SIZE);
-    p.out = resp_put_header(resp_put_id_row(p.out, printer, entry->id, 2 + extra), '*', 2 * f.count);
+    entry_writer w = writer_for(r, ID_ROW_SIZE + RESP_HEADER_SIZE);
+    w.out = resp_put_header(resp_put_id_row(w.out, printer, entry->id, 2 + extra), '*', 2 * f.count);
     if (likely(f.names)) {
-        for (; f.count; f.count--) p = put_item(r, put_item(r, refill(r, p), &f.names), &f.values);
+        for (; f.count; f.count--) w = put_item(r, put_item(r, refill(r, w), &f.names), &f.values);
     } else {
-        for (size_t left = 2 * f.count; left; left--) p = put_item(r, refill(r, p), &f.values);
+        for (size_t left = 2 * f.count; left; left--) w = put_item(r, refill(r, w), &f.values);
     }
-    reply_end_at(r, p.out);
+    reply_end_at(r, w.out);
 }

@@ -88,7 +88,6 @@ static inline int64_t stream_due_by(int64_t now, int64_t min_idle) {
     return min_idle > 0 ? now - min_idle : PENDING_ANY_TIME;
 }
 static inline int64_t stream_ms_since(int64_t now, int64_t time) { return time < now ? now - time : 0; }
-static inline int64_t stream_one_more(int64_t deliveries) { return deliveries + (deliveries < INT64_MAX); }
 /* What replies show of a pending entry: a released one has an empty owner and the time 0. */
 static inline slice pending_owner_name(const pending_entry *p) { return p->owner ? p->owner->member.name : SLICE(""); }
 static inline int64_t pending_shown_time(const pending_entry *p) { return p->owner ? p->time : 0; }

@@ -78,7 +78,7 @@ static void serve_history(delivery *d, stream_id start) {
         }
         if (dead_letter_is_due(d->rule, &pending) && dead_letter(ref, d->group, &pending, DEAD_EXHAUSTED)) continue;
         pending.time = ref->now;
-        pending.deliveries = stream_one_more(pending.deliveries);
+        pending.deliveries = deliveries_plus_one(pending.deliveries);
         pending_update(&walk, d->consumer, pending.time, pending.deliveries);
         effect_pending(ref, d->group, pending, false);
         reply_stream_entry_with(d->reply, &delivery_printer, &entry, 0);
@@ -115,7 +115,7 @@ static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) 
     if (dead_letter_is_due(d->rule, was) && dead_letter(ref, d->group, was, DEAD_EXHAUSTED)) return;
 
     ensure_consumer(d, false);
-    pending_entry pending = {was->id, d->consumer, ref->now, stream_one_more(was->deliveries)};
+    pending_entry pending = {was->id, d->consumer, ref->now, deliveries_plus_one(was->deliveries)};
     pending_put(d->group, pending.id, pending.owner, pending.time, pending.deliveries);
     effect_pending(ref, d->group, pending, true);
     d->consumer->active_time = ref->now;

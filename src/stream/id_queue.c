@@ -1,6 +1,7 @@
-#include "stream/queue.h"
+#include "stream/id_queue.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 
 static bool precedes(const queue_item *a, const queue_item *b) {
     return a->time != b->time ? a->time < b->time : stream_id_less(a->id, b->id);
@@ -20,6 +21,7 @@ void queue_push(id_queue *q, queue_item item) {
 }
 
 queue_item queue_pop(id_queue *q) {
+    require(q->count > 0);
     queue_item least = q->items[0], last = q->items[--q->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < q->count; at = child) {
