@@ -1,5 +1,6 @@
 #include "db/db.h"
 
+#include "db/due.h"
 #include "db/journal.h"
 #include "db/usage.h"
 
@@ -55,6 +56,7 @@ bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE &&
 
 static void unlink_object(database *db, object *o) {
     clear_expiry(db, o);
+    due_forget(db, o);
     key_table_remove(&db->keys, o, db_hash(object_key(o)));
 }
 
@@ -128,6 +130,7 @@ static void succeed(database *db, object *old, object *o, uint64_t hash) {
     o->local_expiry = old->local_expiry;
     o->expiry = old->expiry;
     if (heap_holds(&o->expiry)) heap_node_moved(&db->expiries[o->local_expiry], &o->expiry);
+    due_forget(db, old);
     key_table_replace(&db->keys, old, o, hash);
     object_free(old);
 }
@@ -139,11 +142,13 @@ object *db_store(database *db, object *o) {
     touch(db, key);
     if (old) {
         clear_expiry(db, old);
+        due_forget(db, old);
         key_table_replace(&db->keys, old, o, hash);
         object_free(old);
     } else {
         key_table_add(&db->keys, o, hash);
     }
+    due_arrived(db, o);
     if (db->live && arrival_observers[o->type]) arrival_observers[o->type](db, o);
     return o;
 }
@@ -186,6 +191,7 @@ void db_observe_arrivals(value_type type, void (*arrived)(database *db, const ob
 
 void db_announce_new_content(database *db) {
     journal_db_replaced(db);
+    due_content_replaced(db);
     db_earliest_expiry = min_i64(db_earliest_expiry, db_next_expiry(db));
     for (size_t type = 0; type < TYPE_LIMIT; type++) {
         if (arrival_observers[type]) arrival_observers[type](db, NULL);

@@ -9,7 +9,11 @@
 /* Outside db/, only `index` is read. */
 typedef struct database {
     key_table keys;
-    heap expiries[2];  /* by object.local_expiry */
+    heap expiries[2]; /* by object.local_expiry */
+    struct {
+        table keys;
+        heap times;
+    } agenda;          /* see due.h */
     double expiry_sum; /* for the average TTL */
     int index;
     bool live;

@@ -4,6 +4,7 @@
 #include "base/panic.h"
 #include "base/reclaim.h"
 #include "config/settings.h"
+#include "db/due.h"
 
 keyspace live_keyspace;
 
@@ -41,7 +42,7 @@ static void exchange_content(database *a, database *b) {
 
 static bool free_some_content(void *garbage) {
     database *db = garbage;
-    if (!key_table_drain_some(&db->keys)) return false;
+    if (!key_table_drain_some(&db->keys) || !due_drain_some(db)) return false;
     if (!heap_drain_some(&db->expiries[0]) || !heap_drain_some(&db->expiries[1])) return false;
     mem_free(db);
     return true;

@@ -4,6 +4,7 @@
 #include "base/num.h"
 #include "base/reclaim.h"
 #include "base/words.h"
+#include "db/due.h"
 #include "db/usage.h"
 #include "rdb/snapshot_aux.h"
 #include "rdb/value.h"
@@ -76,6 +77,7 @@ static void blame_key(rdb_in *in, slice key) {
 
 static void apply_notes(loader *l, const found_notes *found) {
     const char *problem = notes_apply(found, l->latest, l->side);
+    if (!problem && l->side && l->latest && found->type != TYPE_LIMIT) due_consider(l->db, l->latest);
     if (!problem) return;
     rdb_in_fail(l->in, "%s", problem);
     if (l->latest && found->type != TYPE_LIMIT) blame_key(l->in, object_key(l->latest));

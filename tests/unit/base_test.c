@@ -6,9 +6,11 @@
 
 #include <cmocka.h>
 
+#include "base/arena.h"
 #include "base/checked.h"
 #include "base/glob.h"
 #include "base/hash.h"
+#include "base/mem.h"
 #include "base/num.h"
 #include "base/random.h"
 #include "base/reader.h"
@@ -116,10 +118,26 @@ static void a_reader_stops_at_the_end_for_good(void **state) {
     assert_true(r.failed);
 }
 
+static void the_arena_keeps_outer_scratch_and_frees_all_at_the_end(void **state) {
+    (void)state;
+    size_t before = mem_used(), outer = arena_used;
+    ARENA_LIST(int) numbers = {0};
+    for (int i = 0; i < 100000; i++) {
+        arena_push(&numbers, i);
+        size_t inner = arena_used;
+        memset(arena_alloc((size_t)i % 100), 0xff, (size_t)i % 100);
+        arena_rewind(inner);
+    }
+    for (int i = 0; i < 100000; i++) assert_int_equal(numbers.items[i], i);
+    arena_rewind(outer);
+    assert_int_equal(mem_used(), before);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(integers_print_as_libc_does_and_parse_back),
                                        cmocka_unit_test(only_canonical_integers_parse),
                                        cmocka_unit_test(arithmetic_saturates),
+                                       cmocka_unit_test(the_arena_keeps_outer_scratch_and_frees_all_at_the_end),
                                        cmocka_unit_test(a_glob_with_many_stars_ends),
                                        cmocka_unit_test(any_bytes_survive_quoting),
                                        cmocka_unit_test(the_hash_depends_on_its_key_and_on_every_byte),

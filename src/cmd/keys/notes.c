@@ -1,6 +1,7 @@
 #include "cmd/keys/notes.h"
 
 #include "cmd/streams/stream_annotation.h"
+#include "db/due.h"
 #include "rdb/notes.h"
 
 bool notes_replay(call *c) {
@@ -18,6 +19,7 @@ bool notes_replay(call *c) {
         return true;
     }
     if (found.type == TYPE_STREAM) stream_annotation_applied(c, found.key);
+    if (o) due_consider(c->db, o);
     journal_record(c->db, found.key, 0, 0, NULL, 1);
     reply_ok(c->reply);
     return true;
