@@ -13,8 +13,6 @@ static struct {
     uint64_t hash;
 } hint = {.key.len = SIZE_MAX};
 
-static void (*arrival_observers[TYPE_LIMIT])(database *db, const object *o);
-
 void db_hint_hash(slice key, uint64_t hash) {
     hint.key = key.ptr ? key : (slice){NULL, SIZE_MAX};
     hint.hash = hash;
@@ -149,7 +147,6 @@ object *db_store(database *db, object *o) {
         key_table_add(&db->keys, o, hash);
     }
     due_arrived(db, o);
-    if (db->live && arrival_observers[o->type]) arrival_observers[o->type](db, o);
     return o;
 }
 
@@ -185,15 +182,8 @@ void db_delete(database *db, object *o) {
     object_free(o);
 }
 
-void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o)) {
-    arrival_observers[type] = arrived;
-}
-
 void db_announce_new_content(database *db) {
     journal_db_replaced(db);
     due_content_replaced(db);
     db_earliest_expiry = min_i64(db_earliest_expiry, db_next_expiry(db));
-    for (size_t type = 0; type < TYPE_LIMIT; type++) {
-        if (arrival_observers[type]) arrival_observers[type](db, NULL);
-    }
 }

@@ -113,8 +113,5 @@ void db_hint_hash(slice key, uint64_t hash);
 /* hash_bytes, helped by the hint. */
 uint64_t db_hash(slice key);
 
-/* `arrived` is called when an object of `type` is stored in a live database, and with NULL when the database's whole
- * content was exchanged. It must not change the database. One observer a type. */
-void db_observe_arrivals(value_type type, void (*arrived)(database *db, const object *o));
 /* For the keyspace, after it has exchanged a live database's content. */
 void db_announce_new_content(database *db);

@@ -2,11 +2,12 @@
 #include "db/evict.h"
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "base/random.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 
-enum { CANDIDATES = 16, KEPT_KEY_BYTES = 256 };
+enum { CANDIDATES = 16, KEPT_KEY_BYTES = 256, DRAWS = 16, SEARCH_SHARE = 50 };
 
 typedef struct {
     database *db;
@@ -22,10 +23,18 @@ typedef struct {
 
 static candidate candidates[CANDIDATES];
 
+static const eviction_guard *guards[TYPE_LIMIT];
+
+void evict_guard(value_type type, const eviction_guard *guard) { guards[type] = guard; }
+
+static bool is_spared(const object *o) { return guards[o->type] && guards[o->type]->is_spared(o); }
+
 static bool only_volatile(void) { return settings.maxmemory_policy <= EVICT_VOLATILE_TTL; }
 static size_t eligible_count(const database *db) { return only_volatile() ? db_volatile_count(db) : db_size(db); }
 
-static int64_t coldness(const object *o) {
+static int64_t coldness(victim v) {
+    const object *o = v.object;
+    if (settings.maxmemory_policy == EVICT_VOLATILE_TTL) return ~db_expiry(v.db, o);
     return usage_counts_frequency() ? 255 - (int64_t)usage_frequency(o) : usage_idle_seconds(o);
 }
 
@@ -34,7 +43,7 @@ static object *object_in_heap(const heap *h, size_t index) {
 }
 
 /* Uniform over the `total` eligible keys of all databases. */
-static victim random_victim(size_t total) {
+static victim random_key(size_t total) {
     size_t at = random_below(total);
     database *db = live_db(0);
     for (; at >= eligible_count(db); db++) at -= eligible_count(db);
@@ -42,6 +51,41 @@ static victim random_victim(size_t total) {
     size_t shared = db->expiries[0].count;
     return (victim){db,
                     at < shared ? object_in_heap(&db->expiries[0], at) : object_in_heap(&db->expiries[1], at - shared)};
+}
+
+static void take_if_unspared(void *found, void *item) {
+    object *o = item;
+    if ((!only_volatile() || heap_holds(&o->expiry)) && !is_spared(o)) ((victim *)found)->object = o;
+}
+
+/* Goes on round the keyspace from where it last was. A lap that finds nothing is not repeated for some time, so that
+ * a server full of spared keys spends little on looking. */
+static victim search_for_unspared(void) {
+    static int db;
+    static uint64_t cursor;
+    static int64_t rests_until;
+    int64_t began = clock_monotonic_us();
+    if (began < rests_until) return (victim){0};
+    for (int ends = 0; ends <= live_keyspace.count;) {
+        victim v = {live_db(db), NULL};
+        cursor = eligible_count(v.db) ? db_scan(v.db, cursor, take_if_unspared, &v) : 0;
+        if (!cursor) {
+            db = (db + 1) % live_keyspace.count;
+            ends++;
+        }
+        if (v.object) return v;
+    }
+    rests_until = began + SEARCH_SHARE * (clock_monotonic_us() - began);
+    return (victim){0};
+}
+
+/* The object is NULL if all are spared. */
+static victim random_victim(size_t total) {
+    for (int i = 0; i < DRAWS; i++) {
+        victim v = random_key(total);
+        if (!is_spared(v.object)) return v;
+    }
+    return search_for_unspared();
 }
 
 static victim first_to_expire(void) {
@@ -63,7 +107,7 @@ static void nominate(victim v) {
     for (candidate *c = candidates; c < candidates + CANDIDATES && warmest->db; c++) {
         if (!c->db || c->coldness < warmest->coldness) warmest = c;
     }
-    int64_t score = coldness(v.object);
+    int64_t score = coldness(v);
     if (warmest->db && warmest->coldness >= score) return;
     warmest->db = v.db;
     warmest->coldness = score;
@@ -80,7 +124,7 @@ static victim elect(void) {
     victim v = {coldest->db, db_find_raw(coldest->db, buf_slice(&coldest->key))};
     coldest->db = NULL;
     buf_reset(&coldest->key, KEPT_KEY_BYTES);
-    if (!v.object || coldness(v.object) < coldest->coldness) return (victim){0};
+    if (!v.object || coldness(v) < coldest->coldness || is_spared(v.object)) return (victim){0};
     return only_volatile() && !heap_holds(&v.object->expiry) ? (victim){0} : v;
 }
 
@@ -88,7 +132,11 @@ static victim coldest_sampled(size_t total) {
     victim v = {0};
     while (!v.object) {
         int64_t samples = max_i64(min_i64(settings.maxmemory_samples, (int64_t)total * 4), 1);
-        for (int64_t i = 0; i < samples; i++) nominate(random_victim(total));
+        for (int64_t i = 0; i < samples; i++) {
+            victim sample = random_victim(total);
+            if (!sample.object) return sample;
+            nominate(sample);
+        }
         v = elect();
     }
     return v;
@@ -104,11 +152,14 @@ bool evict_one(void) {
     victim v;
     if (policy == EVICT_VOLATILE_TTL) {
         v = first_to_expire();
+        if (is_spared(v.object)) v = coldest_sampled(total);
     } else if (policy == EVICT_VOLATILE_RANDOM || policy == EVICT_ALLKEYS_RANDOM) {
         v = random_victim(total);
     } else {
         v = coldest_sampled(total);
     }
+    if (!v.object) return false;
+    if (guards[v.object->type]) guards[v.object->type]->before_eviction(v.object);
     db_evict(v.db, v.object);
     return true;
 }

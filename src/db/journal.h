@@ -37,6 +37,7 @@ typedef struct {
     unsigned open_targets;    /* TO_* that are taking effects */
     unsigned allowed_targets; /* what redis.set_repl leaves of them */
     bool changed, described;  /* by the handler that is running */
+    unsigned drafts;
     uint64_t dirty;
     commit_mark mark, committed_mark;
 
@@ -91,6 +92,10 @@ static inline bool journal_wants_effects(void) { return (journal.open_targets & 
 /* Starts an effect. Append exactly one RESP command to the buffer before the next call to the journal. Only when
  * journal_wants_effects. From then on the handler's request is no longer its effect. */
 buf *journal_begin_effect(const database *db, unsigned targets);
+
+/* Bracket an effect that is being gathered elsewhere. A commit in between is a mistake, and stops the server. */
+static inline void journal_begin_draft(void) { journal.drafts++; }
+static inline void journal_end_draft(void) { journal.drafts--; }
 
 /* A whole effect for both targets, as in journal_effect_words(db, WORDS(SLICE("DEL"), key)). */
 static inline void journal_effect_words(const database *db, const slice *words, size_t count) {

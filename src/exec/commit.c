@@ -1,5 +1,6 @@
 #include "exec/commit.h"
 
+#include "base/panic.h"
 #include "client/pubsub.h"
 #include "client/watch.h"
 #include "exec/blocking.h"
@@ -41,6 +42,7 @@ static void feed(effect_sink *sink, unsigned target) {
 }
 
 void commit_effects(void) {
+    require(!journal.drafts);
     if (aof_sink) feed(aof_sink, TO_AOF);
     if (replica_sink) feed(replica_sink, TO_REPLICAS);
     as_transaction = false;
@@ -69,6 +71,7 @@ void commit_changes(void) {
 }
 
 void commit_all(void) {
+    require(!journal.drafts);
     if (journal.effect_count) commit_effects();
     if (journal.change_count) commit_changes();
     if (blocking_has_ready) blocking_serve_ready();

@@ -5,13 +5,14 @@
 #include "db/due.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
+#include "exec/pause.h"
 
 enum { SLICE_US = 500 };
 
-int64_t due_work_run(void) {
+static int64_t run_slice(void) {
     if (likely(due_next > clock_now())) return due_next;
-    if (gate_is_closed(GATE_LOADING)) return INT64_MAX;
-    if (gate_is_paused()) return gate_paused_until();
+    if (gate_is_closed(GATE_LOADING)) return NEVER;
+    if (pause_is_on()) return NEVER; /* its end turns the loop */
     size_t scratch = arena_used;
     for (uint64_t began = clock_ticks(); clock_ticks_to_us(clock_ticks() - began) < SLICE_US;) {
         if (!due_step(clock_now())) return due_next;
@@ -20,3 +21,5 @@ int64_t due_work_run(void) {
     }
     return clock_now();
 }
+
+const feature due_work_feature = {.end_turn = run_slice};

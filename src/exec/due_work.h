@@ -1,7 +1,6 @@
-/* Runs the visits of db/due, each with its own commit. */
+/* Runs the visits of db/due in slices, each visit with its own commit. */
 #pragma once
 
-#include "base/compiler.h"
+#include "exec/feature.h"
 
-/* Does a slice of what is due. Returns the Unix ms at which there is more, or INT64_MAX. */
-int64_t due_work_run(void);
+extern const feature due_work_feature;

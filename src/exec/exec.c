@@ -1,5 +1,6 @@
 #include "exec/exec.h"
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "client/latency.h"
 #include "client/monitor.h"
@@ -72,7 +73,9 @@ ALWAYS_INLINE call call_for(client *c, const request *r) {
 static void run_inner(call *inner) {
     bool changed = journal.changed, described = journal.described;
     uint64_t began = clock_ticks();
+    size_t scratch = arena_used;
     run_handler(inner);
+    arena_rewind(scratch);
     account(inner, began);
     if (journal.change_count) commit_changes();
     journal.changed = changed;
@@ -89,6 +92,7 @@ ALWAYS_INLINE void run_outermost(call *c) {
     uint64_t began = last_tick;
     outermost = c;
     run_handler(c);
+    arena_rewind(0);
     account(c, began);
     if (journal.effect_count) commit_effects();
     if (unlikely(journal.change_count)) commit_changes();

@@ -1,14 +1,16 @@
 #include "server/features.h"
 
 #include "base/log.h"
+#include "broker/broker.h"
 #include "cmd/admin/admin.h"
 #include "cmd/clients/family.h"
 #include "cmd/collections/family.h"
 #include "cmd/geo/family.h"
 #include "cmd/keys/family.h"
-#include "cmd/streams/t_stream.h"
+#include "cmd/streams/family.h"
 #include "cmd/strings/family.h"
 #include "db/keyspace.h"
+#include "exec/due_work.h"
 #include "exec/housekeeping.h"
 #include "net/net.h"
 #include "os/child.h"
@@ -100,9 +102,11 @@ const feature *const data_server_features[] = {
     &collections_feature,
     &geo_feature,
     &streams_feature,
+    &broker_feature,
     &admin_feature,
     &script_feature,
     &housekeeping_feature,
+    &due_work_feature,
     &persist_feature,
     &repl_feature,
     &stats_feature,

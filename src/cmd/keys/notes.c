@@ -1,6 +1,5 @@
 #include "cmd/keys/notes.h"
 
-#include "cmd/streams/stream_annotation.h"
 #include "db/due.h"
 #include "rdb/notes.h"
 
@@ -18,7 +17,6 @@ bool notes_replay(call *c) {
         call_fail(c, ERR_NO_SUCH_KEY);
         return true;
     }
-    if (found.type == TYPE_STREAM) stream_annotation_applied(c, found.key);
     if (o) due_consider(c->db, o);
     journal_record(c->db, found.key, 0, 0, NULL, 1);
     reply_ok(c->reply);

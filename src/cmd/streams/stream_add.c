@@ -1,7 +1,8 @@
 /* The producer's commands: XADD, XTRIM, XSETID, and the idempotence commands XCFGSET and XIDMPRECORD. */
-#include "cmd/streams/stream_effect.h"
+#include "broker/effect.h"
+#include "cmd/streams/family.h"
 #include "cmd/streams/stream_reply.h"
-#include "cmd/streams/stream_trimming.h"
+#include "cmd/streams/stream_trim_options.h"
 
 #define ERR_XADD_NOT_ABOVE "ERR The ID specified in XADD is equal or smaller than the target stream top item"
 
@@ -96,7 +97,7 @@ static void record_token(const stream_ref *ref, slice producer, slice text, stre
     stream_token token = {producer, text, id, ref->now, false};
     stream_tokens_add(ref->stream, &token);
     effect_note_token(ref, &token, is_first);
-    stream_upkeep_by(ref, ref->now + 1000 * (int64_t)limits.duration_s);
+    stream_visit_by(ref, ref->now + 1000 * (int64_t)limits.duration_s);
 }
 
 /* The request's own bytes from that argument on, if it came as RESP. */
@@ -109,12 +110,13 @@ static void append(call *c, const stream_ref *ref, const add_request *add, const
     const slice *words = c->argv + add->fields_at;
     size_t count = c->argc - add->fields_at;
     stream_append(ref->stream, add->id, words, count / 2, stream_configured_blocks());
-    trim_outcome outcome = trim ? trim_begin(ref, trim) : (trim_outcome){0};
+    trim_outcome outcome;
+    if (trim) trim_begin(ref, trim, &outcome);
     if (journal_wants_effects())
-        effect_added(ref, add->id, outcome.from_front ? &outcome.kept : NULL, words, count,
+        effect_added(ref, add->id, trim && outcome.from_front ? &outcome.kept : NULL, words, count,
                      encoded_from(c, add->fields_at));
     stream_changed(ref, NULL, SIGNAL_WATCH | SIGNAL_WAKE, "xadd", 1);
-    if (outcome.removed) trim_finish(ref, &outcome);
+    if (trim && outcome.removed) trim_finish(&outcome);
     if (unlikely(add->producer.len)) record_token(ref, add->producer, add->token, add->id);
 }
 
@@ -160,7 +162,7 @@ static void xadd_command(call *c) {
         return;
     }
     append(c, &ref, &add, trim);
-    if (unlikely(trim_is_oversize(ref.stream, rule))) trim_by_size(&ref, rule);
+    if (unlikely(rule_finds_oversize(rule, ref.stream))) trim_by_size(&ref, rule);
     reply_new_id(c->reply, add.id);
 }
 

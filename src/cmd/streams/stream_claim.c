@@ -1,6 +1,10 @@
 /* Moving pending entries between consumers: XCLAIM, XAUTOCLAIM and XNACK. */
-#include "cmd/streams/stream_dead_letter.h"
-#include "cmd/streams/stream_effect.h"
+#include "base/arena.h"
+#include "base/panic.h"
+#include "broker/dead_letter.h"
+#include "broker/effect.h"
+#include "cmd/streams/family.h"
+#include "cmd/streams/stream_args.h"
 #include "cmd/streams/stream_reply.h"
 
 typedef struct {
@@ -158,9 +162,12 @@ static bool parse_sweep(call *c, sweep_terms *terms) {
 }
 
 /* The reply begins with the cursor, which is known last, so the sweep collects what follows it. */
-static buf swept_entries, dropped_ids;
+typedef struct {
+    ARENA_LIST(stream_id) claimed, dropped;
+} swept_ids;
 
-static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *claimant, const sweep_terms *terms) {
+static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *claimant, const sweep_terms *terms,
+                       swept_ids *swept) {
     const stream_rule *rule = stream_group_rule_for(ref, g);
     pending_cursor walk = pending_seek(g, terms->start, NULL, PENDING_ANY_TIME);
     stream_cursor at = stream_start(ref->stream);
@@ -168,10 +175,9 @@ static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *
     int64_t room = terms->count, looks = terms->count * LOOKS_PER_CLAIM;
     for (pending_entry p; pending_next(&walk, &p);) {
         if (!room || !looks--) return p.id;
-        stream_entry entry;
-        if (!stream_lookup(&at, p.id, &entry)) {
+        if (!stream_has_id(&at, p.id)) {
             if (!dead_letter(ref, g, &p, DEAD_MISSING) && pending_remove(g, p.id)) effect_acked(ref, g, p.id);
-            scratch_push(&dropped_ids, stream_id, p.id);
+            arena_push(&swept->dropped, p.id);
             room--;
         } else if (p.time > due_by) {
             continue;
@@ -182,29 +188,29 @@ static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *
                                 terms->just_id ? p.deliveries : deliveries_plus_one(p.deliveries)};
             pending_update(&walk, claimant, p.time, p.deliveries);
             effect_pending(ref, g, p, true);
-            scratch_push(&swept_entries, stream_entry, entry);
+            arena_push(&swept->claimed, p.id);
             room--;
         }
     }
     return STREAM_ID_MIN;
 }
 
-static void reply_sweep(reply *r, stream_id next, bool just_id) {
+static void reply_sweep(reply *r, const stream *s, stream_id next, const swept_ids *swept, bool just_id) {
     stream_id_printer printer = {0};
+    stream_cursor at = stream_start(s);
     reply_id_row(r, NULL, next, 3);
-    const stream_entry *entries = scratch_items(&swept_entries, stream_entry);
-    size_t count = scratch_count(&swept_entries, stream_entry);
-    reply_array(r, count);
-    for (size_t i = 0; i < count; i++) {
+    reply_array(r, swept->claimed.count);
+    for (size_t i = 0; i < swept->claimed.count; i++) {
+        stream_entry entry;
         if (just_id) {
-            reply_stream_id(r, entries[i].id);
+            reply_stream_id(r, swept->claimed.items[i]);
         } else {
-            reply_stream_entry_with(r, &printer, &entries[i], 0);
+            require(stream_lookup(&at, swept->claimed.items[i], &entry));
+            reply_stream_entry_with(r, &printer, &entry, 0);
         }
     }
-    count = scratch_count(&dropped_ids, stream_id);
-    reply_array(r, count);
-    for (size_t i = 0; i < count; i++) reply_stream_id(r, scratch_items(&dropped_ids, stream_id)[i]);
+    reply_array(r, swept->dropped.count);
+    for (size_t i = 0; i < swept->dropped.count; i++) reply_stream_id(r, swept->dropped.items[i]);
 }
 
 static void xautoclaim_command(call *c) {
@@ -220,14 +226,14 @@ static void xautoclaim_command(call *c) {
         effect_consumer_created(&ref, g, claimant);
     }
 
-    reply_sweep(c->reply, sweep(&ref, g, claimant, &terms), terms.just_id);
+    swept_ids swept = {0};
+    stream_id next = sweep(&ref, g, claimant, &terms, &swept);
+    reply_sweep(c->reply, ref.stream, next, &swept, terms.just_id);
     effect_flush(&ref);
     claimant->polled_time = c->now;
-    if (swept_entries.len) claimant->seen_time = claimant->active_time = c->now;
-    size_t changes = is_new + scratch_count(&swept_entries, stream_entry) + scratch_count(&dropped_ids, stream_id);
+    if (swept.claimed.count) claimant->seen_time = claimant->active_time = c->now;
+    size_t changes = is_new + swept.claimed.count + swept.dropped.count;
     if (changes) stream_changed(&ref, g, 0, NULL, changes);
-    scratch_clear(&swept_entries);
-    scratch_clear(&dropped_ids);
 }
 
 typedef enum { NACK_SILENT, NACK_FAIL, NACK_FATAL } nack_mode;

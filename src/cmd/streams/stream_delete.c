@@ -1,6 +1,7 @@
 /* Finishing with entries: XACK, XDEL, XDELEX and XACKDEL. */
-#include "cmd/streams/stream_effect.h"
-#include "cmd/streams/stream_trimming.h"
+#include "broker/effect.h"
+#include "cmd/streams/family.h"
+#include "cmd/streams/stream_trim_options.h"
 
 static size_t acknowledge(const stream_ref *ref, stream_group *g, id_list ids, bool describe) {
     size_t count = 0;
@@ -93,7 +94,7 @@ static void acknowledge_everywhere(const stream_ref *ref, id_list ids) {
 
 /* With a group, only the IDs that it has pending are considered, and they are acknowledged first. */
 static void delete_listed(call *c, const stream_ref *ref, stream_group *g, trim_references references, id_list ids) {
-    static buf considered;
+    ARENA_LIST(stream_id) considered = {0};
     size_t deleted = 0;
     reply_array(c->reply, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
@@ -103,7 +104,7 @@ static void delete_listed(call *c, const stream_ref *ref, stream_group *g, trim_
             continue;
         }
         if (g) effect_acked(ref, g, id);
-        scratch_push(&considered, stream_id, id);
+        arena_push(&considered, id);
         if (references == TRIM_ACKED && stream_is_needed(ref->stream, id)) {
             reply_int(c->reply, STILL_NEEDED);
             continue;
@@ -112,11 +113,10 @@ static void delete_listed(call *c, const stream_ref *ref, stream_group *g, trim_
         deleted += existed;
         reply_int(c->reply, existed || g ? DELETED : NOT_FOUND);
     }
-    ids = (id_list){scratch_items(&considered, stream_id), scratch_count(&considered, stream_id)};
+    ids = (id_list){considered.items, considered.count};
     if (g && ids.count) stream_changed(ref, g, 0, NULL, ids.count);
     if (references == TRIM_DELREF) acknowledge_everywhere(ref, ids);
     finish_deleting(ref, deleted);
-    scratch_clear(&considered);
 }
 
 static void delete_with_references(call *c, bool acknowledges) {

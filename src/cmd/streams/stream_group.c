@@ -1,5 +1,7 @@
 /* XGROUP. */
-#include "cmd/streams/stream_effect.h"
+#include "broker/effect.h"
+#include "cmd/streams/family.h"
+#include "cmd/streams/stream_args.h"
 
 static bool open_key(call *c, bool may_be_missing, stream_ref *ref) {
     if (!stream_open(c, c->argv[2], FOR_WRITING, ref)) return false;

@@ -1,4 +1,5 @@
 /* Looking at streams and groups: XPENDING and XINFO. */
+#include "cmd/streams/family.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/t_stream.h"
 

@@ -1,5 +1,6 @@
 #include "cmd/streams/stream_read.h"
 
+#include "base/arena.h"
 #include "exec/blocking.h"
 
 /* As in 5.0, for a read without COUNT. */
@@ -82,7 +83,6 @@ static bool parse_source(call *c, size_t key_at, const read_request *read, read_
 }
 
 bool stream_read_parse(call *c, bool in_group, read_request *read) {
-    static buf sources;
     *read = (read_request){.in_group = in_group, .count = SIZE_MAX, .claim_idle = NO_CLAIM};
     size_t at = 1;
     while (at + 1 >= c->argc || !arg_is(c, at, "streams")) {
@@ -96,9 +96,8 @@ bool stream_read_parse(call *c, bool in_group, read_request *read) {
     if (in_group && !read->group.ptr) return call_fail(c, "ERR Missing GROUP option for XREADGROUP");
     if (c->woken && read->count == SIZE_MAX) read->count = WOKEN_COUNT;
 
-    scratch_clear(&sources);
     read->source_count = (c->argc - keys_at) / 2;
-    read->sources = (read_source *)(void *)buf_room(&sources, read->source_count * sizeof(read_source));
+    read->sources = arena_array(read_source, read->source_count);
     for (size_t i = 0; i < read->source_count; i++) {
         if (!parse_source(c, keys_at + i, read, &read->sources[i])) return false;
     }
@@ -125,9 +124,7 @@ static int64_t queue_variant(const read_request *read) {
 
 /* The request with each `$` replaced by the ID that it stands for now. */
 static const slice *resolve_futures(const call *c, const read_request *read) {
-    static buf scratch;
-    scratch_clear(&scratch);
-    slice *argv = (slice *)(void *)buf_room(&scratch, c->argc * sizeof(slice) + read->source_count * STREAM_ID_SIZE);
+    slice *argv = arena_alloc(c->argc * sizeof(slice) + read->source_count * STREAM_ID_SIZE);
     memcpy(argv, c->argv, c->argc * sizeof(slice));
     slice *positions = argv + c->argc - read->source_count;
     char *text = (char *)(argv + c->argc);

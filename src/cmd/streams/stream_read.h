@@ -1,7 +1,7 @@
 /* The arguments of XREAD and XREADGROUP, and the wait of a read that found nothing. */
 #pragma once
 
-#include "cmd/streams/stream_support.h"
+#include "cmd/streams/stream_args.h"
 
 typedef enum {
     READ_AFTER_ID, /* for a group, that is the consumer's history */
@@ -29,7 +29,7 @@ typedef struct {
     slice group, consumer;
     size_t count; /* for each stream; SIZE_MAX for all */
     int64_t deadline, claim_idle;
-    read_source *sources; /* they last until the next read */
+    read_source *sources; /* scratch */
     size_t source_count;
 } read_request;
 

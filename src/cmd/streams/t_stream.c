@@ -1,13 +1,13 @@
-/* The stream type, and the commands that read entries: XLEN, XRANGE, XREVRANGE, XREAD and XREADGROUP. */
+/* The commands that read entries: XLEN, XRANGE, XREVRANGE, XREAD and XREADGROUP. */
 #include "cmd/streams/t_stream.h"
 
-#include "cmd/streams/stream_dead_letter.h"
-#include "cmd/streams/stream_effect.h"
+#include "base/arena.h"
+#include "broker/dead_letter.h"
+#include "broker/effect.h"
+#include "cmd/streams/family.h"
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/stream_upkeep.h"
-#include "rdb/codec.h"
-#include "stream/digest.h"
 
 /* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
 ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
@@ -93,13 +93,13 @@ typedef struct {
     const delivery *delivery;
     bool limited; /* entries that are exhausted or have no payload will be dead-lettered, and take no room */
     size_t room;
-    buf *found;
+    ARENA_LIST(pending_entry) found;
 } idle_search;
 
 static bool collect_idle(void *context, const pending_entry *pending) {
     idle_search *search = context;
     const delivery *d = search->delivery;
-    scratch_push(search->found, pending_entry, *pending);
+    arena_push(&search->found, *pending);
     if (search->limited && (dead_letter_is_due(d->rule, pending) || !stream_contains(d->ref->stream, pending->id)))
         return true;
     return --search->room > 0;
@@ -133,16 +133,13 @@ static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) 
 
 /* Takes the entries of any consumer that have been idle for `min_idle`, the longest idle first. */
 static void serve_idle(delivery *d, int64_t min_idle) {
-    static buf found;
     int64_t due_by = stream_due_by(d->ref->now, min_idle);
     if (likely(d->group->oldest_bound > due_by) || pending_oldest_time(d->group, false) > due_by) return;
-    idle_search search = {d, dead_letter_is_open(d->ref, d->rule), d->most, &found};
+    idle_search search = {d, dead_letter_is_open(d->ref, d->rule), d->most, {0}};
     pending_visit_by_age(d->group, due_by, !search.limited, collect_idle, &search);
 
     stream_cursor at = stream_start(d->ref->stream);
-    for (size_t i = 0; i < scratch_count(&found, pending_entry) && d->served < d->most; i++)
-        redeliver(d, &at, &scratch_items(&found, pending_entry)[i]);
-    scratch_clear(&found);
+    for (size_t i = 0; i < search.found.count && d->served < d->most; i++) redeliver(d, &at, &search.found.items[i]);
     effect_flush(d->ref);
     if (d->served) stream_changed(d->ref, d->group, 0, NULL, d->served);
 }
@@ -311,7 +308,7 @@ static void xreadgroup_keys(const slice *argv, size_t argc, key_visitor *visitor
     stream_read_visit_keys(argv, argc, KEY_EXCHANGED, visitor);
 }
 
-static const command_spec reading_commands[] = {
+const command_spec stream_read_commands[] = {
     {"xlen", xlen_command, 2, CMD_READONLY | CMD_FAST, "5.0.0", "@read @stream @fast", ONE_KEY(KEY_INSPECTED)},
     {"xrange", xrange_command, -4, CMD_READONLY, "5.0.0", "@read @stream @slow", ONE_KEY(KEY_READ)},
     {"xrevrange", xrevrange_command, -4, CMD_READONLY, "5.0.0", "@read @stream @slow", ONE_KEY(KEY_READ)},
@@ -322,24 +319,4 @@ static const command_spec reading_commands[] = {
      "@write @stream @slow @blocking", KEYS(KEYS_AFTER("STREAMS", 4, 2, KEY_EXCHANGED)), .find_keys = xreadgroup_keys,
      SHOWN_KEYS(1, 1, 1)},
     {0},
-};
-
-static const char *stream_encoding(const void *value) {
-    (void)value;
-    return "stream";
-}
-
-static void setup(void) {
-    static const value_ops ops = {"stream",      stream_free,   stream_copy,           stream_encoding,
-                                  stream_memory, stream_digest, .codec = &stream_codec};
-    object_define_type(TYPE_STREAM, &ops);
-    stream_upkeep_setup();
-}
-
-const feature streams_feature = {
-    COMMAND_TABLES(reading_commands, stream_add_commands, stream_delete_commands, stream_claim_commands,
-                   stream_group_commands, stream_info_commands),
-    INFO_PARTS({"Streams", stream_upkeep_info, .on_request = true}),
-    .setup = setup,
-    .end_turn = stream_upkeep_run,
 };

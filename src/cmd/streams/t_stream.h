@@ -1,8 +1,7 @@
 /* Replying with a range of a stream, for a plain reader or on behalf of a consumer. */
 #pragma once
 
-#include "cmd/streams/stream_support.h"
-#include "exec/feature.h"
+#include "cmd/streams/stream_args.h"
 
 enum {
     STREAM_RWR_REVERSE = 1 << 0,

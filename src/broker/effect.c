@@ -1,6 +1,6 @@
-#include "cmd/streams/stream_effect.h"
+#include "broker/effect.h"
 
-#include "cmd/streams/stream_reply.h"
+#include "broker/id_bulk.h"
 #include "rdb/stream_codec.h"
 #include "stream/notes.h"
 
@@ -75,38 +75,34 @@ void effect_consumer_deleted(const stream_ref *ref, const stream_group *g, slice
     journal_effect_words(ref->db, WORDS(SLICE("XGROUP"), SLICE("DELCONSUMER"), ref->key, g->member.name, name));
 }
 
-static buf notes;
-
-static bool begin_notes(const stream_ref *ref) {
-    if (!journal_wants_effects()) return false;
-    scratch_clear(&notes);
-    note_begin_echo(&notes, &stream_notes.kind, &ref->key);
-    return true;
+static note_writer notes_for(const stream_ref *ref) {
+    return note_writer_for_effects(ref->db, &stream_notes.kind, &ref->key);
 }
 
-static void send_notes(const stream_ref *ref) { resp_add_bulk(begin(ref, SLICE("ECHO"), 2), buf_slice(&notes)); }
-
 void effect_note_counters(const stream_ref *ref) {
-    if (!begin_notes(ref)) return;
-    stream_note_counters(&notes, ref->stream);
-    send_notes(ref);
+    if (!journal_wants_effects()) return;
+    note_writer w = notes_for(ref);
+    stream_note_counters(&w.bytes, ref->stream);
+    note_finish(&w);
 }
 
 void effect_note_group(const stream_ref *ref, const stream_group *g, const stream_consumer *consumer) {
-    if (!begin_notes(ref)) return;
+    if (!journal_wants_effects()) return;
+    note_writer w = notes_for(ref);
     if (consumer) {
-        stream_note_consumer(&notes, g, consumer);
+        stream_note_consumer(&w.bytes, g, consumer);
     } else {
-        stream_note_group(&notes, g);
+        stream_note_group(&w.bytes, g);
     }
-    send_notes(ref);
+    note_finish(&w);
 }
 
 void effect_note_token(const stream_ref *ref, const stream_token *token, bool with_limits) {
-    if (!begin_notes(ref)) return;
-    if (with_limits) stream_note_token_limits(&notes, ref->stream);
-    if (token) stream_note_token(&notes, token);
-    send_notes(ref);
+    if (!journal_wants_effects()) return;
+    note_writer w = notes_for(ref);
+    if (with_limits) stream_note_token_limits(&w.bytes, ref->stream);
+    if (token) stream_note_token(&w.bytes, token);
+    note_finish(&w);
 }
 
 typedef struct {
@@ -116,6 +112,7 @@ typedef struct {
     stream_id_printer printer;
 } gathering;
 
+/* They are empty between commands, and never hold more than EFFECT_MAX_IDS. */
 static gathering gatherings[GATHER_KINDS];
 
 static void send_claim(const stream_ref *ref, const gathering *run) {
@@ -147,6 +144,7 @@ static void send_gathered(const stream_ref *ref, gather_kind kind) {
     if (!run->count) return;
     (kind == GATHER_PENDING ? send_claim : send_removal)(ref, run);
     run->count = run->ids.len = 0;
+    journal_end_draft();
 }
 
 static bool same_terms(const gather_terms *a, const gather_terms *b) {
@@ -161,7 +159,7 @@ void effect_gather(const stream_ref *ref, gather_kind kind, const gather_terms *
         run->terms = *terms;
     }
     add_id(&run->ids, &run->printer, id);
-    run->count++;
+    if (run->count++ == 0) journal_begin_draft();
 }
 
 void effect_flush_gathered(const stream_ref *ref) {

@@ -1,11 +1,16 @@
-#include "cmd/streams/stream_dead_letter.h"
+#include "broker/dead_letter.h"
 
+#include "base/arena.h"
 #include "base/log.h"
-#include "base/mem.h"
-#include "cmd/streams/stream_effect.h"
+#include "broker/effect.h"
+#include "exec/housekeeping.h"
 
 /* The most words that 5.0 takes in a command, less XADD's own three. */
 enum { LOG_EVERY_MS = 60000, LETTER_MAX_WORDS = 1024 * 1024 - 3 };
+
+enum { COVER_STREAM, COVER_GROUP, COVER_ID, COVER_CONSUMER, COVER_DELIVERIES, COVER_REASON, COVER_FIELDS };
+static const char *const cover_names[COVER_FIELDS] = {"_stream",   "_group",      "_id",
+                                                      "_consumer", "_deliveries", "_reason"};
 
 static bool cannot_append(const stream_ref *box, const char *cause) {
     static int64_t logged_at;
@@ -17,14 +22,16 @@ static bool cannot_append(const stream_ref *box, const char *cause) {
     return false;
 }
 
-/* Finds the dead-letter stream, which may not exist yet. Its key lasts until the next call. */
+/* Finds the dead-letter stream, which may not exist yet. Its key is scratch. */
 static bool open_box(const stream_ref *ref, const stream_rule *rule, stream_ref *box) {
-    static buf key;
     if (!rule->max_deliveries) return false;
-    scratch_clear(&key);
-    buf_add_slice(&key, ref->key);
-    buf_add_slice(&key, rule->dead_suffix);
-    *box = (stream_ref){ref->db, buf_slice(&key), NULL, ref->now, true};
+    char *key = arena_alloc(ref->key.len + rule->dead_suffix.len);
+    copy_bytes(copy_bytes(key, ref->key.ptr, ref->key.len), rule->dead_suffix.ptr, rule->dead_suffix.len);
+    *box = (stream_ref){ref->db, {key, ref->key.len + rule->dead_suffix.len}, NULL, ref->now, true};
+    /* Keys that can be evicted make room after the command. */
+    bool never_evicts = settings.maxmemory_policy == EVICT_NEVER;
+    if (never_evicts ? housekeeping_memory_is_full() : housekeeping_is_out_of_room())
+        return cannot_append(box, "memory is over maxmemory");
 
     const object *o = db_write(box->db, box->key);
     if (!o) return true;
@@ -54,24 +61,45 @@ static bool append_letter(stream_ref *box, const slice *words, size_t count) {
     return true;
 }
 
-/* Appends `cover` and then the entry's own fields, if it still has any. */
-static bool post(stream_ref *box, const slice *cover, size_t cover_count, const stream *source, stream_id id) {
+/* Whether the name is one of the cover's with any number of further underscores in front. */
+static bool resembles_the_cover(slice name) {
+    while (slice_starts_with(name, SLICE("__"))) name = slice_from(name, 1);
+    for (size_t i = 0; i < COVER_FIELDS; i++) {
+        if (slice_equal(name, slice_of(cover_names[i]))) return true;
+    }
+    return false;
+}
+
+/* `__id` gets an underscore as `_id` does, so that it can be taken off again. */
+static slice unlike_the_cover(slice name) {
+    if (likely(!resembles_the_cover(name))) return name;
+    char *longer = arena_alloc(name.len + 1);
+    *longer = '_';
+    copy_bytes(longer + 1, name.ptr, name.len);
+    return (slice){longer, name.len + 1};
+}
+
+/* Appends the cover and then the entry's own fields, if it still has any. */
+static bool post(stream_ref *box, const slice *cover_values, const stream *source, stream_id id) {
+    const size_t cover_count = 2 * (size_t)COVER_FIELDS;
     stream_cursor at = stream_start(source);
     stream_entry entry;
     size_t own = stream_lookup(&at, id, &entry) ? 2 * entry.fields.count : 0;
-    slice *words = mem_alloc((cover_count + own) * sizeof(slice) + own * NUM_INT_SIZE);
-    char *digits = (char *)(words + cover_count + own);
-    memcpy(words, cover, cover_count * sizeof(slice));
+    slice *words = arena_array(slice, cover_count + own);
+    char *digits = arena_alloc(own * NUM_INT_SIZE);
+    for (size_t i = 0; i < COVER_FIELDS; i++) {
+        words[2 * i] = slice_of(cover_names[i]);
+        words[2 * i + 1] = cover_values[i];
+    }
     for (size_t i = 0; i < own; i++) {
         stream_item item = i % 2 ? stream_fields_value(&entry.fields) : stream_fields_name(&entry.fields);
         words[cover_count + i] = stream_item_text(item, digits + i * NUM_INT_SIZE);
+        if (i % 2 == 0) words[cover_count + i] = unlike_the_cover(words[cover_count + i]);
     }
-    bool posted = append_letter(box, words, cover_count + own);
-    mem_free(words);
-    return posted;
+    return append_letter(box, words, cover_count + own);
 }
 
-bool dead_letter(const stream_ref *ref, stream_group *g, const pending_entry *p, dead_reason reason) {
+static bool write_letter(const stream_ref *ref, stream_group *g, const pending_entry *p, dead_reason reason) {
     static const char *const reasons[] = {
         [DEAD_EXHAUSTED] = "max-deliveries", [DEAD_FATAL] = "fatal", [DEAD_MISSING] = "missing"};
     stream_ref box;
@@ -80,11 +108,16 @@ bool dead_letter(const stream_ref *ref, stream_group *g, const pending_entry *p,
     char id[STREAM_ID_SIZE], deliveries[NUM_INT_SIZE];
     slice id_text = {id, (size_t)(stream_id_format(id, p->id) - id)};
     slice deliveries_text = {deliveries, (size_t)(num_format_i64(deliveries, p->deliveries) - deliveries)};
-    slice cover[] = {SLICE("_stream"),     ref->key,        SLICE("_group"),    g->member.name,
-                     SLICE("_id"),         id_text,         SLICE("_consumer"), pending_owner_name(p),
-                     SLICE("_deliveries"), deliveries_text, SLICE("_reason"),   slice_of(reasons[reason])};
-    if (!post(&box, cover, countof(cover), ref->stream, p->id)) return false;
+    slice values[COVER_FIELDS] = {ref->key,        g->member.name,           id_text, pending_owner_name(p),
+                                  deliveries_text, slice_of(reasons[reason])};
+    return post(&box, values, ref->stream, p->id);
+}
 
+bool dead_letter(const stream_ref *ref, stream_group *g, const pending_entry *p, dead_reason reason) {
+    size_t scratch = arena_used;
+    bool written = write_letter(ref, g, p, reason);
+    arena_rewind(scratch);
+    if (!written) return false;
     if (pending_remove(g, p->id)) effect_acked(ref, g, p->id);
     stream_group_count_dead_letter(g);
     stream_stats.dead_lettered++;

@@ -1,7 +1,7 @@
 /* Changes to streams, described in 5.0's words. Each function does nothing while no AOF or replica takes effects. */
 #pragma once
 
-#include "cmd/streams/stream_support.h"
+#include "broker/ref.h"
 #include "stream/tokens.h"
 
 /* 5.0.14 drops a link whose command has too many words. */

@@ -1,7 +1,7 @@
 /* Moving the entries that a group gives up on to a stream of their own. */
 #pragma once
 
-#include "cmd/streams/stream_support.h"
+#include "broker/change.h"
 
 typedef enum { DEAD_EXHAUSTED, DEAD_FATAL, DEAD_MISSING } dead_reason;
 

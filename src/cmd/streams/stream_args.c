@@ -1,7 +1,6 @@
-#include "cmd/streams/stream_support.h"
+#include "cmd/streams/stream_args.h"
 
-stream_counters stream_stats;
-const stream_rule stream_no_rule = {0};
+#include "base/arena.h"
 
 bool stream_open_existing(call *c, slice key, stream_access access, stream_ref *ref) {
     if (!stream_open(c, key, access, ref)) return false;
@@ -23,11 +22,6 @@ stream_group *stream_require_group(call *c, const stream_ref *ref) {
     call_failf(c, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", NAME_ARGS(c->argv[3]),
                NAME_ARGS(ref->key));
     return NULL;
-}
-
-void stream_create(stream_ref *ref) {
-    ref->stream = stream_new();
-    db_store(ref->db, object_new(ref->key, TYPE_STREAM, ref->stream));
 }
 
 bool arg_stream_position(call *c, size_t at, uint64_t missing_seq, stream_id *id) {
@@ -55,9 +49,7 @@ bool arg_consumer(call *c, size_t at) {
 }
 
 id_list stream_leading_ids(const call *c, size_t at, size_t most) {
-    static buf scratch;
-    scratch_clear(&scratch);
-    stream_id *ids = (stream_id *)(void *)buf_room(&scratch, most * sizeof *ids);
+    stream_id *ids = arena_array(stream_id, most);
     size_t count = 0;
     while (count < most && arg_is_stream_id(c, at + count, 0, &ids[count])) count++;
     return (id_list){ids, count};

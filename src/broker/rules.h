@@ -1,6 +1,7 @@
-/* The settings stream-policy and stream-group-policy: their grammar, and which rule applies to a name. */
+/* The rules of stream-policy and stream-group-policy, and which one applies to a name. */
 #pragma once
 
+#include "base/checked.h"
 #include "stream/stream.h"
 
 /* A number is 0 when its option is absent. Durations are in ms. */
@@ -28,18 +29,28 @@ typedef struct {
 } rule_book;
 
 extern rule_book stream_rules;
+extern const stream_rule stream_no_rule;
 
-/* Defines both settings. `changed` runs after each change to either. */
-void stream_rules_setup(void (*changed)(void));
+/* Call after a change to either list. */
+void stream_rules_changed(void);
 
-void stream_rules_void_memos(void);
+/* Whether the key ends in a dead-letter suffix that is in use. */
+bool stream_rules_name_dead_letters(slice key);
 
 /* Starts a memo afresh by matching the patterns. `group` is NULL for a stream. */
 void stream_rules_match(stream_policy_memo *memo, slice key, const slice *group);
 
-/* The rule that applies, or NULL. The memo spares the matching next time; zero it if the key changes. */
+/* The rule that applies, or stream_no_rule. The memo spares the matching next time; zero it if the key changes. */
 static inline const stream_rule *stream_rules_find(stream_policy_memo *memo, slice key, const slice *group) {
     if (unlikely(memo->generation != stream_rules.generation)) stream_rules_match(memo, key, group);
     const rule_list *list = group ? &stream_rules.for_groups : &stream_rules.for_streams;
-    return memo->rule < 0 ? NULL : &list->items[memo->rule];
+    return memo->rule < 0 ? &stream_no_rule : &list->items[memo->rule];
+}
+
+/* When max-age takes the entry. */
+static inline int64_t rule_too_old_at(const stream_rule *rule, stream_id id) {
+    return id.ms < INT64_MAX ? saturating_add((int64_t)id.ms + 1, rule->max_age) : INT64_MAX;
+}
+static inline bool rule_finds_oversize(const stream_rule *rule, const stream *s) {
+    return rule->max_bytes && s->block_bytes > (uint64_t)rule->max_bytes && s->block_count > 1;
 }

@@ -1,0 +1,32 @@
+/* A stream's memo repeats its time in db/due, which spares commands the lookup. A group's memo has the time at which
+ * its first consumer passes consumer-ttl. */
+#include "broker/change.h"
+
+#include "db/due.h"
+
+enum { LEISURE_MS = 400 };
+
+void stream_visit_by(const stream_ref *ref, int64_t when) {
+    stream_policy_memo *memo = &ref->stream->policy;
+    if (when == INT64_MAX) return;
+    if (memo->generation != stream_rules.generation) stream_rules_match(memo, ref->key, NULL);
+    if (memo->due && memo->due <= max_i64(when, ref->now)) return;
+    memo->due = max_i64(when, ref->now);
+    due_by(ref->db, ref->key, memo->due);
+}
+
+void stream_visit_at_leisure(const stream_ref *ref, int64_t when) {
+    stream_visit_by(ref, max_i64(when, ref->now + LEISURE_MS));
+}
+
+void stream_plan_visit(const stream_ref *changed, stream_group *g) {
+    /* A load plans for the time after it. A replica plans when it is promoted. */
+    if (gate_is_closed(GATE_REPLICA)) return;
+    stream_ref ref = *changed;
+    ref.heeds_rules = true;
+    const stream *s = ref.stream;
+    const stream_rule *rule = stream_rule_for(&ref);
+    if (rule->max_age && s->length) stream_visit_at_leisure(&ref, rule_too_old_at(rule, stream_first_id(s)));
+    if (rule_finds_oversize(rule, s)) stream_visit_at_leisure(&ref, 0);
+    if (g && stream_group_rule_for(&ref, g)->consumer_ttl) stream_visit_at_leisure(&ref, g->policy.due);
+}

@@ -1,0 +1,85 @@
+#include "broker/visit.h"
+
+#include "broker/effect.h"
+#include "broker/trimming.h"
+#include "exec/blocking.h"
+
+/* Entries that are overdue and spared wait for the next change. Those after them need a timer. */
+static void enforce_age(const stream_ref *ref, const stream_rule *rule) {
+    trim_by_age(ref, rule);
+    stream_cursor at = stream_seek(ref->stream, trim_age_floor(ref, rule));
+    stream_id next;
+    if (stream_step(&at, &next)) stream_visit_at_leisure(ref, rule_too_old_at(rule, next));
+}
+
+typedef struct {
+    stream_group *group;
+    int64_t now;
+} roll_call;
+
+static void mark_waiting(void *context, slice name) {
+    const roll_call *roll = context;
+    stream_consumer *consumer = stream_consumer_find(roll->group, name);
+    if (consumer) consumer->polled_time = roll->now;
+}
+
+static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t ttl) {
+    ARENA_LIST(roster_member *) lapsed = {0};
+    blocking_each_reader(ref->db, ref->key, g->member.name, mark_waiting, &(roll_call){g, ref->now});
+    int64_t first = INT64_MAX, next = INT64_MAX;
+    for (size_t i = 0; i < g->consumers.count; i++) {
+        stream_consumer *consumer = stream_consumer_at(g, i);
+        int64_t lapses_at = saturating_add(stream_consumer_last_attempt(consumer), ttl);
+        if (lapses_at <= ref->now && !consumer->pending_count) {
+            arena_push(&lapsed, &consumer->member);
+            continue;
+        }
+        first = min_i64(first, lapses_at);
+        if (lapses_at > ref->now) next = min_i64(next, lapses_at);
+    }
+    g->policy.due = first == INT64_MAX ? 0 : first;
+    stream_visit_at_leisure(ref, next);
+
+    for (size_t i = 0; i < lapsed.count; i++) {
+        stream_consumer *consumer = (stream_consumer *)lapsed.items[i];
+        effect_consumer_deleted(ref, g, consumer->member.name);
+        stream_consumer_delete(g, consumer);
+        stream_changed(ref, g, 0, "xgroup-delconsumer", 1);
+    }
+}
+
+static void visit(database *db, object *o) {
+    const stream_ref ref = stream_ref_of(db, o);
+    stream *s = ref.stream;
+    s->policy.due = 0;
+    if (s->tokens) {
+        int64_t next = stream_tokens_expire(s, ref.now);
+        (next <= ref.now ? stream_visit_by : stream_visit_at_leisure)(&ref, next);
+    }
+    const stream_rule *rule = stream_rule_for(&ref);
+    if (rule->max_age) enforce_age(&ref, rule);
+    if (rule_finds_oversize(rule, s)) trim_by_size(&ref, rule);
+    for (size_t i = 0; stream_rules.for_groups.count && i < stream_group_count(s); i++) {
+        stream_group *g = stream_group_unordered(s, i);
+        rule = stream_group_rule_for(&ref, g);
+        if (rule->consumer_ttl) enforce_consumer_ttl(&ref, g, rule->consumer_ttl);
+    }
+}
+
+static void consider(database *db, object *o) {
+    const stream_ref ref = stream_ref_of(db, o);
+    stream_visit_at_leisure(&ref, stream_tokens_next_lapse(ref.stream));
+    if (!stream_rules.any_timed) return;
+    stream_plan_visit(&ref, NULL);
+    for (size_t i = 0; i < stream_group_count(ref.stream); i++)
+        stream_plan_visit(&ref, stream_group_unordered(ref.stream, i));
+}
+
+/* The memos are about the name that it had before. */
+static void forget_memos(object *o) {
+    stream *s = object_value(o);
+    s->policy = (stream_policy_memo){0};
+    for (size_t i = 0; i < stream_group_count(s); i++) stream_group_unordered(s, i)->policy = (stream_policy_memo){0};
+}
+
+const due_handler stream_due_handler = {forget_memos, consider, visit};

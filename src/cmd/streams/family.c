@@ -1,0 +1,22 @@
+#include "cmd/streams/family.h"
+
+#include "rdb/codec.h"
+#include "stream/digest.h"
+#include "stream/stream.h"
+
+static const char *stream_encoding(const void *value) {
+    (void)value;
+    return "stream";
+}
+
+static void setup(void) {
+    static const value_ops ops = {"stream",      stream_free,   stream_copy,           stream_encoding,
+                                  stream_memory, stream_digest, .codec = &stream_codec};
+    object_define_type(TYPE_STREAM, &ops);
+}
+
+const feature streams_feature = {
+    COMMAND_TABLES(stream_read_commands, stream_add_commands, stream_delete_commands, stream_claim_commands,
+                   stream_group_commands, stream_info_commands),
+    .setup = setup,
+};
