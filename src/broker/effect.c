@@ -102,6 +102,7 @@ void effect_note_token(const stream_ref *ref, const stream_token *token, bool wi
     note_writer w = notes_for(ref);
     if (with_limits) stream_note_token_limits(&w.bytes, ref->stream);
     if (token) stream_note_token(&w.bytes, token);
+    stream_note_token_totals(&w.bytes, ref->stream);
     note_finish(&w);
 }
 

@@ -6,6 +6,7 @@
 #include "exec/gates.h"
 #include "stream/cursor.h"
 #include "stream/pending.h"
+#include "stream/tokens.h"
 
 /* It holds for the length of one command or one visit. */
 typedef struct {
@@ -47,6 +48,13 @@ static inline const stream_rule *stream_group_rule_for(const stream_ref *ref, st
 
 static inline stream_block_limits stream_configured_blocks(void) {
     return (stream_block_limits){(uint64_t)settings.stream_node_max_bytes, (uint64_t)settings.stream_node_max_entries};
+}
+
+/* Its own, or else those of the settings. */
+static inline stream_token_limits stream_token_limits_of(const stream *s) {
+    stream_token_limits limits;
+    if (stream_tokens_get_limits(s, &limits)) return limits;
+    return (stream_token_limits){(uint32_t)settings.stream_idmp_duration, (uint32_t)settings.stream_idmp_maxsize};
 }
 
 /* The latest delivery time that has been idle for `min_idle` ms. */

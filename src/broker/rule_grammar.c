@@ -79,29 +79,9 @@ static bool refuse(buf *problem, const char *cause, slice word) {
     return false;
 }
 
-/* A rule pasted from a web page or a word processor would be accepted, and match nothing. */
-static bool is_plainly_typed(slice word, buf *problem) {
-    static const struct {
-        const char *bytes, *cause;
-    } strays[] = {{"\u2018", "a curly quote around"},         {"\u2019", "a curly quote around"},
-                  {"\u201c", "a curly quote around"},         {"\u201d", "a curly quote around"},
-                  {"\u201e", "a curly quote around"},         {"\u00a0", "a no-break space beside"},
-                  {"\u202f", "a no-break space beside"},      {"\u200b", "an invisible character beside"},
-                  {"\ufeff", "an invisible character beside"}};
-    for (size_t i = 0; i < countof(strays); i++) {
-        slice stray = slice_of(strays[i].bytes);
-        if (slice_starts_with(word, stray) || slice_ends_with(word, stray))
-            return refuse(problem, strays[i].cause, word);
-    }
-    return true;
-}
-
 static bool parse_options(const rule_kind *kind, stream_rule *rule, buf *problem) {
     const slice *words = rule->words;
     size_t count = rule->word_count;
-    for (size_t at = 0; at < count; at++) {
-        if (!is_plainly_typed(words[at], problem)) return false;
-    }
     if (count <= kind->pattern_count) return refuse(problem, "the rule has no option after", words[count - 1]);
 
     uint32_t given = 0;

@@ -226,8 +226,11 @@ static void read_tokens(loader *l) {
             stream_tokens_add(l->stream, &token);
         }
     }
-    rdb_read_len(in); /* two statistics that no reply here shows */
-    rdb_read_len(in);
+    stream_token_totals totals = {.added = rdb_read_len(in)};
+    totals.duplicates = rdb_read_len(in);
+    if (in->failed || !(totals.added || totals.duplicates)) return;
+    stream_tokens_set_limits(l->stream, (stream_token_limits){(uint32_t)duration, (uint32_t)per_producer});
+    *stream_tokens_totals(l->stream) = totals;
 }
 
 stream *rdb_read_stream(rdb_in *in, rdb_type type) {

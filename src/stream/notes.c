@@ -12,6 +12,7 @@ typedef enum {
     NOTE_TOKEN_LIMITS,
     NOTE_TOKEN,
     NOTE_POLL,
+    NOTE_TOKEN_TOTALS,
     NOTE_KIND_LIMIT
 } note_kind;
 
@@ -26,6 +27,7 @@ static const struct {
     [NOTE_TOKEN_LIMITS] = {0, 2}, /* seconds, tokens per producer */
     [NOTE_TOKEN] = {2, 3},        /* producer, token; ID, when it was added */
     [NOTE_POLL] = {2, 1},         /* group, consumer; when it polled, if later than it was seen */
+    [NOTE_TOKEN_TOTALS] = {0, 2}, /* added, duplicates */
 };
 
 typedef struct {
@@ -61,6 +63,12 @@ void stream_note_token_limits(buf *out, const stream *s) {
     stream_token_limits limits;
     if (!stream_tokens_get_limits(s, &limits)) return;
     add_note(out, (note){NOTE_TOKEN_LIMITS, .numbers = {limits.duration_s, limits.per_producer}});
+}
+
+void stream_note_token_totals(buf *out, const stream *s) {
+    const stream_token_totals *totals = stream_tokens_totals(s);
+    if (totals && (totals->added || totals->duplicates))
+        add_note(out, (note){NOTE_TOKEN_TOTALS, .numbers = {totals->added, totals->duplicates}});
 }
 
 void stream_note_token(buf *out, const stream_token *token) {
@@ -115,6 +123,7 @@ void stream_note_all(buf *out, const stream *s, bool as_commands, void (*added)(
     for (size_t i = 0; i < stream_group_count(s); i++) note_whole_group(&sink, stream_group_at(s, i), everything);
     if (!s->tokens) return;
     stream_note_token_limits(out, s);
+    stream_note_token_totals(out, s);
     announce(&sink);
     stream_tokens_each(s, note_each_token, &sink);
 }
@@ -148,6 +157,7 @@ static bool is_sound(const note *n, bool *has_token_limits) {
         *has_token_limits = true;
         return v[0] - 1 < STREAM_TOKEN_MAX_DURATION_S && v[1] - 1 < STREAM_TOKEN_MAX_PER_PRODUCER;
     case NOTE_TOKEN: return *has_token_limits && is_count(v[2]);
+    case NOTE_TOKEN_TOTALS: return *has_token_limits;
     case NOTE_POLL: return is_count(v[0]);
     default: return true;
     }
@@ -185,6 +195,7 @@ static void apply(stream *s, const note *n) {
         break;
     }
     case NOTE_TOKEN_LIMITS: stream_tokens_set_limits(s, (stream_token_limits){(uint32_t)v[0], (uint32_t)v[1]}); break;
+    case NOTE_TOKEN_TOTALS: *stream_tokens_totals(s) = (stream_token_totals){v[0], v[1]}; break;
     case NOTE_TOKEN:
         stream_tokens_add(s, &(stream_token){n->strings[0], n->strings[1], {v[0], v[1]}, (int64_t)v[2], true});
         break;

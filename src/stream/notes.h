@@ -14,6 +14,7 @@ void stream_note_counters(buf *out, const stream *s);    /* entries_added, max_d
 void stream_note_group(buf *out, const stream_group *g); /* entries_read, losses, dead letters */
 void stream_note_consumer(buf *out, const stream_group *g, const stream_consumer *consumer); /* seen, active */
 void stream_note_token_limits(buf *out, const stream *s); /* the stream must have them, and they precede its tokens */
+void stream_note_token_totals(buf *out, const stream *s);
 void stream_note_token(buf *out, const stream_token *token);
 
 /* Adds records for all that a type 15 value loses, or with `as_commands`, all that a rewrite does. After each record it

@@ -46,7 +46,9 @@ void *stream_copy(const void *value) {
     s->max_deleted = from->max_deleted;
     for (size_t i = 0; i < stream_group_count(from); i++) copy_group(s, stream_group_at(from, i));
     stream_token_limits limits;
-    if (stream_tokens_get_limits(from, &limits)) stream_tokens_set_limits(s, limits);
+    if (!stream_tokens_get_limits(from, &limits)) return s;
+    stream_tokens_set_limits(s, limits);
+    *stream_tokens_totals(s) = *stream_tokens_totals(from);
     stream_tokens_each(from, copy_token, s);
     return s;
 }

@@ -28,7 +28,8 @@ typedef struct stream_tokens {
     stream_token_limits limits;
     table producers;
     chain by_age;
-    size_t bytes, count_from_notes;
+    size_t bytes, count, count_from_notes;
+    stream_token_totals totals;
 } stream_tokens;
 
 enum { FREED_PER_STEP = 32 };
@@ -58,6 +59,7 @@ static void forget(stream_tokens *t, record *r) {
     chain_remove(&r->in_producer);
     table_remove(&p->records, record_token(r));
     t->bytes -= sizeof *r + r->token_len;
+    t->count--;
     t->count_from_notes -= r->from_notes;
     mem_free(r);
     if (table_count(&p->records)) return;
@@ -105,9 +107,15 @@ void stream_tokens_set_limits(stream *s, stream_token_limits limits) {
         old.per_producer == limits.per_producer) {
         return;
     }
+    stream_tokens fresh = {.limits = limits, .producers = TABLE_OF(producer_name)};
+    if (s->tokens) fresh.totals = s->tokens->totals;
     stream_tokens_free(s);
-    s->tokens = mem_dup(&(stream_tokens){.limits = limits, .producers = TABLE_OF(producer_name)}, sizeof *s->tokens);
+    s->tokens = mem_dup(&fresh, sizeof fresh);
 }
+
+stream_token_totals *stream_tokens_totals(const stream *s) { return s->tokens ? &s->tokens->totals : NULL; }
+size_t stream_tokens_count(const stream *s) { return s->tokens ? s->tokens->count : 0; }
+size_t stream_tokens_producer_count(const stream *s) { return s->tokens ? table_count(&s->tokens->producers) : 0; }
 
 static record *find_record(const stream_tokens *t, slice name, slice token) {
     const producer *p = table_find(&t->producers, name);
@@ -156,6 +164,7 @@ void stream_tokens_add(stream *s, const stream_token *token) {
                   .added_at = token->added_at,
                   .token_len = (uint32_t)token->token.len,
                   .from_notes = token->from_notes};
+    t->count++;
     t->count_from_notes += r->from_notes;
     copy_bytes(r->token, token->token.ptr, token->token.len);
     table_add(&p->records, r);

@@ -18,6 +18,17 @@ typedef struct {
     bool from_notes; /* so an earlier release may have made it */
 } stream_token;
 
+/* Over the stream's life, for XINFO. Callers count. */
+typedef struct {
+    uint64_t added, duplicates;
+} stream_token_totals;
+
+/* NULL if the stream has no limits of its own yet. */
+stream_token_totals *stream_tokens_totals(const stream *s);
+/* Lapsed ones that are not yet freed included. */
+size_t stream_tokens_count(const stream *s);
+size_t stream_tokens_producer_count(const stream *s);
+
 /* False if the stream has none of its own yet. */
 bool stream_tokens_get_limits(const stream *s, stream_token_limits *limits);
 /* Forgets every token if the limits differ from those that it had. Both are from 1 to their maximum. */

@@ -255,7 +255,7 @@ static bool has_token(const stream *s, const char *producer, const char *token, 
 }
 
 static void add_token(stream *s, const char *producer, const char *token, int64_t now) {
-    stream_tokens_add(s, &(stream_token){slice_of(producer), slice_of(token), at(1), now});
+    stream_tokens_add(s, &(stream_token){slice_of(producer), slice_of(token), at(1), now, false});
 }
 
 static void tokens_lapse_by_number_and_by_age(void **state) {

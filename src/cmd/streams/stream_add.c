@@ -3,6 +3,7 @@
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/stream_trim_options.h"
+#include "config/compat.h"
 
 #define ERR_XADD_NOT_ABOVE "ERR The ID specified in XADD is equal or smaller than the target stream top item"
 
@@ -84,18 +85,13 @@ static bool choose_id(call *c, const stream *s, add_request *add) {
     return stream_id_less(s->last_id, add->id) || call_fail(c, ERR_XADD_NOT_ABOVE);
 }
 
-static stream_token_limits token_limits(const stream *s) {
-    stream_token_limits limits;
-    if (stream_tokens_get_limits(s, &limits)) return limits;
-    return (stream_token_limits){(uint32_t)settings.stream_idmp_duration, (uint32_t)settings.stream_idmp_maxsize};
-}
-
 static void record_token(const stream_ref *ref, slice producer, slice text, stream_id id) {
     bool is_first = !ref->stream->tokens;
-    stream_token_limits limits = token_limits(ref->stream);
+    stream_token_limits limits = stream_token_limits_of(ref->stream);
     if (is_first) stream_tokens_set_limits(ref->stream, limits);
     stream_token token = {producer, text, id, ref->now, false};
     stream_tokens_add(ref->stream, &token);
+    stream_tokens_totals(ref->stream)->added++;
     effect_note_token(ref, &token, is_first);
     stream_visit_by(ref, ref->now + 1000 * (int64_t)limits.duration_s);
 }
@@ -147,6 +143,7 @@ static void xadd_command(call *c) {
 
     char content_token[STREAM_CONTENT_TOKEN_SIZE];
     if (unlikely(add.producer.len) && is_retry(c, ref.stream, &add, content_token)) {
+        stream_tokens_totals(ref.stream)->duplicates++;
         reply_stream_id(c->reply, add.id);
         return;
     }
@@ -230,7 +227,7 @@ static bool is_below_pending(const stream *s, stream_id id) {
 
 static const char *setid_refusal(const call *c, const stream *s, const setid_request *set) {
     bool from_client = !call_is_replay(c);
-    if (from_client && c->argc > 3 && stream_id_less(set->last_id, s->max_deleted))
+    if (from_client && (c->argc > 3 || compat_at_least(COMPAT_7_2)) && stream_id_less(set->last_id, s->max_deleted))
         return "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id";
     if (stream_id_less(set->last_id, stream_top_id(s)))
         return "ERR The ID specified in XSETID is smaller than the target stream top item";
@@ -292,7 +289,7 @@ static bool parse_token_limits(call *c, stream_token_limits *limits) {
 static void xcfgset_command(call *c) {
     stream_ref ref;
     if (!stream_open_existing(c, c->argv[1], FOR_WRITING, &ref)) return;
-    stream_token_limits before = token_limits(ref.stream), limits = before;
+    stream_token_limits before = stream_token_limits_of(ref.stream), limits = before;
     if (!parse_token_limits(c, &limits)) return;
     if (!ref.stream->tokens || limits.duration_s != before.duration_s || limits.per_producer != before.per_producer) {
         stream_tokens_set_limits(ref.stream, limits);

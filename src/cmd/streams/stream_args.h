@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/change.h"
+#include "config/compat.h"
 #include "exec/call.h"
 
 /* For "%.*s" in NOGROUP errors, which give names in full. */
@@ -24,6 +25,11 @@ bool stream_open_existing(call *c, slice key, stream_access access, stream_ref *
 stream_group *stream_open_group(call *c, stream_ref *ref);
 /* The group in argument 3, as XGROUP and XINFO name it. Likewise. */
 stream_group *stream_require_group(call *c, const stream_ref *ref);
+
+/* The event for a consumer that a read or a claim has made. */
+static inline const char *consumer_made_event(void) {
+    return compat_at_least(COMPAT_6_2) ? "xgroup-createconsumer" : NULL;
+}
 
 /* Arguments. A bare "ms" has the sequence number 0, except as the end of a range. */
 ALWAYS_INLINE bool arg_is_stream_id(const call *c, size_t at, uint64_t missing_seq, stream_id *id) {

@@ -69,8 +69,8 @@ static bool claim_one(call *c, claim *k, stream_id id) {
     if (!pending_find(k->group, id, &p)) {
         if (!terms->force || !has_payload) return false;
         p = (pending_entry){.id = id, .deliveries = 1};
-    } else if (!has_payload && (c->client->flags & CLIENT_SPEAKS_7)) {
-        /* From 7.0 on, this is how a master says that it dropped the record. */
+    } else if (!has_payload && (call_is_replay(c) ? c->client->flags & CLIENT_SPEAKS_7 : compat_at_least(COMPAT_7_0))) {
+        /* From 7.0 on the record is dropped, and this is also how a master says so. */
         k->dropped += pending_remove(k->group, id);
         effect_acked(&k->ref, k->group, id);
         return false;
@@ -114,9 +114,11 @@ static void xclaim_command(call *c) {
     k.releases = slice_equal(c->argv[3], STREAM_RELEASED_OWNER);
     k.claimant = stream_consumer_find(k.group, c->argv[3]);
     /* From 7.4 on, a rewrite names a consumer nowhere else if none of its pending entries has a payload. */
-    bool made = !k.claimant && !k.releases && c->client->flags & CLIENT_SPEAKS_7 && k.terms.force;
+    bool is_rewrite = c->client->flags & CLIENT_SPEAKS_7 && k.terms.force;
+    bool made = !k.claimant && !k.releases && (call_is_replay(c) ? is_rewrite : compat_at_least(COMPAT_7_2));
+    bool existed = k.claimant != NULL;
     if (made) {
-        k.claimant = stream_consumer_create(k.group, c->argv[3], k.terms.time);
+        k.claimant = stream_consumer_create(k.group, c->argv[3], call_is_replay(c) ? k.terms.time : c->now);
         effect_consumer_created(&k.ref, k.group, k.claimant);
     }
     k.entries = stream_start(k.ref.stream);
@@ -133,7 +135,8 @@ static void xclaim_command(call *c) {
     if (moved && !claimed) effect_group_position(&k.ref, k.group);
     /* It wakes readers because an entry may now fall due sooner. */
     size_t changes = claimed + k.dropped + moved + made;
-    if (changes) stream_changed(&k.ref, k.group, SIGNAL_WAKE, NULL, changes);
+    if (changes)
+        stream_changed(&k.ref, k.group, SIGNAL_WAKE, k.claimant && !existed ? consumer_made_event() : NULL, changes);
 }
 
 /* XAUTOCLAIM looks at this many pending entries for each that COUNT allows. */
@@ -233,7 +236,7 @@ static void xautoclaim_command(call *c) {
     claimant->polled_time = c->now;
     if (swept.claimed.count) claimant->seen_time = claimant->active_time = c->now;
     size_t changes = is_new + swept.claimed.count + swept.dropped.count;
-    if (changes) stream_changed(&ref, g, 0, NULL, changes);
+    if (changes) stream_changed(&ref, g, 0, is_new ? consumer_made_event() : NULL, changes);
 }
 
 typedef enum { NACK_SILENT, NACK_FAIL, NACK_FATAL } nack_mode;

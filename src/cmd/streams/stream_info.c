@@ -2,6 +2,7 @@
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/t_stream.h"
+#include "config/compat.h"
 
 static void reply_pending_summary(reply *r, const stream_group *g) {
     reply_array(r, 4);
@@ -81,6 +82,8 @@ static void xpending_command(call *c) {
     reply_pending_rows(c->reply, walk, query.range, ROW_IDLE, c->now);
 }
 
+static bool is_extended(void) { return settings.stream_info_extended || compat_at_least(COMPAT_7_0); }
+
 static void field_int(reply *r, const char *name, int64_t value) {
     reply_text(r, name);
     reply_int(r, value);
@@ -118,12 +121,22 @@ static void fields_of_size(reply *r, const stream *s) {
     field_count(r, "radix-tree-nodes", s->block_count + 1);
 }
 
-/* Four fields. */
+static size_t counter_field_count(void) { return compat_at_least(COMPAT_8_8) ? 10 : 4; }
+
 static void fields_of_counters(reply *r, const stream *s) {
     field_id(r, "last-generated-id", s->last_id);
     field_id(r, "max-deleted-entry-id", s->max_deleted);
     field_count(r, "entries-added", s->entries_added);
     field_id(r, "recorded-first-entry-id", stream_first_id(s));
+    if (!compat_at_least(COMPAT_8_8)) return;
+    stream_token_limits limits = stream_token_limits_of(s);
+    stream_token_totals totals = s->tokens ? *stream_tokens_totals(s) : (stream_token_totals){0};
+    field_count(r, "idmp-duration", limits.duration_s);
+    field_count(r, "idmp-maxsize", limits.per_producer);
+    field_count(r, "pids-tracked", stream_tokens_producer_count(s));
+    field_count(r, "iids-tracked", stream_tokens_count(s));
+    field_count(r, "iids-added", totals.added);
+    field_count(r, "iids-duplicates", totals.duplicates);
 }
 
 /* Two fields. */
@@ -144,25 +157,26 @@ static void field_entry(reply *r, const char *name, const stream *s, stream_id i
 }
 
 static void reply_stream_summary(reply *r, const stream *s) {
-    reply_map(r, settings.stream_info_extended ? 10 : 7);
+    reply_map(r, is_extended() ? 6 + counter_field_count() : 7);
     fields_of_size(r, s);
-    if (settings.stream_info_extended) fields_of_counters(r, s);
+    if (is_extended()) fields_of_counters(r, s);
     field_count(r, "groups", stream_group_count(s));
-    if (!settings.stream_info_extended) field_id(r, "last-generated-id", s->last_id);
+    if (!is_extended()) field_id(r, "last-generated-id", s->last_id);
     field_entry(r, "first-entry", s, stream_first_id(s));
     field_entry(r, "last-entry", s, stream_top_id(s));
 }
 
-/* Two fields, for one consumer or with NULL for the group. */
+/* Two fields for one consumer. With NULL they are the group's, and 8.8 has a third. */
 static void fields_of_pending(reply *r, stream_group *g, const stream_consumer *owner, stream_range range) {
     field_count(r, "pel-count", owner ? owner->pending_count : g->pending_count);
+    if (!owner && compat_at_least(COMPAT_8_8)) field_count(r, "nacked-count", g->released_count);
     reply_text(r, "pending");
     pending_cursor walk = pending_seek(g, range.start, owner, PENDING_ANY_TIME);
     reply_pending_rows(r, walk, range, owner ? ROW_TIME_WITHOUT_OWNER : ROW_TIME, 0);
 }
 
 static void reply_group_in_full(reply *r, stream_group *g, stream_range range) {
-    begin_named(r, 7, &g->member);
+    begin_named(r, 7 + compat_at_least(COMPAT_8_8), &g->member);
     field_id(r, "last-delivered-id", g->last_delivered);
     fields_of_progress(r, g);
     fields_of_pending(r, g, NULL, range);
@@ -180,7 +194,7 @@ static void reply_group_in_full(reply *r, stream_group *g, stream_range range) {
 static void reply_stream_in_full(reply *r, const stream_ref *ref, size_t count) {
     const stream *s = ref->stream;
     stream_range range = {STREAM_ID_MIN, STREAM_ID_MAX, count};
-    reply_map(r, 9);
+    reply_map(r, 5 + counter_field_count());
     fields_of_size(r, s);
     fields_of_counters(r, s);
     reply_text(r, "entries");
@@ -216,11 +230,11 @@ static void reply_each_group(call *c, void (*describe)(const call *c, stream_gro
 
 static void describe_group(const call *c, stream_group *g) {
     reply *r = c->reply;
-    begin_named(r, settings.stream_info_extended ? 6 : 4, &g->member);
+    begin_named(r, is_extended() ? 6 : 4, &g->member);
     field_count(r, "consumers", g->consumers.count);
     field_count(r, "pending", g->pending_count);
     field_id(r, "last-delivered-id", g->last_delivered);
-    if (settings.stream_info_extended) fields_of_progress(r, g);
+    if (is_extended()) fields_of_progress(r, g);
 }
 
 static void describe_health(const call *c, stream_group *g) {
@@ -257,11 +271,11 @@ static void consumers_command(call *c) {
     reply_array(r, g->consumers.count);
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
-        begin_named(r, settings.stream_info_extended ? 4 : 3, &consumer->member);
+        begin_named(r, is_extended() ? 4 : 3, &consumer->member);
         field_count(r, "pending", consumer->pending_count);
-        int64_t seen = settings.stream_info_extended ? stream_consumer_last_attempt(consumer) : consumer->seen_time;
+        int64_t seen = is_extended() ? stream_consumer_last_attempt(consumer) : consumer->seen_time;
         field_int(r, "idle", stream_ms_since(c->now, seen));
-        if (!settings.stream_info_extended) continue;
+        if (!is_extended()) continue;
         int64_t active = consumer->active_time;
         field_int(r, "inactive", active == STREAM_UNKNOWN ? -1 : stream_ms_since(c->now, active));
     }

@@ -7,7 +7,6 @@
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
-#include "cmd/streams/stream_upkeep.h"
 
 /* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
 ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
@@ -58,7 +57,7 @@ static void ensure_consumer(delivery *d, bool alone) {
     if (likely(d->consumer)) return;
     d->consumer = stream_consumer_create(d->group, d->reader->name, d->ref->now);
     if (alone) effect_consumer_created(d->ref, d->group, d->consumer);
-    stream_changed(d->ref, d->group, 0, NULL, 1);
+    stream_changed(d->ref, d->group, 0, consumer_made_event(), 1);
 }
 
 /* The consumer's pending entries from `start` on. One whose payload is gone keeps its ID, has a null, and does not
@@ -193,6 +192,7 @@ static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, 
     int64_t min_idle = stream_idle_to_take(d.rule, reader->claim_idle, no_ack);
     if (min_idle != NO_CLAIM) serve_idle(&d, min_idle);
     if (has_successor) serve_new(&d, range.start, no_ack);
+    if (compat_at_least(COMPAT_7_2)) ensure_consumer(&d, true);
     if (!d.consumer) return 0;
     d.consumer->polled_time = ref->now;
     if (d.served) d.consumer->seen_time = ref->now;

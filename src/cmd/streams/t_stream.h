@@ -26,5 +26,3 @@ typedef struct {
  * they are delivered to it. */
 size_t streamReplyWithRange(reply *r, const stream_ref *ref, stream_range range, const stream_reader *reader,
                             unsigned flags);
-
-extern const feature streams_feature;
