@@ -81,3 +81,10 @@ void words_quote(buf *out, slice word) {
     }
     buf_add_char(out, '"');
 }
+
+void words_quote_if_needed(buf *out, slice word) {
+    bool plain = word.len > 0;
+    for (size_t i = 0; i < word.len; i++)
+        plain &= word.ptr[i] > ' ' && word.ptr[i] <= '~' && !strchr("\"'", word.ptr[i]);
+    (plain ? buf_add_slice : words_quote)(out, word);
+}

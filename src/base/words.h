@@ -16,3 +16,5 @@ void words_free(word_list *words);
 
 /* Appends `word` in double quotes, as printable ASCII that words_split reads back. */
 void words_quote(buf *out, slice word);
+/* The same, but with no quotes if it reads back without. */
+void words_quote_if_needed(buf *out, slice word);

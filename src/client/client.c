@@ -11,6 +11,7 @@ static size_t open_count;
 void client_init(client *c, const client_transport *transport, uint32_t flags) {
     static uint64_t last_id = 1;
     *c = (client){.flags = flags, .db = live_db(0), .id = ++last_id, .transport = transport};
+    c->user = transport && !(flags & CLIENT_REPLAY) ? &acl_default_user : &acl_superuser;
     c->created_at = c->active_at = clock_now();
     if (!transport) return;
     chain_append(&connections, &c->in_all);

@@ -1,6 +1,7 @@
 /* Whoever sends commands: a connection, the master link, the AOF loader or a script. */
 #pragma once
 
+#include "acl/users.h"
 #include "config/settings.h"
 #include "db/journal.h"
 #include "ds/chain.h"
@@ -70,6 +71,7 @@ struct client {
     reply reply;
     uint32_t flags;
     database *db;
+    acl_user *user;
     const struct command *last_command; /* that arrived, even if it was refused; NULL if unknown */
     commit_mark mark;                   /* the latest write that its output may show; see client/mark.h */
     uint64_t id;
@@ -108,7 +110,18 @@ static inline void client_attend(client *c) {
 void client_push(client *c, slice frame, commit_mark mark);
 
 static inline bool client_must_authenticate(const client *c) {
-    return !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT)) && settings.requirepass[0];
+    return !acl_default_is_open() && !(c->flags & (CLIENT_AUTHENTICATED | CLIENT_REPLAY | CLIENT_SCRIPT));
+}
+
+static inline void client_log_in(client *c, acl_user *user) {
+    c->user = user;
+    c->flags |= CLIENT_AUTHENTICATED;
+}
+
+/* Makes it as a new connection is: the default user, if that needs no password. */
+static inline void client_log_out(client *c) {
+    c->user = &acl_default_user;
+    c->flags &= ~(uint32_t)CLIENT_AUTHENTICATED;
 }
 
 /* What waits to be sent on a connection, its feed included. */

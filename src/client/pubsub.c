@@ -181,3 +181,13 @@ size_t pubsub_subscriber_count(slice channel) {
 void pubsub_each_channel(void (*visit)(void *context, slice channel), void *context) {
     chain_each (link, &topics[BY_CHANNEL].in_order) visit(context, topic_name(container_of(link, topic, in_all)));
 }
+
+bool pubsub_has_any(const client *c, bool (*test)(void *context, subscription_kind kind, slice name), void *context) {
+    for (size_t kind = 0; c->subscriptions && kind < countof(c->subscriptions->of); kind++) {
+        chain_each (link, &c->subscriptions->of[kind].in_order) {
+            if (test(context, (subscription_kind)kind, subscription_name(container_of(link, subscription, in_client))))
+                return true;
+        }
+    }
+    return false;
+}

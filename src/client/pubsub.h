@@ -22,3 +22,5 @@ size_t pubsub_channel_count(void);
 size_t pubsub_pattern_count(void);
 size_t pubsub_subscriber_count(slice channel);
 void pubsub_each_channel(void (*visit)(void *context, slice channel), void *context);
+/* Whether `test` holds for any of the client's subscriptions. */
+bool pubsub_has_any(const client *c, bool (*test)(void *context, subscription_kind kind, slice name), void *context);

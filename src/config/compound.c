@@ -17,14 +17,8 @@ static bool set_from_words(slice value, bool (*store)(const slice *words, size_t
 
 /* Appends a space and the word, in quotes only if it needs them. */
 static void add_word(buf *line, const char *word) {
-    bool plain = *word != '\0';
-    for (const char *c = word; *c; c++) plain &= *c > ' ' && *c <= '~' && *c != '"' && *c != '\'';
     buf_add_char(line, ' ');
-    if (plain) {
-        buf_add_text(line, word);
-    } else {
-        words_quote(line, slice_of(word));
-    }
+    words_quote_if_needed(line, slice_of(word));
 }
 
 static bool store_bind(const slice *words, size_t count) {

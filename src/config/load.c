@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "config/default_user.h"
 #include "config/newer.h"
 #include "config/source.h"
 
@@ -45,7 +44,11 @@ bool directive_is_in_own_file(void) { return here.include_depth == 0 && here.ori
 void directive_add_heading(buf *report) {
     buf_printf(report, "\n*** FATAL CONFIG FILE ERROR ***\nReading the configuration file, at line %zu", here.number);
     if (here.include_depth > 0) buf_printf(report, " of %s", here.origin);
-    buf_printf(report, "\n>>> '%.*s'\n", (int)min_size(here.text.len, PATH_MAX), here.text.ptr);
+    slice name = {here.text.ptr, 0};
+    while (name.len < here.text.len && name.ptr[name.len] > ' ') name.len++;
+    slice shown = config_is_secret(name) ? name : here.text;
+    buf_printf(report, "\n>>> '%.*s%s'\n", (int)min_size(shown.len, PATH_MAX), shown.ptr,
+               shown.len < here.text.len ? " ..." : "");
 }
 
 static _Noreturn void stop(buf *report) {
@@ -328,7 +331,6 @@ void config_load(int argc, char **argv) {
         buf_printf(&report, "\n*** FATAL CONFIG FILE ERROR ***\n%s\n", message);
         stop(&report);
     }
-    if (!default_user_agrees(&report)) stop(&report);
     if (!settings.sentinel_mode) settle_save_points(argc > 1);
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);

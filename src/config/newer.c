@@ -1,7 +1,5 @@
 #include "config/newer.h"
 
-#include "config/default_user.h"
-
 /* A row keeps its value in an unnamed object, for CONFIG GET and REWRITE alone. */
 #define YES_NO(first) SETTING_FLAG(&(bool){false}, first)
 #define WHOLE(first, low, high) SETTING_NUMBER(integer, &(int64_t){0}, first, low, high)
@@ -14,7 +12,6 @@
 #define IDLE(more, why) .traits = AFTER_5_0 | NO_EFFECT | (more), .reason = (why)
 #define GUARD(more, why) .traits = AFTER_5_0 | DEFAULT_ONLY | (more), .reason = (why)
 
-static const char no_acl[] = "there are no ACL users";
 static const char no_cluster[] = "cluster mode is not supported";
 static const char no_migration[] = "slots move key by key";
 static const char no_affinity[] = "CPU affinity is left to the service manager";
@@ -31,11 +28,6 @@ static const char for_tests[] = "it serves Redis's own tests";
 static const char as_in_5_0[] = "this works as in Redis 5.0";
 
 setting newer_settings[] = {
-    {"user", .kind = &kind_default_user, .traits = AFTER_5_0 | HIDDEN | FIXED},
-    {"aclfile", WORD(""), GUARD(FIXED, no_acl)},
-    {"masteruser", WORD(""), GUARD(SECRET, no_acl), .alias = "primaryuser"},
-    {"acl-pubsub-default", ONE_OF("resetchannels", {"allchannels", 1}), IDLE(0, no_acl)},
-    {"acllog-max-len", COUNT("128"), IDLE(0, no_acl)},
 
     {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
     {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},

@@ -144,13 +144,17 @@ static bool overwrite(const char *path, slice text) {
     return fd >= 0 && fill_and_close(fd, text);
 }
 
+bool config_replace_file(const char *path, slice text) {
+    return replace_atomically(path, text) || overwrite(path, text);
+}
+
 bool config_save(void) {
     const char *path = config_file_path();
     buf old_text = {0}, new_text = {0};
     bool done = source_read_file(path, &old_text) || errno == ENOENT;
     if (done) {
         config_render(buf_slice(&old_text), &new_text);
-        done = replace_atomically(path, buf_slice(&new_text)) || overwrite(path, buf_slice(&new_text));
+        done = config_replace_file(path, buf_slice(&new_text));
     }
     int cause = errno;
     buf_free(&old_text);

@@ -83,7 +83,7 @@ typedef struct {
     bool appendonly, aof_load_truncated, aof_use_rdb_preamble, aof_rewrite_incremental_fsync, no_appendfsync_on_rewrite;
 
     /* Replication. */
-    char *master_host, *masterauth, *replica_announce_ip;
+    char *master_host, *masterauth, *masteruser, *replica_announce_ip;
     int64_t master_port, replica_announce_port, replica_priority, min_replicas_to_write, min_replicas_max_lag;
     int64_t repl_backlog_size, repl_backlog_ttl, repl_diskless_sync_delay, repl_ping_replica_period, repl_timeout;
     bool repl_diskless_sync, repl_disable_tcp_nodelay;

@@ -43,7 +43,7 @@ static const choice facilities[] = {{"user", LOG_USER},     {"local0", LOG_LOCAL
 setting builtin_settings[] = {
     {"dbfilename", SETTING_TEXT(file_name, &settings.dbfilename, "dump.rdb"), .traits = PROTECTED},
     {"requirepass", SETTING_TEXT(text, &settings.requirepass, ""), .max = 512,
-     .refusal = "Password is longer than 512 bytes", .traits = SECRET},
+     .refusal = "Password is longer than 512 bytes", .traits = SECRET, .stage = APPLY_LAST},
     {"masterauth", SETTING_TEXT(text, &settings.masterauth, ""), .alias = "primaryauth", .traits = SECRET},
     {"cluster-announce-ip", SETTING_TEXT(text, &(char *){NULL}, ""), .traits = NO_EFFECT},
     {"unixsocket", SETTING_TEXT(text, &settings.unixsocket, ""), .traits = FIXED},
@@ -205,6 +205,7 @@ setting builtin_settings[] = {
     {"syslog-ident", SETTING_TEXT(text, &settings.syslog_ident, "redis"), .traits = SHOWN_LATER | FIXED},
 
     /* From later versions of Redis. */
+    {"masteruser", SETTING_TEXT(text, &settings.masteruser, ""), .alias = "primaryuser", .traits = SECRET | AFTER_5_0},
     {"appenddirname", SETTING_TEXT(file_name, &settings.appenddirname, "appendonlydir"), .traits = FIXED | AFTER_5_0},
     {"bind-source-addr", SETTING_TEXT(text, &settings.bind_source_addr, ""), .traits = AFTER_5_0},
     {"set-proc-title", SETTING_FLAG(&settings.set_proc_title, "yes"), .traits = FIXED | AFTER_5_0},

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "exec/access_log.h"
 #include "exec/housekeeping.h"
 #include "exec/multi.h"
 #include "exec/pause.h"
@@ -49,6 +50,33 @@ static verdict check_form(const client *c, const request *r, origin from) {
         return refusef(REFUSED_ORIGIN, "ERR no server logs it");
     }
     return ADMITTED;
+}
+
+static COLD verdict refuse_permission(const client *c, const request *r, origin from, denial d) {
+    access_log_add(c, d.reason, access_denied_object(d, r->command, r->argv), slice_of(c->user->name));
+    if (from == FROM_QUEUE) {
+        static const char *const reasons[] = {[DENIED_COMMAND] = "execute the command or subcommand",
+                                              [DENIED_KEY] = "touch the specified keys",
+                                              [DENIED_CHANNEL] = "access one of the channels used as arguments"};
+        return refusef(REFUSED_PERMISSION,
+                       "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC "
+                       "call. This command is no longer allowed for the following reason: no permission to %s",
+                       reasons[d.reason]);
+    }
+    const char *start = from == FROM_SCRIPT ? "ERR ACL failure in script:" : "NOPERM";
+    if (d.reason == DENIED_COMMAND) {
+        return refusef(REFUSED_PERMISSION, "%s User %s has no permissions to run the '%s' command", start,
+                       c->user->name, r->command->full_name);
+    }
+    return refusef(REFUSED_PERMISSION, "%s No permissions to access a %s", start,
+                   d.reason == DENIED_KEY ? "key" : "channel");
+}
+
+/* As in Redis, a queued command is judged in its turn, and the rest of its transaction runs. */
+static verdict check_permission(const client *c, const request *r, origin from) {
+    if (c->user->unrestricted || (from == FROM_QUEUE && !(c->flags & CLIENT_UNDER_WAY))) return ADMITTED;
+    denial d = access_check(c->user, r->command, r->argv, r->argc);
+    return likely(!d.reason) ? ADMITTED : refuse_permission(c, r, from, d);
 }
 
 /* Only a connection's own request evicts: a transaction or a script sees one state of memory throughout. A woken
@@ -122,10 +150,10 @@ verdict admit_slowly(client *c, const request *r, origin from) {
     if (from == FROM_SOCKET && client_must_authenticate(c) && !(flags & CMD_NO_AUTH)) {
         return refuse("NOAUTH Authentication required.");
     }
-    if (unlikely(flags & CMD_RESTRICTED) && from == FROM_SOCKET && check_audience(c, r->command->top))
-        return REFUSED_NOW;
+    v = check_permission(c, r, from);
+    if (!v && unlikely(flags & CMD_RESTRICTED) && from == FROM_SOCKET) v = check_audience(c, r->command->top);
     /* As in 5.0, a connection hears of memory first, and a script of the write. */
-    if (from == FROM_SOCKET) v = check_memory(c, flags, from);
+    if (!v && from == FROM_SOCKET) v = check_memory(c, flags, from);
     if (!v && gates_closed) v = check_writing(c, flags, from);
     if (!v && from == FROM_SCRIPT) v = check_memory(c, flags, from);
     if (v || from != FROM_SOCKET) return v;

@@ -25,6 +25,7 @@ typedef enum {
     REFUSED_UNKNOWN,
     REFUSED_ARITY,
     REFUSED_ORIGIN, /* the command has no place in a script or a log */
+    REFUSED_PERMISSION,
     REFUSED_READ_ONLY,
     REFUSED_NOW /* by another of the server's conditions */
 } verdict;

@@ -23,8 +23,11 @@ static void fail_subcommand(call *c, const char *ending) {
     buf name = {0};
     add_in_capitals(&name, c->command->top->spec.name);
     slice given = c->argc > 1 ? c->argv[1] : SLICE("");
-    call_failf(c, "ERR Unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP%s", SLICE_ARGS(given),
-               buf_text(&name), ending);
+    const command *cmd = c->command;
+    const char *fault = "Unknown subcommand or wrong number of arguments for";
+    if (cmd->after_5_0)
+        fault = cmd == cmd->top ? "unknown subcommand" : "unknown subcommand or wrong number of arguments for";
+    call_failf(c, "ERR %s '%.*s'. Try %s HELP%s", fault, SLICE_ARGS(given), buf_text(&name), ending);
     buf_free(&name);
 }
 

@@ -24,7 +24,8 @@ void gate_set_aof_error(int error);
 
 /* A quick test: if true, no condition of the server or the client stands in a command's way. */
 static inline bool gates_are_all_open(const client *c) {
-    return !gates_closed && !settings.maxmemory && !c->subscriptions && !client_must_authenticate(c);
+    return !gates_closed && !settings.maxmemory && !c->subscriptions && c->user->unrestricted &&
+           !client_must_authenticate(c);
 }
 
 /* How keys expire for ordinary clients, given this server's role. */

@@ -31,7 +31,7 @@ static void turn_away_as_full(listener *l, wire *w) {
 }
 
 static bool protected_mode_refuses(const wire *w) {
-    if (!settings.protected_mode || settings.bind_count || settings.requirepass[0]) return false;
+    if (!settings.protected_mode || settings.bind_count || !acl_default_is_open()) return false;
     socket_address peer = wire_peer(w);
     return !socket_address_is_local(&peer);
 }

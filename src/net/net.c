@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "exec/access_log.h"
 #include "exec/exec.h"
 #include "exec/pause.h"
 #include "net/connection.h"
@@ -64,9 +65,13 @@ static client_link_state describe(const client *c) {
 static COLD void log_in_by_certificate(connection *conn) {
     conn->handshaking = false;
     buf name = {0};
-    if (tls_settings.names_user && tls_peer_name(&conn->wire, &name) &&
-        slice_equal(buf_slice(&name), SLICE("default"))) {
-        conn->client.flags |= CLIENT_AUTHENTICATED;
+    if (tls_settings.names_user && tls_peer_name(&conn->wire, &name)) {
+        acl_user *user = users_find(&acl_users, buf_slice(&name));
+        if (user && user->enabled) {
+            client_log_in(&conn->client, user);
+        } else {
+            access_log_add(&conn->client, DENIED_CERTIFICATE, SLICE(""), buf_slice(&name));
+        }
     }
     buf_free(&name);
 }

@@ -111,7 +111,8 @@ static void ask_next(void) {
     if (done < LINK_PING) {
         ask(LINK_PING, WORDS(SLICE("PING")));
     } else if (done < LINK_AUTH && settings.masterauth[0]) {
-        ask(LINK_AUTH, WORDS(SLICE("AUTH"), slice_of(settings.masterauth)));
+        slice user = slice_of(settings.masteruser), password = slice_of(settings.masterauth);
+        ask(LINK_AUTH, (slice[]){SLICE("AUTH"), user.len ? user : password, password}, user.len ? 3 : 2);
     } else if (done < LINK_PORT) {
         int64_t port = tls_settings.replication && tls_settings.port ? tls_settings.port : settings.port;
         if (settings.replica_announce_port) port = settings.replica_announce_port;

@@ -26,6 +26,7 @@ void lib_redis_begin(const call *c) {
     script_client.flags =
         CLIENT_SCRIPT | CLIENT_AUTHENTICATED | (c->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_5 | CLIENT_SPEAKS_7));
     script_client.db = c->db;
+    script_client.user = c->client->user;
     script_client.reply.limit = vm.budget == SIZE_MAX ? 0 : vm.budget;
     /* A script is in a log only because it was replicated whole, and must see here what it saw there. Whether it is
      * also refused what it was refused there follows the setting, as in 5.0: 4.0 counted fewer commands as random. */
@@ -73,6 +74,7 @@ static const char *request_problem(lua_State *lua, const request *r) {
     if (v == REFUSED_UNKNOWN) return "Unknown Redis command called from Lua script";
     if (v == REFUSED_ARITY) return "Wrong number of args calling Redis command From Lua script";
     if (v == REFUSED_ORIGIN) return "This Redis command is not allowed from scripts";
+    if (v == REFUSED_PERMISSION) return admit_error();
     if (r->command->spec.flags & CMD_WRITE && run.saw_random && !run.as_effects) {
         return "Write commands not allowed after non deterministic commands. Call redis.replicate_commands() at the "
                "start of your script in order to switch to single commands replication mode.";

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "broker/broker.h"
+#include "cmd/access/family.h"
 #include "cmd/admin/admin.h"
 #include "cmd/clients/family.h"
 #include "cmd/collections/family.h"
@@ -109,15 +110,15 @@ const feature *const data_server_features[] = {
     &due_work_feature,
     &persist_feature,
     &repl_feature,
+    &access_feature,
     &stats_feature,
     &loading_feature,
     NULL};
 /* clang-format on */
 
 static void borrow_commands(const command_spec *row) {
-    static const char *const shared[] = {"ping",       "auth",        "hello",       "quit", "post",
-                                         "host:",      "client",      "command",     "acl",  "subscribe",
-                                         "psubscribe", "unsubscribe", "punsubscribe"};
+    static const char *const shared[] = {"ping",    "hello",     "quit",       "post",        "host:",       "client",
+                                         "command", "subscribe", "psubscribe", "unsubscribe", "punsubscribe"};
     for (; row->name; row++) {
         for (size_t i = 0; i < countof(shared); i++) {
             if (strcmp(row->name, shared[i]) == 0) commands_register((const command_spec[]){*row, {0}});
@@ -142,6 +143,7 @@ const feature *const sentinel_features[] = {
     &net_feature,
     &announcement_feature,
     &sentinel_feature,
+    &access_feature,
     &stats_feature,
     NULL};
 /* clang-format on */

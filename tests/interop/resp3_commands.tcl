@@ -7,6 +7,23 @@
 #     COMMAND => GLOB    the reply in the notation of .cases files, where Redis 7.0 has none to compare with
 
 set resp3_scripts {
+    users {
+        ACL SETUSER u on nopass ~a (+get ~b)
+        ACL GETUSER u => %?"flags" ~?"on" "nopass" * "selectors" ?%?"commands" *
+        ACL GETUSER none
+        ACL USERS
+        ACL LIST
+        ACL WHOAMI
+        ACL DRYRUN u GET b
+        ACL CAT transaction
+        ACL GENPASS
+        error: AUTH none wrong
+        ACL LOG => ?%?"count" 1 * "age-seconds" ,*
+        ACL DELUSER u
+        error: ACL LOAD
+        error: ACL SAVE
+        ragged: ACL HELP
+    }
     strings {
         SET k v
         SET k v NX

@@ -59,7 +59,7 @@ static void client_list_command(call *c) {
     if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
     buf lines = {0};
     chain_each (link, client_list()) {
-        if (!(passes(&filter, client_in_list(link)))) continue;
+        if (!passes(&filter, client_in_list(link))) continue;
         client_line_add(&lines, client_in_list(link));
         buf_add_char(&lines, '\n');
     }

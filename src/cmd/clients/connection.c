@@ -1,18 +1,15 @@
 /* The commands that concern one connection. */
 #include "cmd/clients/connection.h"
 
-#include <sha2.h>
-
 #include "base/log.h"
 #include "base/mem.h"
+#include "cmd/access/auth.h"
 #include "cmd/clients/family.h"
 #include "cmd/keys/notes.h"
 #include "config/compat.h"
 #include "config/config.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
-
-#define ERR_WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
 
 static void ping_command(call *c) {
     if (c->argc > 2) {
@@ -60,43 +57,6 @@ static void http_command(call *c) {
     client_close(c->client);
 }
 
-static void digest_of(slice text, uint8_t digest[SHA256_DIGEST_LENGTH]) {
-    SHA2_CTX state;
-    SHA256Init(&state);
-    SHA256Update(&state, (const uint8_t *)text.ptr, text.len);
-    SHA256Final(digest, &state);
-}
-
-/* Digests are compared, to the last byte, so that the time taken tells nothing of where a guess went wrong. */
-static bool password_matches(slice guess) {
-    uint8_t given[SHA256_DIGEST_LENGTH], right[SHA256_DIGEST_LENGTH];
-    digest_of(guess, given);
-    digest_of(slice_of(settings.requirepass), right);
-    volatile uint8_t difference = 0;
-    for (size_t i = 0; i < sizeof given; i++) difference |= given[i] ^ right[i];
-    return difference == 0;
-}
-
-/* The only user is "default", whom any password admits while none is set. A failure locks the client out, as in 5.0. */
-static bool authenticate(call *c, slice user, slice password, const char *error) {
-    bool admitted = slice_equal(user, SLICE("default")) && (!settings.requirepass[0] || password_matches(password));
-    c->client->flags &= ~(uint32_t)CLIENT_AUTHENTICATED;
-    if (admitted && settings.requirepass[0]) c->client->flags |= CLIENT_AUTHENTICATED;
-    return admitted || call_fail(c, error);
-}
-
-static void auth_command(call *c) {
-    if (c->argc > 3) {
-        call_fail_arity(c);
-    } else if (c->argc == 3) {
-        if (authenticate(c, c->argv[1], c->argv[2], ERR_WRONG_PASSWORD)) reply_ok(c->reply);
-    } else if (!settings.requirepass[0]) {
-        call_fail(c, "ERR Client sent AUTH, but no password is set");
-    } else if (authenticate(c, SLICE("default"), c->argv[1], "ERR invalid password")) {
-        reply_ok(c->reply);
-    }
-}
-
 bool connection_label_is_valid(slice text) {
     for (size_t i = 0; i < text.len; i++) {
         if (text.ptr[i] < '!' || text.ptr[i] > '~') return false;
@@ -142,9 +102,7 @@ static void reply_text_pair(reply *r, const char *name, const char *value) {
 static void hello_command(call *c) {
     hello_options options;
     if (!parse_hello(c, &options)) return;
-    if (options.credentials && !authenticate(c, options.credentials[0], options.credentials[1], ERR_WRONG_PASSWORD)) {
-        return;
-    }
+    if (options.credentials && !auth_log_in(c, options.credentials[0], options.credentials[1])) return;
     if (client_must_authenticate(c->client)) {
         call_fail(c, "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH "
                      "<user> <pass> option can be used to authenticate the client and select the RESP protocol version "
@@ -174,10 +132,10 @@ const command_spec connection_commands[] = {
      "@fast @connection", NO_KEYS},
     {"echo", echo_command, 2, CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
     {"select", select_command, 2, CMD_LOADING | CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
-    {"auth", auth_command, -2, GREETING, "1.0.0", "@fast @connection", NO_KEYS, .hide_secrets = command_hide_all},
     {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, "6.0.0", "@fast @connection", NO_KEYS,
      .hide_secrets = command_hide_all},
-    {"quit", quit_command, -1, CMD_UNLISTED | CMD_NOSCRIPT | CMD_NO_QUEUE, "1.0.0", "@fast @connection", NO_KEYS},
+    {"quit", quit_command, -1, CMD_UNLISTED | CMD_NO_AUTH | CMD_NOSCRIPT | CMD_NO_QUEUE, "1.0.0", "@fast @connection",
+     NO_KEYS},
     {"post", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, "3.2.7", "@slow",
      NO_KEYS},
     {"host:", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, "3.2.7", "@slow",

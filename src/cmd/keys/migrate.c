@@ -9,8 +9,8 @@ enum { KEY_WORD = 3, FIRST_OPTION_AT = 6, DEFAULT_TIMEOUT_MS = 1000, SEND_BATCH 
 
 typedef struct {
     bool copy, replace;
-    const slice *password, *keys;
-    size_t key_count;
+    const slice *credentials, *keys;
+    size_t credential_count, key_count;
     int64_t db, timeout_ms;
 
     slice *present; /* those of the keys that exist */
@@ -19,9 +19,11 @@ typedef struct {
     buf problem; /* the first error, which is the reply */
 } migration;
 
+static size_t credentials_after(slice option) { return slice_is(option, "auth2") ? 2 : slice_is(option, "auth"); }
+
 void migrate_find_keys(const slice *argv, size_t argc, key_visitor *visitor) {
     size_t first = KEY_WORD, end = KEY_WORD + 1;
-    for (size_t at = FIRST_OPTION_AT; at < argc && !argv[KEY_WORD].len; at += slice_is(argv[at], "auth") ? 2 : 1) {
+    for (size_t at = FIRST_OPTION_AT; at < argc && !argv[KEY_WORD].len; at += 1 + credentials_after(argv[at])) {
         if (!slice_is(argv[at], "keys")) continue;
         first = at + 1;
         end = argc;
@@ -30,7 +32,10 @@ void migrate_find_keys(const slice *argv, size_t argc, key_visitor *visitor) {
     for (size_t at = first; at < end; at++) key_visit(visitor, at, KEY_TAKEN_FROM);
 }
 
-void migrate_hide_secrets(slice *argv, size_t argc) { command_hide_after(argv, argc, FIRST_OPTION_AT, "auth", 1); }
+void migrate_hide_secrets(slice *argv, size_t argc) {
+    command_hide_after(argv, argc, FIRST_OPTION_AT, "auth2", 2);
+    command_hide_after(argv, argc, FIRST_OPTION_AT, "auth", 1);
+}
 
 static bool parse_arguments(call *c, migration *m) {
     *m = (migration){.keys = &c->argv[KEY_WORD], .key_count = 1};
@@ -39,8 +44,10 @@ static bool parse_arguments(call *c, migration *m) {
             m->copy = true;
         } else if (arg_is(c, at, "replace")) {
             m->replace = true;
-        } else if (arg_is(c, at, "auth") && at + 1 < c->argc) {
-            m->password = &c->argv[++at];
+        } else if (credentials_after(c->argv[at]) && at + credentials_after(c->argv[at]) < c->argc) {
+            m->credentials = &c->argv[at + 1];
+            m->credential_count = credentials_after(c->argv[at]);
+            at += m->credential_count;
         } else if (!arg_is(c, at, "keys")) {
             return call_fail(c, ERR_SYNTAX);
         } else if (c->argv[KEY_WORD].len) {
@@ -85,8 +92,10 @@ static bool target_agrees(migration *m) {
 
 /* Each answer is awaited, so that no key can land in the wrong database. */
 static bool prepare_target(migration *m, buf *commands) {
-    if (m->password) {
-        resp_add_command(commands, WORDS(SLICE("AUTH"), *m->password));
+    if (m->credentials) {
+        resp_add_array(commands, 1 + m->credential_count);
+        resp_add_bulk(commands, SLICE("AUTH"));
+        for (size_t i = 0; i < m->credential_count; i++) resp_add_bulk(commands, m->credentials[i]);
         if (!send_commands(m, commands) || !target_agrees(m)) return false;
     }
     if (m->db >= 0 && m->db == m->link->selected_db) return true;

@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
 #include "cmd/keys/family.h"
+#include "exec/access.h"
 #include "types/hash.h"
 #include "types/list.h"
 #include "types/set.h"
@@ -49,6 +50,13 @@ static size_t option_operands(const slice *argv, size_t at) {
     return slice_is(argv[at], "by") || slice_is(argv[at], "get") || slice_is(argv[at], "store");
 }
 
+/* A pattern reaches keys that the request does not name. */
+static bool may_follow_pattern(call *c, const char *option) {
+    acl_user *user = c->client->user;
+    if (user->unrestricted || access_may_read_any_key(user, c->command, c->argv, c->argc)) return true;
+    return call_failf(c, "ERR %s option of SORT denied due to insufficient ACL permissions.", option);
+}
+
 static bool parse_options(call *c, sort_options *options) {
     *options = (sort_options){.limit = -1};
     for (size_t at = 2; at < c->argc; at += 1 + option_operands(c->argv, at)) {
@@ -64,8 +72,10 @@ static bool parse_options(call *c, sort_options *options) {
         } else if (arg_is(c, at, "by")) {
             options->by = &c->argv[at + 1];
             options->unsorted |= !memchr(options->by->ptr, '*', options->by->len);
+            if (memchr(options->by->ptr, '*', options->by->len) && !may_follow_pattern(c, "BY")) return false;
         } else if (arg_is(c, at, "get")) {
             options->get_count++;
+            if (!may_follow_pattern(c, "GET")) return false;
         } else {
             return call_fail(c, ERR_SYNTAX);
         }

@@ -255,9 +255,10 @@ static void bitfield_command(call *c) {
 }
 
 static void bitfield_keys(const slice *argv, size_t argc, key_visitor *visitor) {
-    bool writes = false;
-    for (size_t at = 2; at < argc; at++) writes |= slice_is(argv[at], "set") || slice_is(argv[at], "incrby");
-    key_visit(visitor, 1, writes ? KEY_EXCHANGED : KEY_READ);
+    size_t at = 2;
+    while (at < argc && (slice_is(argv[at], "get") || slice_is(argv[at], "overflow")))
+        at += slice_is(argv[at], "get") ? 3 : 2;
+    key_visit(visitor, 1, at == argc ? KEY_READ : KEY_EXCHANGED);
 }
 
 const command_spec bit_commands[] = {
