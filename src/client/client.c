@@ -59,14 +59,19 @@ bool client_belongs_to(const client *c, audience allowed) {
     return (c->flags & CLIENT_UNIX_SOCKET) || socket_address_is_local(&peer);
 }
 
-void client_format_address(const client *c, buf *out) {
+static void format_address(const client *c, socket_address address, buf *out) {
     if (c->flags & CLIENT_UNIX_SOCKET) {
         buf_printf(out, "%s:0", settings.unixsocket);
-        return;
+    } else {
+        buf_printf(out, strchr(address.ip, ':') ? "[%s]:%d" : "%s:%d", address.ip, address.port);
     }
-    socket_address peer = c->transport ? c->transport->describe(c).peer : (socket_address){.ip = "?"};
-    buf_printf(out, strchr(peer.ip, ':') ? "[%s]:%d" : "%s:%d", peer.ip, peer.port);
 }
+
+void client_format_address(const client *c, buf *out) {
+    format_address(c, c->transport ? c->transport->describe(c).peer : (socket_address){.ip = "?"}, out);
+}
+
+void client_format_local_address(const client *c, buf *out) { format_address(c, c->transport->local_address(c), out); }
 
 chain *client_list(void) { return &connections; }
 size_t client_count(void) { return open_count; }

@@ -31,8 +31,12 @@ enum {
     CLIENT_RUNNING = 1 << 17,     /* its command is running, so its reply is unfinished */
     CLIENT_UNDER_WAY = 1 << 18,   /* its transaction has begun to run, or its script to write */
     CLIENT_OUT_OF_ROOM = 1 << 19, /* its script began when memory was full */
+    CLIENT_NO_EVICT = 1 << 25,    /* maxmemory-clients spares it */
+    CLIENT_NO_TOUCH = 1 << 26,    /* its commands do not count as uses of their keys */
     CLIENT_SPEAKS_5 = 1 << 30,    /* replays what a stock Redis 5.0 wrote, for all that is known */
 
+    /* What a client has chosen for itself, and RESET clears. */
+    CLIENT_MODES = CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_REPLY_SKIP_NEXT | CLIENT_NO_EVICT | CLIENT_NO_TOUCH,
     /* Applies effects that were decided elsewhere: no gates, no expiry, no blocking, no stream policies. */
     CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF
 };
@@ -65,6 +69,8 @@ typedef struct {
     /* It has output to send, input to go on with, or must be closed. The work is done after the commit. */
     void (*attend)(client *c);
     client_link_state (*describe)(const client *c);
+    /* Our end of it. This takes a system call. */
+    socket_address (*local_address)(const client *c);
 } client_transport;
 
 struct client {
@@ -74,6 +80,7 @@ struct client {
     acl_user *user;
     const struct command *last_command; /* that arrived, even if it was refused; NULL if unknown */
     commit_mark mark;                   /* the latest write that its output may show; see client/mark.h */
+    uint64_t commands_run;
     uint64_t id;
     int64_t created_at, active_at;               /* Unix ms */
     uint64_t write_offset;                       /* the replication offset after its last command, for WAIT */
@@ -90,6 +97,9 @@ struct client {
     struct subscriptions *subscriptions;
     chain in_monitors;
     buf held_pushes; /* they follow the reply that is being written */
+
+    size_t interest_bytes; /* taken by its subscriptions, watches and prefixes */
+    uint64_t bytes_received, bytes_sent, reads;
 };
 
 /* With a transport, the client is listed among the connections. */
@@ -136,6 +146,7 @@ bool client_belongs_to(const client *c, audience allowed);
 client_class client_class_of(const client *c);
 /* "ip:port", "[ip]:port" or "path:0". */
 void client_format_address(const client *c, buf *out);
+void client_format_local_address(const client *c, buf *out);
 
 /* The connections, oldest first, through client.in_all. Those that are CLIENT_CLOSING stay listed until they are freed,
  * but are neither counted nor found by ID. */

@@ -13,6 +13,11 @@ void monitor_add(client *c) {
     chain_append(&monitors, &c->in_monitors);
 }
 
+void monitor_remove(client *c) {
+    c->flags &= ~(uint32_t)CLIENT_MONITOR;
+    chain_remove(&c->in_monitors);
+}
+
 static void add_source(buf *line, const client *c) {
     size_t start = line->len;
     if (c->flags & CLIENT_SCRIPT) {

@@ -27,7 +27,7 @@ typedef struct {
 
 /* A client has one only while it has a subscription. */
 typedef struct subscriptions {
-    roster of[2];
+    roster of[SUBSCRIPTION_KINDS];
 } subscriptions;
 
 static slice topic_name(const void *item) {
@@ -36,25 +36,39 @@ static slice topic_name(const void *item) {
 }
 static slice subscription_name(const void *item) { return topic_name(((const subscription *)item)->topic); }
 
-static roster topics[2] = {{.by_name.key_of = topic_name}, {.by_name.key_of = topic_name}};
-static size_t totals[2];
+static roster topics[SUBSCRIPTION_KINDS] = {
+    {.by_name.key_of = topic_name}, {.by_name.key_of = topic_name}, {.by_name.key_of = topic_name}};
+static size_t totals[SUBSCRIPTION_KINDS];
+
+static const struct {
+    const char *subscribed, *unsubscribed;
+} verbs[SUBSCRIPTION_KINDS] = {
+    {"subscribe", "unsubscribe"}, {"psubscribe", "punsubscribe"}, {"ssubscribe", "sunsubscribe"}};
 
 size_t pubsub_count_of(const client *c, subscription_kind kind) {
     return c->subscriptions ? table_count(&c->subscriptions->of[kind].by_name) : 0;
 }
 
-static size_t count_of_both(const client *c) { return pubsub_count_of(c, BY_CHANNEL) + pubsub_count_of(c, BY_PATTERN); }
-
-static void confirm(client *c, subscription_kind kind, const char *pattern_verb, const slice *name, size_t count) {
-    reply_push(&c->reply, 3);
-    reply_text(&c->reply, kind == BY_PATTERN ? pattern_verb : pattern_verb + 1);
-    if (name) {
-        reply_bulk(&c->reply, *name);
-    } else {
-        reply_null(&c->reply);
-    }
-    reply_int(&c->reply, (int64_t)count);
+/* What a confirmation counts: channels and patterns together, or shard channels. */
+static size_t count_shown(const client *c, subscription_kind kind) {
+    return kind == BY_SHARD ? pubsub_count_of(c, kind)
+                            : pubsub_count_of(c, BY_CHANNEL) + pubsub_count_of(c, BY_PATTERN);
 }
+
+static void confirm(reply *r, const char *verb, const slice *name, size_t count) {
+    reply_push(r, 3);
+    reply_text(r, verb);
+    if (name) {
+        reply_bulk(r, *name);
+    } else {
+        reply_null(r);
+    }
+    reply_int(r, (int64_t)count);
+}
+
+static size_t cost_of(const topic *t) { return sizeof(subscription) + sizeof *t + t->name_len; }
+
+static void listen_for_events(void) { journal_listen_for(SIGNAL_EVENT, totals[BY_CHANNEL] + totals[BY_PATTERN] > 0); }
 
 static topic *obtain_topic(subscription_kind kind, slice name) {
     topic *t = table_find(&topics[kind].by_name, name);
@@ -70,8 +84,8 @@ static topic *obtain_topic(subscription_kind kind, slice name) {
 void pubsub_subscribe(client *c, subscription_kind kind, slice name) {
     if (!c->subscriptions) {
         c->subscriptions = mem_alloc(sizeof *c->subscriptions);
-        c->subscriptions->of[BY_CHANNEL] = c->subscriptions->of[BY_PATTERN] =
-            (roster){TABLE_OF(subscription_name), {0}};
+        for (size_t i = 0; i < SUBSCRIPTION_KINDS; i++)
+            c->subscriptions->of[i] = (roster){TABLE_OF(subscription_name), {0}};
     }
     roster *own = &c->subscriptions->of[kind];
     if (!table_find(&own->by_name, name)) {
@@ -82,9 +96,10 @@ void pubsub_subscribe(client *c, subscription_kind kind, slice name) {
         chain_append(&s->topic->subscribers, &s->in_topic);
         s->topic->count++;
         totals[kind]++;
-        journal_listen_for(SIGNAL_EVENT, true);
+        c->interest_bytes += cost_of(s->topic);
+        listen_for_events();
     }
-    confirm(c, kind, "psubscribe", &name, count_of_both(c));
+    confirm(&c->reply, verbs[kind].subscribed, &name, count_shown(c, kind));
 }
 
 static void cancel(subscription *s, subscription_kind kind) {
@@ -94,22 +109,23 @@ static void cancel(subscription *s, subscription_kind kind) {
     chain_remove(&s->in_client);
     chain_remove(&s->in_topic);
     mem_free(s);
+    c->interest_bytes -= cost_of(t);
     if (--t->count == 0) {
         table_remove(&topics[kind].by_name, topic_name(t));
         chain_remove(&t->in_all);
         mem_free(t);
     }
-    if (count_of_both(c) == 0) {
+    if (count_shown(c, BY_CHANNEL) + count_shown(c, BY_SHARD) == 0) {
         mem_free(c->subscriptions);
         c->subscriptions = NULL;
     }
     totals[kind]--;
-    journal_listen_for(SIGNAL_EVENT, totals[BY_CHANNEL] + totals[BY_PATTERN] > 0);
+    listen_for_events();
 }
 
 void pubsub_unsubscribe(client *c, subscription_kind kind, slice name) {
     subscription *s = c->subscriptions ? table_find(&c->subscriptions->of[kind].by_name, name) : NULL;
-    confirm(c, kind, "punsubscribe", &name, count_of_both(c) - (s != NULL));
+    confirm(&c->reply, verbs[kind].unsubscribed, &name, count_shown(c, kind) - (s != NULL));
     if (s) cancel(s, kind);
 }
 
@@ -118,13 +134,34 @@ static subscription *oldest_of(const client *c, subscription_kind kind) {
 }
 
 void pubsub_unsubscribe_all(client *c, subscription_kind kind) {
-    if (pubsub_count_of(c, kind) == 0) confirm(c, kind, "punsubscribe", NULL, count_of_both(c));
+    if (pubsub_count_of(c, kind) == 0) confirm(&c->reply, verbs[kind].unsubscribed, NULL, count_shown(c, kind));
     while (pubsub_count_of(c, kind)) pubsub_unsubscribe(c, kind, subscription_name(oldest_of(c, kind)));
 }
 
 void pubsub_forget(client *c) {
-    while (pubsub_count_of(c, BY_CHANNEL)) cancel(oldest_of(c, BY_CHANNEL), BY_CHANNEL);
-    while (pubsub_count_of(c, BY_PATTERN)) cancel(oldest_of(c, BY_PATTERN), BY_PATTERN);
+    for (subscription_kind kind = 0; kind < SUBSCRIPTION_KINDS; kind++) {
+        while (pubsub_count_of(c, kind)) cancel(oldest_of(c, kind), kind);
+    }
+}
+
+/* The last cancellation frees the topic. */
+static void drop_shard_channel(topic *t) {
+    for (size_t left = t->count; left > 0; left--) {
+        subscription *s = container_of(chain_first(&t->subscribers), subscription, in_topic);
+        reply frame = {.resp3 = s->client->reply.resp3};
+        slice name = topic_name(t);
+        confirm(&frame, verbs[BY_SHARD].unsubscribed, &name, count_shown(s->client, BY_SHARD) - 1);
+        client_push(s->client, buf_slice(&frame.out), 0);
+        buf_free(&frame.out);
+        cancel(s, BY_SHARD);
+    }
+}
+
+void pubsub_drop_shard_channels(bool (*is_lost)(void *context, slice channel), void *context) {
+    chain_each (link, &topics[BY_SHARD].in_order) {
+        topic *t = container_of(link, topic, in_all);
+        if (is_lost(context, topic_name(t))) drop_shard_channel(t);
+    }
 }
 
 /* The frame is built once: the two protocols differ only in its first byte. */
@@ -153,6 +190,11 @@ size_t pubsub_publish(slice channel, slice message, commit_mark mark) {
     return receivers;
 }
 
+size_t pubsub_publish_to_shard(slice channel, slice message, commit_mark mark) {
+    const topic *t = table_find(&topics[BY_SHARD].by_name, channel);
+    return t ? deliver(t, mark, WORDS(SLICE("smessage"), channel, message)) : 0;
+}
+
 static void publish_event(const char *family, const database *db, slice suffix, slice message) {
     static buf channel;
     buf_add_text(&channel, family);
@@ -170,16 +212,16 @@ void pubsub_notify(const database *db, slice key, event_class class, const char 
     if (wanted & EVENT_KEYEVENT) publish_event("__keyevent@", db, slice_of(event), key);
 }
 
-size_t pubsub_channel_count(void) { return table_count(&topics[BY_CHANNEL].by_name); }
+size_t pubsub_topic_count(subscription_kind kind) { return table_count(&topics[kind].by_name); }
 size_t pubsub_pattern_count(void) { return totals[BY_PATTERN]; }
 
-size_t pubsub_subscriber_count(slice channel) {
-    const topic *t = table_find(&topics[BY_CHANNEL].by_name, channel);
+size_t pubsub_subscriber_count(subscription_kind kind, slice name) {
+    const topic *t = table_find(&topics[kind].by_name, name);
     return t ? t->count : 0;
 }
 
-void pubsub_each_channel(void (*visit)(void *context, slice channel), void *context) {
-    chain_each (link, &topics[BY_CHANNEL].in_order) visit(context, topic_name(container_of(link, topic, in_all)));
+void pubsub_each_topic(subscription_kind kind, void (*visit)(void *context, slice name), void *context) {
+    chain_each (link, &topics[kind].in_order) visit(context, topic_name(container_of(link, topic, in_all)));
 }
 
 bool pubsub_has_any(const client *c, bool (*test)(void *context, subscription_kind kind, slice name), void *context) {

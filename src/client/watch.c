@@ -23,6 +23,8 @@ static key_index watched;
 static watcher *watcher_at(chain *link) { return container_of(link, watcher, link); }
 
 /* Either list would tell, so the search ends with the shorter. */
+static size_t cost_of(const watched_key *key) { return sizeof(watcher) + sizeof *key + key->record.key.len; }
+
 static bool is_watching(const client *c, const watched_key *key) {
     chain *link = chain_first(&key->watchers);
     for (const watcher *own = c->watches; own && link; own = own->next, link = chain_next(&key->watchers, link)) {
@@ -40,6 +42,7 @@ void watch_key(client *c, slice key) {
     *w = (watcher){.next = c->watches, .client = c, .key = target, .existed = exists};
     chain_append(&target->watchers, &w->link);
     c->watches = w;
+    c->interest_bytes += cost_of(target);
     journal_listen_for(SIGNAL_WATCH, true);
 }
 
@@ -48,6 +51,7 @@ void watch_forget(client *c) {
         watcher *w = c->watches;
         c->watches = w->next;
         chain_remove(&w->link);
+        c->interest_bytes -= cost_of(w->key);
         if (chain_is_empty(&w->key->watchers)) key_index_drop(&watched, &w->key->record);
         mem_free(w);
     }
@@ -70,3 +74,11 @@ static void trip_if_ever_present(void *record) {
 }
 
 void watch_signal_db(database *db) { key_index_each(&watched, db, trip_if_ever_present); }
+
+size_t watch_count_of(const client *c) {
+    size_t count = 0;
+    for (const watcher *w = c->watches; w; w = w->next) count++;
+    return count;
+}
+
+size_t watch_key_count(void) { return watched.count; }

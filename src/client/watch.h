@@ -5,6 +5,9 @@
 
 void watch_key(client *c, slice key);
 void watch_forget(client *c);
+size_t watch_count_of(const client *c);
+/* Distinct keys, of all clients. */
+size_t watch_key_count(void);
 
 /* For the commit. An exchange of a whole database trips the keys that existed before or exist now. */
 void watch_signal_key(database *db, slice key);

@@ -5,6 +5,8 @@
 
 enum { FIRST_COUNT = 5, MAX_COUNT = 255, CLOCK_MASK = 0xffffff, MINUTE_MASK = 0xffff };
 
+bool usage_is_ignored;
+
 static uint32_t this_minute(void) { return (uint32_t)((uint64_t)clock_now() / 60000) & MINUTE_MASK; }
 
 static void store_count(object *o, unsigned count) { o->usage = (this_minute() << 8 | count) & CLOCK_MASK; }
@@ -24,6 +26,7 @@ unsigned usage_frequency(const object *o) {
 }
 
 void usage_count_access(object *o) {
+    if (usage_is_ignored) return;
     unsigned count = usage_frequency(o);
     double uses_per_step = (double)max_i64((int64_t)count - FIRST_COUNT, 0) * (double)settings.lfu_log_factor + 1;
     if (count < MAX_COUNT && random_fraction() * uses_per_step < 1) count++;

@@ -12,13 +12,17 @@ static inline bool usage_counts_frequency(void) {
 /* Seconds, modulo 2^24. */
 static inline uint32_t usage_clock(void) { return (uint32_t)((uint64_t)clock_now() / 1000) & 0xffffff; }
 
+/* Set while a client runs whose commands do not count as uses. */
+extern bool usage_is_ignored;
+
 void usage_start(object *o);
 void usage_count_access(object *o);
 
 static inline void usage_touch(object *o) {
     if (unlikely(usage_counts_frequency())) {
         usage_count_access(o);
-    } else if (o->usage != usage_clock()) { /* reading leaves the page shared with a child that saves */
+    } else if (o->usage != usage_clock() &&
+               !usage_is_ignored) { /* reading leaves the page shared with a child that saves */
         o->usage = usage_clock() & 0xffffff;
     }
 }

@@ -1,7 +1,12 @@
-/* A connection as CLIENT LIST and the ACL log describe it. */
+/* A connection as CLIENT INFO and CLIENT LIST describe it. */
 #pragma once
 
 #include "client/client.h"
 
-/* Without a line end. */
+/* With every field of Redis 8.8, and no line break. */
 void client_line_add(buf *line, const client *peer);
+/* The same with 5.0's fields alone, unless redis-compat asks for more. */
+void client_line_add_listed(buf *line, const client *peer);
+
+/* The bytes that a connection holds on to. */
+size_t client_memory(const client *c);

@@ -113,7 +113,8 @@ static void init_row(command *cmd, const command_spec *spec, command *top) {
                      .public_name = slice_of(spec->name),
                      .categories = parse_categories(spec->categories),
                      .after_5_0 = strverscmp(spec->since, "5.1") > 0,
-                     .leads_with_key = first->start == 1 && !first->counted && !first->after,
+                     .leads_with_key =
+                         first->start == 1 && !first->counted && !first->after && first->access != KEY_NOT_KEY,
                      .touches_data = reaches_data || (first->access && !(first->access & KEY_NOT_KEY))};
     if (!spec->handler) cmd->spec.handler = call_fail_subcommand;
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "client/latency.h"
 #include "client/monitor.h"
+#include "db/usage.h"
 #include "exec/blocking.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
@@ -45,13 +46,26 @@ ALWAYS_INLINE void account(const call *c, uint64_t began) {
     }
 }
 
-ALWAYS_INLINE void run_handler(call *c) {
+static NOINLINE void run_in_mode(call *c, const client *caller) {
+    bool was_ignored = usage_is_ignored;
+    usage_is_ignored = caller->flags & CLIENT_NO_TOUCH;
+    c->command->spec.handler(c);
+    usage_is_ignored = was_ignored;
+}
+
+/* `caller` is the connection for whose sake it runs. */
+ALWAYS_INLINE void run_handler(call *c, client *caller) {
     const command_spec *spec = &c->command->spec;
     if (unlikely(!chain_is_empty(&monitors)) && !(spec->flags & (CMD_SKIP_MONITOR | CMD_ADMIN)) && !c->woken) {
         observe_call(c);
     }
     journal.changed = journal.described = false;
-    spec->handler(c);
+    if (unlikely(caller->flags & CLIENT_NO_TOUCH)) {
+        run_in_mode(c, caller);
+    } else {
+        spec->handler(c);
+    }
+    caller->commands_run += !c->woken;
     /* A command that loads data, such as DEBUG RELOAD, changes it without being a write to repeat. */
     if (journal.open_targets && journal.changed && !journal.described && !(spec->flags & CMD_ADMIN)) {
         call_keep_request(c);
@@ -74,7 +88,7 @@ static void run_inner(call *inner) {
     bool changed = journal.changed, described = journal.described;
     uint64_t began = clock_ticks();
     size_t scratch = arena_used;
-    run_handler(inner);
+    run_handler(inner, inner->nested && outermost ? outermost->client : inner->client);
     arena_rewind(scratch);
     account(inner, began);
     if (journal.change_count) commit_changes();
@@ -91,7 +105,7 @@ void exec_nested(client *c, const request *r) {
 ALWAYS_INLINE void run_outermost(call *c) {
     uint64_t began = last_tick;
     outermost = c;
-    run_handler(c);
+    run_handler(c, c->client);
     arena_rewind(0);
     account(c, began);
     if (journal.effect_count) commit_effects();

@@ -214,6 +214,8 @@ static size_t receive(connection *conn, char *into, size_t room) {
     ssize_t got = wire_read(&conn->wire, into, room);
     if (likely(got > 0)) {
         net_stats.input_bytes += (size_t)got;
+        c->bytes_received += (size_t)got;
+        c->reads++;
         return (size_t)got;
     }
     if (got == WIRE_LATER) return 0;

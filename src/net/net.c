@@ -62,6 +62,8 @@ static client_link_state describe(const client *c) {
                                .writing = (wire_wants(&conn->wire) & LOOP_WRITE) != 0};
 }
 
+static socket_address local_address(const client *c) { return wire_local(&connection_of(c)->wire); }
+
 static COLD void log_in_by_certificate(connection *conn) {
     conn->handshaking = false;
     buf name = {0};
@@ -94,7 +96,7 @@ wire *net_wire_of(client *c) { return &connection_of(c)->wire; }
 void net_send_now(client *c) { output_send(connection_of(c)); }
 
 client *net_adopt(wire *w, uint32_t flags, slice unread) {
-    static const client_transport transport = {attend, describe};
+    static const client_transport transport = {attend, describe, local_address};
     connection *conn = mem_zalloc(sizeof *conn);
     client_init(&conn->client, &transport, flags);
     wire_move(&conn->wire, w, wire_ready);

@@ -25,6 +25,7 @@ static size_t transmit(connection *conn, slice bytes) {
     ssize_t sent = wire_write(&conn->wire, bytes);
     if (likely(sent > 0)) {
         net_stats.output_bytes += (size_t)sent;
+        conn->client.bytes_sent += (size_t)sent;
         /* A silent master must time out, whatever we send it. */
         if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
         return (size_t)sent;

@@ -154,7 +154,7 @@ void info_add_stats(buf *out) {
     add_number(out, "evicted_keys", db_stats.evicted);
     add_number(out, "keyspace_hits", db_stats.hits);
     add_number(out, "keyspace_misses", db_stats.misses);
-    add_number(out, "pubsub_channels", pubsub_channel_count());
+    add_number(out, "pubsub_channels", pubsub_topic_count(BY_CHANNEL));
     add_number(out, "pubsub_patterns", pubsub_pattern_count());
     add_number(out, "latest_fork_usec", (uint64_t)child_latest_fork_us);
     add_number(out, "migrate_cached_sockets", migrate_cached_sockets());

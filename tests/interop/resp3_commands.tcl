@@ -356,6 +356,13 @@ set resp3_scripts {
         ragged: PUBSUB HELP
         UNSUBSCRIBE news
         PUNSUBSCRIBE
+        SSUBSCRIBE shard
+        aside: SPUBLISH shard text
+        more:
+        PUBSUB SHARDCHANNELS
+        PUBSUB SHARDNUMSUB shard
+        SUNSUBSCRIBE
+        RESET
     }
     connections {
         HELLO
@@ -369,6 +376,9 @@ set resp3_scripts {
         CLIENT GETNAME
         CLIENT SETINFO LIB-NAME tests => +"OK"
         CLIENT LIST
+        CLIENT INFO
+        CLIENT NO-EVICT ON
+        CLIENT NO-TOUCH ON => +"OK"
         CLIENT KILL ID 999999
         CLIENT UNBLOCK 999999
         CLIENT PAUSE 0

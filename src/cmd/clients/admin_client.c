@@ -1,6 +1,7 @@
 /* CLIENT. */
 #include <inttypes.h>
 
+#include "base/checked.h"
 #include "cmd/clients/connection.h"
 #include "cmd/clients/family.h"
 #include "exec/blocking.h"
@@ -12,9 +13,10 @@ enum { TYPE_MASTER_LINK = CLIENT_CLASS_COUNT, ANY_TYPE };
 
 typedef struct {
     int type;
-    const slice *address;
+    const slice *address, *local_address;
     const client *spared;
-    int64_t id;
+    const acl_user *user;
+    int64_t id, born_by; /* Unix ms, or 0 for any age */
     bool has_id;
 } client_filter;
 
@@ -34,9 +36,9 @@ static bool arg_client_type(call *c, size_t at, int *type) {
     return call_failf(c, "ERR Unknown client type '%.*s'", SLICE_ARGS(c->argv[at]));
 }
 
-static bool has_address(const client *peer, slice wanted) {
+static bool has_address(const client *peer, void (*format)(const client *, buf *), slice wanted) {
     buf address = {0};
-    client_format_address(peer, &address);
+    format(peer, &address);
     bool same = slice_equal(buf_slice(&address), wanted);
     buf_free(&address);
     return same;
@@ -46,25 +48,58 @@ static bool passes(const client_filter *filter, const client *peer) {
     int type = peer->flags & CLIENT_MASTER ? TYPE_MASTER_LINK : (int)client_class_of(peer);
     return peer != filter->spared && !(peer->flags & CLIENT_CLOSING) &&
            (filter->type == ANY_TYPE || filter->type == type) &&
-           (!filter->has_id || peer->id == (uint64_t)filter->id) &&
-           (!filter->address || has_address(peer, *filter->address));
+           (!filter->has_id || peer->id == (uint64_t)filter->id) && (!filter->user || peer->user == filter->user) &&
+           (!filter->born_by || peer->created_at <= filter->born_by) &&
+           (!filter->address || has_address(peer, client_format_address, *filter->address)) &&
+           (!filter->local_address || has_address(peer, client_format_local_address, *filter->local_address));
+}
+
+static void add_listed(buf *lines, const client *peer) {
+    client_line_add_listed(lines, peer);
+    buf_add_char(lines, '\n');
+}
+
+static bool list_by_id(call *c, buf *lines) {
+    for (size_t at = 3; at < c->argc; at++) {
+        int64_t id;
+        if (!arg_int_or(c, at, &id, "ERR Invalid client ID")) return false;
+        const client *peer = client_by_id((uint64_t)id);
+        if (peer) add_listed(lines, peer);
+    }
+    return true;
+}
+
+static bool list_by_type(call *c, buf *lines) {
+    client_filter filter = {.type = ANY_TYPE};
+    if (c->argc != 2 && (c->argc != 4 || !arg_is(c, 2, "type"))) return call_fail(c, ERR_SYNTAX);
+    if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return false;
+    chain_each (link, client_list()) {
+        if (passes(&filter, client_in_list(link))) add_listed(lines, client_in_list(link));
+    }
+    return true;
 }
 
 static void client_list_command(call *c) {
-    client_filter filter = {.type = ANY_TYPE};
-    if (c->argc != 2 && (c->argc != 4 || !arg_is(c, 2, "type"))) {
-        call_fail(c, ERR_SYNTAX);
-        return;
-    }
-    if (c->argc == 4 && !arg_client_type(c, 3, &filter.type)) return;
     buf lines = {0};
-    chain_each (link, client_list()) {
-        if (!passes(&filter, client_in_list(link))) continue;
-        client_line_add(&lines, client_in_list(link));
-        buf_add_char(&lines, '\n');
-    }
-    reply_verbatim(c->reply, buf_slice(&lines));
+    if ((c->argc > 3 && arg_is(c, 2, "id") ? list_by_id : list_by_type)(c, &lines))
+        reply_verbatim(c->reply, buf_slice(&lines));
     buf_free(&lines);
+}
+
+static void client_info_command(call *c) {
+    buf line = {0};
+    client_line_add(&line, c->client);
+    buf_add_char(&line, '\n');
+    reply_verbatim(c->reply, buf_slice(&line));
+    buf_free(&line);
+}
+
+static bool arg_least_age(call *c, size_t at, client_filter *filter) {
+    int64_t seconds;
+    if (!arg_int_or(c, at, &seconds, "ERR maxage is not an integer or out of range")) return false;
+    if (seconds <= 0) return call_fail(c, "ERR maxage should be greater than 0");
+    filter->born_by = max_i64(c->now - saturating_mul(seconds, 1000), 1);
+    return true;
 }
 
 static bool arg_filter(call *c, size_t at, client_filter *filter) {
@@ -74,8 +109,15 @@ static bool arg_filter(call *c, size_t at, client_filter *filter) {
         filter->has_id = true;
         return arg_int(c, at + 1, &filter->id);
     }
+    if (arg_is(c, at, "user")) {
+        filter->user = users_find(&acl_users, c->argv[at + 1]);
+        return filter->user || call_failf(c, "ERR No such user '%.*s'", SLICE_ARGS(c->argv[at + 1]));
+    }
+    if (arg_is(c, at, "maxage")) return arg_least_age(c, at + 1, filter);
     if (arg_is(c, at, "addr")) {
         filter->address = &c->argv[at + 1];
+    } else if (arg_is(c, at, "laddr")) {
+        filter->local_address = &c->argv[at + 1];
     } else if (arg_is(c, at, "skipme") && (arg_is(c, at + 1, "yes") || arg_is(c, at + 1, "no"))) {
         filter->spared = arg_is(c, at + 1, "yes") ? c->client : NULL;
     } else {
@@ -165,6 +207,18 @@ static void client_reply_command(call *c) {
     if (c->nested || arg_is(c, 2, "on")) reply_ok(c->reply); /* EXEC has promised a reply for each command */
 }
 
+static void switch_mode(call *c, uint32_t mode) {
+    if (!arg_is(c, 2, "on") && !arg_is(c, 2, "off")) {
+        call_fail(c, ERR_SYNTAX);
+        return;
+    }
+    c->client->flags = arg_is(c, 2, "on") ? c->client->flags | mode : c->client->flags & ~mode;
+    reply_ok(c->reply);
+}
+
+static void client_no_evict_command(call *c) { switch_mode(c, CLIENT_NO_EVICT); }
+static void client_no_touch_command(call *c) { switch_mode(c, CLIENT_NO_TOUCH); }
+
 static pause_hold asked_for;
 
 static void client_pause_command(call *c) {
@@ -209,9 +263,16 @@ static const command_spec subcommands[] = {
     {"setinfo", client_setinfo_command, 4, CLIENT_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
      .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
     {"list", client_list_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
-     .help = "[TYPE normal|master|replica|pubsub] -- Describe the connections."},
+     .help = "[TYPE normal|master|replica|pubsub] | [ID <id> ...] -- Describe the connections."},
+    {"info", client_info_command, 2, CLIENT_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
+     .help = "-- Describe this connection."},
+    {"no-evict", client_no_evict_command, 3, CLIENT_FLAGS, "7.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+     .help = "ON|OFF -- Choose whether maxmemory-clients spares this connection."},
+    {"no-touch", client_no_touch_command, 3, CLIENT_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
+     .help = "ON|OFF -- Choose whether this connection leaves the idle times and counts of keys alone."},
     {"kill", client_kill_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
-     .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [SKIPME yes|no] -- Close connections."},
+     .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [LADDR ip:port] [USER name] [MAXAGE seconds] [SKIPME "
+             "yes|no] -- Close connections."},
     {"pause", client_pause_command, -3, CLIENT_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .most_words = 4, .help = "<milliseconds> [WRITE|ALL] -- Hold writes, or all but replicas, for that long."},
     {"unpause", client_unpause_command, 2, CLIENT_FLAGS, "6.2.0", "@admin @slow @dangerous @connection", NO_KEYS,

@@ -3,13 +3,17 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "client/monitor.h"
+#include "client/pubsub.h"
 #include "cmd/access/auth.h"
+#include "cmd/clients/channels.h"
 #include "cmd/clients/family.h"
 #include "cmd/keys/notes.h"
 #include "config/compat.h"
 #include "config/config.h"
 #include "db/keyspace.h"
 #include "exec/gates.h"
+#include "exec/multi.h"
 
 static void ping_command(call *c) {
     if (c->argc > 2) {
@@ -26,7 +30,7 @@ static void ping_command(call *c) {
 }
 
 static void echo_command(call *c) {
-    if (!call_is_replay(c) || !notes_replay(c)) reply_bulk(c->reply, c->argv[1]);
+    if (!call_is_replay(c) || !(channels_replay_note(c) || notes_replay(c))) reply_bulk(c->reply, c->argv[1]);
 }
 
 static void select_command(call *c) {
@@ -43,6 +47,28 @@ static void select_command(call *c) {
 static void quit_command(call *c) {
     reply_ok(c->reply);
     c->client->flags |= CLIENT_CLOSE_AFTER_REPLY;
+}
+
+/* Makes it as it was when it connected, but for what it has said of its library. */
+static void reset_client(client *c) {
+    multi_discard(c);
+    monitor_remove(c);
+    pubsub_forget(c);
+    buf_free(&c->held_pushes);
+    connection_set_label(&c->name, SLICE(""));
+    c->db = live_db(0);
+    c->reply.resp3 = false;
+    c->flags &= ~(uint32_t)CLIENT_MODES;
+    client_log_out(c);
+}
+
+static void reset_command(call *c) {
+    if (c->client->flags & (CLIENT_REPLICA | CLIENT_REPLAY)) {
+        call_fail(c, "ERR can only reset normal client connections");
+        return;
+    }
+    reset_client(c->client);
+    reply_status(c->reply, SLICE("RESET"));
 }
 
 /* A web page can make a browser send an HTTP request here, with commands in its body. */
@@ -134,6 +160,8 @@ const command_spec connection_commands[] = {
     {"select", select_command, 2, CMD_LOADING | CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
     {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, "6.0.0", "@fast @connection", NO_KEYS,
      .hide_secrets = command_hide_all},
+    {"reset", reset_command, 1, (GREETING & ~CMD_SKIP_MONITOR) | CMD_NO_QUEUE | CMD_WHILE_SUBSCRIBED, "6.2.0",
+     "@fast @connection", NO_KEYS},
     {"quit", quit_command, -1, CMD_UNLISTED | CMD_NO_AUTH | CMD_NOSCRIPT | CMD_NO_QUEUE, "1.0.0", "@fast @connection",
      NO_KEYS},
     {"post", http_command, -1, CMD_LOADING | CMD_STALE | CMD_NO_AUTH | CMD_NO_QUEUE | CMD_WHILE_BUSY, "3.2.7", "@slow",

@@ -28,6 +28,13 @@ static void exists_command(call *c) {
     reply_int(c->reply, found);
 }
 
+static void touch_command(call *c) {
+    bool was_ignored = usage_is_ignored;
+    usage_is_ignored = false;
+    exists_command(c);
+    usage_is_ignored = was_ignored;
+}
+
 static void type_command(call *c) {
     const object *o = db_inspect(c->db, c->argv[1]);
     reply_status(c->reply, slice_of(o ? object_type_name(o) : "none"));
@@ -149,7 +156,7 @@ const command_spec key_commands[] = {
      KEYS(KEY_RANGE(1, -1, 1, KEY_DELETED))},
     {"exists", exists_command, -2, CMD_READONLY | CMD_FAST, "1.0.0", "@keyspace @read @fast",
      KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
-    {"touch", exists_command, -2, CMD_READONLY | CMD_FAST, "3.2.1", "@keyspace @read @fast",
+    {"touch", touch_command, -2, CMD_READONLY | CMD_FAST, "3.2.1", "@keyspace @read @fast",
      KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED)), SHOWN_KEYS(1, 1, 1)},
     {"type", type_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@keyspace @read @fast", ONE_KEY(KEY_INSPECTED)},
     {"rename", rename_command, 3, CMD_WRITE, "1.0.0", "@keyspace @write @slow",
