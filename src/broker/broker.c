@@ -18,7 +18,7 @@ static void setup(void) {
 static int64_t follow_rules(void) {
     static uint32_t followed; /* the generation; 0 on a replica */
     rule_settings_share();
-    uint32_t generation = gate_is_closed(GATE_REPLICA) ? 0 : stream_rules.generation;
+    uint32_t generation = role_is_replica() ? 0 : stream_rules.generation;
     if (likely(generation == followed)) return NEVER;
     followed = generation;
     if (!generation) return NEVER;

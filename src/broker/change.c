@@ -21,7 +21,7 @@ void stream_visit_at_leisure(const stream_ref *ref, int64_t when) {
 
 void stream_plan_visit(const stream_ref *changed, stream_group *g) {
     /* A load plans for the time after it. A replica plans when it is promoted. */
-    if (gate_is_closed(GATE_REPLICA)) return;
+    if (role_is_replica()) return;
     stream_ref ref = *changed;
     ref.heeds_rules = true;
     const stream *s = ref.stream;

@@ -24,7 +24,7 @@ typedef struct {
 
 extern stream_counters stream_stats;
 
-static inline bool stream_rules_in_force(void) { return !(gates_closed & (GATE_REPLICA | GATE_LOADING)); }
+static inline bool stream_rules_in_force(void) { return !role_is_replica() && !gate_is_closed(GATE_LOADING); }
 
 /* For work that no command asks for. */
 stream_ref stream_ref_of(database *db, const object *o);

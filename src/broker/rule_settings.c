@@ -122,7 +122,7 @@ static void add_own_rules(buf *body) {
 }
 
 static void write_notes(note_writer *w) {
-    if (!gate_is_closed(GATE_REPLICA)) {
+    if (!role_is_replica()) {
         if (has_rules()) add_own_rules(&w->bytes);
     } else if (shared_serial()) {
         buf_add_slice(&w->bytes, shared_body());
@@ -137,7 +137,7 @@ static const char *apply_notes(keyspace *into, slice notes) {
     if (!into) return NULL;
     keep(into, body);
     /* At once, since a promotion may be the next command. */
-    if (into == &live_keyspace && gate_is_closed(GATE_REPLICA)) rule_settings_share();
+    if (into == &live_keyspace && role_is_replica()) rule_settings_share();
     return NULL;
 }
 
@@ -160,7 +160,7 @@ static void tell_replicas(bool was_promoted) {
 }
 
 void rule_settings_share(void) {
-    bool is_replica = gate_is_closed(GATE_REPLICA);
+    bool is_replica = role_is_replica();
     if (likely(settled.serial == shared_serial() && settled.generation == stream_rules.generation &&
                settled.was_replica == is_replica)) {
         return;

@@ -37,11 +37,23 @@ void client_free_members(client *c) {
     mem_free(c->library_version);
 }
 
+/* The limit is looked up, since the running command may itself have subscribed. */
+static void hold_push(client *c, slice frame) {
+    size_t limit = (size_t)settings.client_output_buffer_limit[client_class_of(c)].hard_bytes;
+    bool fits = !limit || !c->transport || client_unsent_bytes(c) + c->held_pushes.len + frame.len < limit;
+    if (!c->reply.overflowed && fits && buf_try_grow(&c->held_pushes, frame.len)) {
+        buf_add_slice(&c->held_pushes, frame);
+    } else {
+        c->reply.overflowed = true;
+        buf_free(&c->held_pushes);
+    }
+}
+
 void client_push(client *c, slice frame, commit_mark mark) {
     if (c->flags & (CLIENT_CLOSING | CLIENT_CLOSE_AFTER_REPLY | CLIENT_REPLICA | CLIENT_REPLAY)) return;
     if (mark > c->mark) c->mark = mark;
     if (c->flags & CLIENT_RUNNING) {
-        buf_add_slice(&c->held_pushes, frame);
+        hold_push(c, frame);
         return;
     }
     reply_frame(&c->reply, frame);

@@ -28,7 +28,6 @@ static const char for_tests[] = "it serves Redis's own tests";
 static const char as_in_5_0[] = "this works as in Redis 5.0";
 
 setting newer_settings[] = {
-
     {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
     {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},
     {"cluster-allow-replica-migration", YES_NO("yes"), IDLE(0, no_cluster)},
@@ -55,16 +54,7 @@ setting newer_settings[] = {
     {"latency-tracking", YES_NO("yes"), IDLE(0, no_percentiles)},
     {"latency-tracking-info-percentiles", WORD_LIST("50 99 99.9"), IDLE(0, no_percentiles)},
 
-    {"shutdown-timeout", WHOLE("10", 0, INT32_MAX), IDLE(0, "shutdown does not wait for replicas")},
-    {"shutdown-on-sigint", WORD_LIST("default"), GUARD(0, as_in_5_0)},
-    {"shutdown-on-sigterm", WORD_LIST("default"), GUARD(0, as_in_5_0)},
-
-    {"propagation-error-behavior", ONE_OF("ignore", {"panic", 1}, {"panic-on-replicas", 2}), GUARD(0, as_in_5_0)},
-    {"replica-announced", YES_NO("yes"), GUARD(0, as_in_5_0)},
-    {"replica-ignore-disk-write-errors", YES_NO("no"), IDLE(0, "a replica does not exit when its disk fails")},
     {"replica-full-sync-buffer-limit", BYTES("0"), IDLE(0, "the master holds the writes during a full sync")},
-    {"repl-diskless-load", ONE_OF("disabled", {"on-empty-db", 1}, {"swapdb", 2}, {"flushdb", 3}), IDLE(0, as_in_5_0)},
-    {"repl-diskless-sync-max-replicas", WHOLE("0", 0, INT32_MAX), IDLE(0, as_in_5_0)},
     {"rdb-del-sync-files", YES_NO("no"), GUARD(0, as_in_5_0)},
 
     {"aof-disable-auto-gc", YES_NO("no"), IDLE(BY_NAME_ONLY, for_tests)},

@@ -97,7 +97,7 @@ static verdict check_memory(const client *c, unsigned flags, origin from) {
 static verdict check_writing(const client *c, unsigned flags, origin from) {
     const char *cause = NULL;
     if (flags & CMD_WRITE) cause = gate_write_refusal();
-    if (cause && gate_is_closed(GATE_REPLICA)) return refusef(REFUSED_READ_ONLY, "%s", cause);
+    if (cause && role_is_replica()) return refusef(REFUSED_READ_ONLY, "%s", cause);
     if (!cause && (flags & CMD_NEEDS_DISK) && from == FROM_SOCKET) cause = gate_disk_refusal();
     return refuse(c->flags & CLIENT_UNDER_WAY ? NULL : cause);
 }
@@ -106,7 +106,7 @@ static verdict check_availability(const client *c, unsigned flags) {
     if (c->subscriptions && !c->reply.resp3 && !(flags & CMD_WHILE_SUBSCRIBED)) {
         return refuse("ERR only (P)SUBSCRIBE / (P)UNSUBSCRIBE / PING / QUIT allowed in this context");
     }
-    if (gate_is_closed(GATE_MASTER_DOWN) && gate_is_closed(GATE_REPLICA) && !settings.replica_serve_stale_data &&
+    if (gate_is_closed(GATE_MASTER_DOWN) && role_is_replica() && !settings.replica_serve_stale_data &&
         !(flags & CMD_STALE)) {
         return refuse("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
     }

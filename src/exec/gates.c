@@ -23,7 +23,7 @@ void gate_set_aof_error(int error) {
 }
 
 const char *gate_disk_refusal(void) {
-    if (gate_is_closed(GATE_REPLICA)) return NULL;
+    if (role_is_replica()) return NULL;
     if (gate_is_closed(GATE_SNAPSHOT_FAILED) && settings.stop_writes_on_bgsave_error && settings.save_count) {
         return ERR_SNAPSHOT_FAILED;
     }
@@ -31,7 +31,7 @@ const char *gate_disk_refusal(void) {
 }
 
 const char *gate_write_refusal(void) {
-    if (gate_is_closed(GATE_REPLICA)) {
+    if (role_is_replica()) {
         return settings.replica_read_only ? "READONLY You can't write against a read only replica." : NULL;
     }
     if (gate_disk_refusal()) return gate_disk_refusal();

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "exec/call.h"
+#include "exec/role.h"
 
 typedef enum {
     GATE_LOADING = 1 << 0,
     GATE_BUSY = 1 << 1,            /* a script has passed its time limit */
-    GATE_REPLICA = 1 << 2,         /* this server has a master */
+    GATE_REPLICA = 1 << 2,         /* writes may be refused. To learn the role, ask exec/role.h */
     GATE_MASTER_DOWN = 1 << 3,     /* and no working link to it */
     GATE_SNAPSHOT_FAILED = 1 << 4, /* the last save failed; the settings decide whether that stops writes */
     GATE_AOF_FAILED = 1 << 5,
@@ -29,7 +30,7 @@ static inline bool gates_are_all_open(const client *c) {
 }
 
 /* How keys expire for ordinary clients, given this server's role. */
-static inline expiry_mode gate_expiry_mode(void) { return gate_is_closed(GATE_REPLICA) ? EXPIRY_HIDE : EXPIRY_DELETE; }
+static inline expiry_mode gate_expiry_mode(void) { return role_is_replica() ? EXPIRY_HIDE : EXPIRY_DELETE; }
 
 /* The error that a write gets now, or NULL: read-only replica, failing disk, too few replicas. */
 const char *gate_write_refusal(void);

@@ -29,7 +29,7 @@ static size_t excess_left; /* by the last slice of eviction */
 static size_t excess_memory(void) {
     size_t limit = (size_t)settings.maxmemory;
     if (!limit || mem_used() <= limit) return 0;
-    if (gate_is_closed(GATE_REPLICA) && settings.replica_ignore_maxmemory) return 0;
+    if (role_is_replica() && settings.replica_ignore_maxmemory) return 0;
     size_t over = mem_used() - limit;
     return over - min_size(over, features_exempt_memory());
 }

@@ -14,6 +14,7 @@ typedef struct {
     request_progress progress;
     bool input_ended, reading_now;
     bool handshaking;
+    bool throttled; /* it has requests that wait until it has read more replies */
 
     /* Output that the socket would not take. New replies collect in the client's own buffer meanwhile. */
     buf unsent;
@@ -51,9 +52,9 @@ bool listeners_apply_tls_port(buf *problem);
 /* input.c */
 void input_read(connection *conn);
 void input_resume(connection *conn);
-/* Whether a client that has not authenticated is being made to take its replies before it gets more. */
+/* Whether a client must take some of its replies before it gets more. */
 bool input_is_throttled(const connection *conn);
-/* Whether such a client has so many requests waiting that no more should be read. */
+/* Whether a client that has not authenticated has so many requests waiting that no more should be read. */
 bool input_is_backed_up(const connection *conn);
 
 /* output.c */

@@ -13,6 +13,7 @@ enum {
     BATCH_MAX = 32,
     VALUES_AHEAD = 10, /* loads overlap with the requests before them; all at once, they would only queue */
     KEPT_ARGS = 16 * 1024,
+    UNREAD_OUTPUT_MAX = 16 << 20,
     GUEST_OUTPUT_MAX = 16 * 1024,
     GUEST_INPUT_MAX = 2 * REQUEST_MAX_LINE,
     LEAST_TOTAL_INPUT = 1 << 30
@@ -49,14 +50,29 @@ static void return_workspace(workspace *w) {
     w->in_use = false;
 }
 
+/* Requests wait unrun in place of their replies, for as long as they are the smaller. So a client that sends a whole
+ * pipeline before it reads is never stuck, and it takes no more than about twice what it has sent. An output limit that
+ * the operator has set is left to do its work. */
+static COLD bool has_too_much_unread(const connection *conn, size_t output) {
+    const output_limit *limit = &settings.client_output_buffer_limit[client_class_of(&conn->client)];
+    size_t input = connection_input_size(conn);
+    return output > (size_t)max_i64(limit->hard_bytes, limit->soft_bytes) && input < output &&
+           input < (size_t)settings.client_query_buffer_limit / 2;
+}
+
 bool input_is_throttled(const connection *conn) {
-    return unlikely(client_must_authenticate(&conn->client)) && connection_own_output(conn) > GUEST_OUTPUT_MAX;
+    size_t output = connection_own_output(conn);
+    if (likely(output <= GUEST_OUTPUT_MAX)) return false;
+    return client_must_authenticate(&conn->client) || (output > UNREAD_OUTPUT_MAX && has_too_much_unread(conn, output));
 }
 
 bool input_is_backed_up(const connection *conn) {
-    return unlikely(client_must_authenticate(&conn->client)) && connection_input_size(conn) > GUEST_INPUT_MAX &&
-           conn->progress.args_left == 0;
+    if (likely(!client_must_authenticate(&conn->client))) return false;
+    return conn->throttled || (connection_input_size(conn) > GUEST_INPUT_MAX && conn->progress.args_left == 0);
 }
+
+/* Notes that the client must be resumed when it has read enough. */
+ALWAYS_INLINE bool must_read_first(connection *conn) { return conn->throttled = input_is_throttled(conn); }
 
 ALWAYS_INLINE bool may_run(connection *conn) {
     const client *c = &conn->client;
@@ -155,7 +171,8 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
     size_t used = 0;
     bool may_go_on = true;
     conn->reading_now = true;
-    while (may_go_on && used < input.len && may_run(conn) && !input_is_throttled(conn)) {
+    conn->throttled = false;
+    while (may_go_on && used < input.len && may_run(conn) && !must_read_first(conn)) {
         size_t count = parse_batch(conn, w, slice_from(input, used));
         if (count == 0) break;
         for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, w, &w->batch[i]);
@@ -166,7 +183,8 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
             may_go_on = run_parsed(c, w, &w->batch[ran], input.ptr + used);
             if (unlikely(!may_go_on)) break;
             used += w->batch[ran].size;
-        } while (++ran < count && may_run(conn));
+        } while (++ran < count && may_run(conn) &&
+                 (likely(c->reply.out.len <= UNREAD_OUTPUT_MAX) || !must_read_first(conn)));
         db_hint_hash((slice){0}, 0);
     }
     conn->reading_now = false;
@@ -224,7 +242,6 @@ static size_t receive(connection *conn, char *into, size_t room) {
     /* One that has only finished sending still gets the replies that it is owed. */
     if (got == WIRE_ENDED && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
         conn->input_ended = true;
-        c->flags |= CLIENT_CLOSE_AFTER_REPLY;
         connection_flush_later(conn);
     } else {
         client_close(c);

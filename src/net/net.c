@@ -127,7 +127,7 @@ static void free_connection(connection *conn) {
 
 static void flush(connection *conn) {
     client *c = &conn->client;
-    bool was_throttled = input_is_throttled(conn);
+    if (unlikely(conn->input_ended) && !conn->throttled) c->flags |= CLIENT_CLOSE_AFTER_REPLY;
     bool all_sent = output_send(conn);
     bool holds_some = conn->seals.len > 0;
     if (unlikely(holds_some) && !chain_is_linked(&conn->in_holding)) {
@@ -137,10 +137,9 @@ static void flush(connection *conn) {
     if (all_sent && !holds_some) conn->over_soft_limit_since = 0;
     if (all_sent && !holds_some && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
     if (c->flags & CLIENT_CLOSING) return;
-    bool may_go_on = !conn->input_ended && !input_is_throttled(conn);
-    bool wants_input = may_go_on && !input_is_backed_up(conn);
+    bool wants_input = !conn->input_ended && !input_is_backed_up(conn);
     watch(conn, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
-    if (was_throttled && may_go_on) resume_soon(conn);
+    if (unlikely(conn->throttled) && !input_is_throttled(conn)) resume_soon(conn);
 }
 
 static bool postponed_may_go_on(void) {

@@ -199,8 +199,7 @@ bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summa
 
 bool snapshots_load_at_start(void) {
     rdb_summary summary;
-    if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = gate_is_closed(GATE_REPLICA)},
-                        &summary)) {
+    if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = role_is_replica()}, &summary)) {
         log_warning("Fatal error loading the DB: %s. Exiting.",
                     strerror(access(settings.dbfilename, R_OK) == 0 ? EINVAL : errno));
         return false;

@@ -38,6 +38,7 @@ typedef struct {
     int writer_major; /* 7 for a file from Redis 7.0.15; 0 if it does not say */
     rdb_position position;
     uint64_t size; /* in bytes; a file may go on after it */
+    uint64_t highest_db;
     uint64_t keys, expiring_keys, expired_keys;
     bool checksum_verified;
 } rdb_summary;

@@ -103,6 +103,7 @@ static void read_aux(loader *l) {
 
 static void read_select(loader *l) {
     uint64_t index = rdb_read_len(l->in);
+    if (index > l->summary->highest_db) l->summary->highest_db = index;
     if (!l->side) return;
     if (index < (uint64_t)l->side->count) {
         l->db = &l->side->dbs[index];

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "exec/commit.h"
+#include "repl/split.h"
 
 enum { MIN_BACKLOG_SIZE = 16 * 1024 };
 
@@ -14,11 +15,22 @@ static struct {
     char previous_id[REPL_ID_DIGITS + 1]; /* "" if there is none */
     uint64_t previous_end;
     shared_buffer bytes;
-    bool shared, records_effects;
+    bool shared, records_effects, in_transaction;
+    uint64_t chatter_start, chatter_end; /* the latest run of commands that change no data */
     void (*grown)(void);
 } history;
 
-static effect_sink sink = {.write = history_append, .selected_db = -1};
+static void append_effect(slice command) {
+    const slice multi = SLICE("*1\r\n$5\r\nMULTI\r\n");
+    if (unlikely(command.len >= SPLIT_LEAST_SIZE)) {
+        split_command(command, history.in_transaction, history_append);
+        return;
+    }
+    if (unlikely(command.len <= multi.len)) history.in_transaction = slice_equal(command, multi); /* or it is EXEC */
+    history_append(command);
+}
+
+static effect_sink sink = {.write = append_effect, .selected_db = -1};
 
 static void connect_sink(void) {
     sink.selected_db = -1;
@@ -29,6 +41,7 @@ static void restart(uint64_t offset, bool shared) {
     shared_buffer_restart(&history.bytes, offset);
     commit_replication_offset = offset;
     history.shared = shared;
+    history.chatter_start = history.chatter_end = offset;
     history_disown();
     connect_sink();
 }
@@ -94,6 +107,19 @@ void history_append(slice bytes) {
     if (unlikely(history.bytes.memory != memory)) history_trim();
     history.grown();
 }
+
+uint64_t history_data_end(void) {
+    return history_offset() == history.chatter_end ? history.chatter_start : history_offset();
+}
+
+static void append_chatter(slice command) {
+    history.chatter_start = history_data_end();
+    history.chatter_end = history_offset() + command.len;
+    history_append(command);
+}
+
+void history_ping(void) { append_chatter(SLICE("*1\r\n$4\r\nPING\r\n")); }
+void history_ask_for_acks(void) { append_chatter(SLICE("*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n")); }
 
 void history_skip(size_t size) {
     shared_buffer_restart(&history.bytes, history_offset() + size);

@@ -28,10 +28,15 @@ void history_rename(const char *id);
 /* Goes on under a new ID and forgets the old ones. */
 void history_disown(void);
 
-/* Chooses what feeds the stream: this server's own effects, or only the two calls below. */
+/* Chooses what feeds the stream: this server's own effects, or only the calls below. */
 void history_record_effects(bool on);
 bool history_records_effects(void);
 void history_append(slice bytes);
+/* These add what changes no data: a PING, and a request that every replica acknowledge at once. */
+void history_ping(void);
+void history_ask_for_acks(void);
+/* The offset before any of those at the end. A replica that has come so far has every write. */
+uint64_t history_data_end(void);
 /* Counts bytes that must not be passed on, which empties the backlog. No reader may be open. */
 void history_skip(size_t size);
 

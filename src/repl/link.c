@@ -7,7 +7,7 @@
 #include "exec/gates.h"
 #include "exec/pause.h"
 #include "net/net.h"
-#include "persist/replication.h"
+#include "repl/adopt.h"
 #include "repl/download.h"
 #include "repl/history.h"
 #include "repl/timing.h"
@@ -17,6 +17,7 @@
 #include "wire/tls.h"
 
 enum { READ_SIZE = 256 * 1024, MAX_ANSWER = 64 * 1024, FIRST_RETRY_MS = 100, LAST_RETRY_MS = 1000 };
+enum { LONGEST_BACK_OFF_MS = 5 * 60 * 1000 };
 
 /* In the order in which they are passed. A handshake state is named after the request whose answer is due. */
 typedef enum {
@@ -44,10 +45,16 @@ static struct {
     repl_position offered; /* by FULLRESYNC */
     bool knows_version;
     int64_t heard_at, spoke_at, retry_at, retry_ms; /* timing_now */
-    int64_t down_since;                             /* Unix seconds; 0 if it was never up */
+    int64_t back_off_ms; /* after the last snapshot that could not be used; 0 once the link has come up */
+    offer_state offer;
+    uint64_t attempts, attempts_in_all, input_bytes;
+    int64_t up_since, down_seconds;
+    int64_t down_since; /* Unix seconds; 0 if it was never up */
 } master = {.wire.watch.fd = -1};
 
 static void rest(void) {
+    if (master.offer == OFFER_UNSENT) master.offer = OFFER_REFUSED;
+    if (master.offer == OFFER_SENT) master.offer = OFFER_UNANSWERED;
     /* A master that has been out of reach may come back as another version, on the same data. */
     if (master.state <= LINK_PSYNC) master.knows_version = false;
     wire_close(&master.wire);
@@ -56,6 +63,13 @@ static void rest(void) {
     master.state = LINK_RESTING;
     master.retry_at = timing_now() + master.retry_ms;
     master.retry_ms = min_i64(max_i64(2 * master.retry_ms, FIRST_RETRY_MS), LAST_RETRY_MS);
+}
+
+/* Each snapshot costs the master a fork, and one that could not be stored or loaded will most likely fail again. */
+static void back_off(void) {
+    master.back_off_ms = min_i64(max_i64(2 * master.back_off_ms, LAST_RETRY_MS), LONGEST_BACK_OFF_MS);
+    master.retry_ms = master.back_off_ms;
+    log_notice("The next synchronization is tried in %" PRId64 " seconds", master.back_off_ms / 1000);
 }
 
 static void connection_lost(void) {
@@ -69,6 +83,9 @@ static void connection_lost(void) {
 static void come_up(void) {
     master.state = LINK_UP;
     master.knows_version = true;
+    master.back_off_ms = 0;
+    master.up_since = clock_now() / 1000;
+    if (master.down_since) master.down_seconds += master.up_since - master.down_since;
     gate_set(GATE_MASTER_DOWN, false);
     upstream_attach(&master.wire, buf_slice(&master.input), connection_lost);
     buf_free(&master.input);
@@ -92,16 +109,32 @@ static slice format_number(char digits[NUM_INT_SIZE], uint64_t number) {
     return (slice){digits, (size_t)(num_format_u64(digits, number) - digits)};
 }
 
+static bool offer_is_out(void) { return master.offer == OFFER_SENT || master.offer == OFFER_UNANSWERED; }
+
 static void ask_psync(void) {
     const repl_position *position = upstream_position();
     char digits[NUM_INT_SIZE];
-    if (position) {
-        log_notice("Trying a partial resynchronization (request %s:%" PRIu64 ").", position->id, position->offset + 1);
-        ask(LINK_PSYNC, WORDS(SLICE("PSYNC"), slice_of(position->id), format_number(digits, position->offset + 1)));
-    } else {
+    slice words[] = {SLICE("PSYNC"), SLICE("?"), SLICE("-1"), SLICE("FAILOVER")};
+    if (!position) {
         log_notice("Partial resynchronization not possible (no cached master)");
-        ask(LINK_PSYNC, WORDS(SLICE("PSYNC"), SLICE("?"), SLICE("-1")));
+    } else if (fitness_begin_repair()) {
+        log_notice("Asking for a full synchronization, since this replica lacks a write");
+    } else {
+        log_notice("Trying a partial resynchronization (request %s:%" PRIu64 ").", position->id, position->offset + 1);
+        words[1] = slice_of(position->id);
+        words[2] = format_number(digits, position->offset + 1);
     }
+    if (master.offer == OFFER_UNSENT) master.offer = OFFER_SENT;
+    ask(LINK_PSYNC, words, countof(words) - !offer_is_out());
+}
+
+size_t link_login(slice words[LINK_LOGIN_WORDS]) {
+    if (!settings.masterauth[0]) return 0;
+    size_t count = 0;
+    words[count++] = SLICE("AUTH");
+    if (settings.masteruser[0]) words[count++] = slice_of(settings.masteruser);
+    words[count++] = slice_of(settings.masterauth);
+    return count;
 }
 
 /* Sends the first request of the handshake that is needed after the one just answered. */
@@ -111,8 +144,8 @@ static void ask_next(void) {
     if (done < LINK_PING) {
         ask(LINK_PING, WORDS(SLICE("PING")));
     } else if (done < LINK_AUTH && settings.masterauth[0]) {
-        slice user = slice_of(settings.masteruser), password = slice_of(settings.masterauth);
-        ask(LINK_AUTH, (slice[]){SLICE("AUTH"), user.len ? user : password, password}, user.len ? 3 : 2);
+        slice words[LINK_LOGIN_WORDS];
+        ask(LINK_AUTH, words, link_login(words));
     } else if (done < LINK_PORT) {
         int64_t port = tls_settings.replication && tls_settings.port ? tls_settings.port : settings.port;
         if (settings.replica_announce_port) port = settings.replica_announce_port;
@@ -191,7 +224,14 @@ static bool take_continue(slice terms) {
     return true;
 }
 
+static void take_answer_to_offer(slice answer) {
+    bool took_it_earlier =
+        master.offer == OFFER_UNANSWERED && starts(answer, "-ERR PSYNC FAILOVER can't be sent to a master");
+    master.offer = starts(answer, "+") || took_it_earlier ? OFFER_TAKEN : OFFER_REFUSED;
+}
+
 static bool take_psync_answer(slice answer) {
+    if (offer_is_out()) take_answer_to_offer(answer);
     if (starts(answer, "+FULLRESYNC ")) return take_full_resync(slice_from(answer, strlen("+FULLRESYNC ")));
     if (starts(answer, "+CONTINUE")) return take_continue(slice_from(answer, strlen("+CONTINUE")));
     if (starts(answer, "-NOMASTERLINK") || starts(answer, "-LOADING")) {
@@ -202,10 +242,17 @@ static bool take_psync_answer(slice answer) {
     return false;
 }
 
+static bool take_snapshot_header(slice header) {
+    master.state = LINK_SNAPSHOT;
+    if (download_begin(&master.download, header)) return true;
+    back_off();
+    return false;
+}
+
 static bool take_answer(slice answer) {
     switch (master.state) {
     case LINK_PSYNC: return take_psync_answer(answer);
-    case LINK_SNAPSHOT_HEADER: master.state = LINK_SNAPSHOT; return download_begin(&master.download, answer);
+    case LINK_SNAPSHOT_HEADER: return take_snapshot_header(answer);
     case LINK_PING:
         if (!take_pong(answer)) return false;
         break;
@@ -266,6 +313,7 @@ static bool take_input(void) {
         master.state = LINK_LOADING;
         wire_want(&master.wire, 0);
     }
+    if (status == DOWNLOAD_FAILED) back_off();
     return status != DOWNLOAD_FAILED;
 }
 
@@ -289,6 +337,7 @@ static bool receive(void) {
     }
     master.input.len += (size_t)size;
     net_stats.input_bytes += (uint64_t)size;
+    master.input_bytes += (uint64_t)size;
     return take_input();
 }
 
@@ -299,12 +348,15 @@ static void wire_ready(wire *w, unsigned events) {
     if (!(master.state == LINK_CONNECTING ? finish_connecting() : receive())) rest();
 }
 
+wire_target link_target(const char *host, int port) {
+    return (wire_target){.host = host, .port = port, .source = wire_usual_source(), .tls = tls_settings.replication};
+}
+
 static void connect_to_master(void) {
     log_notice("Connecting to MASTER %s:%" PRId64, settings.master_host, settings.master_port);
-    wire_target target = {.host = settings.master_host,
-                          .port = (int)settings.master_port,
-                          .source = wire_usual_source(),
-                          .tls = tls_settings.replication};
+    master.attempts++;
+    master.attempts_in_all++;
+    wire_target target = link_target(settings.master_host, (int)settings.master_port);
     if (!wire_connect(&master.wire, &target, wire_ready) || !wire_want(&master.wire, LOOP_WRITE)) {
         log_warning("Unable to connect to MASTER: %s", wire_error(&master.wire));
         rest();
@@ -317,12 +369,15 @@ static void connect_to_master(void) {
 
 static void disconnect(void) {
     if (upstream_client()) client_close(upstream_client());
-    master.retry_ms = 0;
+    master.retry_ms = master.back_off_ms = 0;
     rest();
+    master.offer = OFFER_NONE;
+    master.attempts = 0;
 }
 
 void link_start(void) {
     disconnect();
+    fitness_forget_repairs();
     master.knows_version = false;
     gate_set(GATE_MASTER_DOWN, true);
 }
@@ -334,6 +389,10 @@ void link_stop(void) {
     gate_set(GATE_MASTER_DOWN, false);
 }
 
+void link_hurry(void) { master.retry_at = 0; }
+void link_offer_role(void) { master.offer = OFFER_UNSENT; }
+offer_state link_offer_state(void) { return master.offer; }
+
 static int64_t idle_seconds(const client *c) { return max_i64(clock_now() - c->active_at, 0) / 1000; }
 
 void link_tick(void) {
@@ -342,6 +401,8 @@ void link_tick(void) {
         if (pause_is_on()) upstream_client()->active_at = clock_now();
         if (idle_seconds(upstream_client()) > settings.repl_timeout) {
             log_warning("MASTER timeout: no data nor PING received...");
+            client_close(upstream_client());
+        } else if (fitness_repair_is_due()) {
             client_close(upstream_client());
         } else if (timing_repeat(&master.spoke_at, 1)) {
             upstream_acknowledge();
@@ -367,9 +428,15 @@ static void load_snapshot(void) {
     rdb_summary summary;
     master.download.open = false;
     master.spoke_at = timing_now();
-    if (!persist_adopt_snapshot(&master.download.draft, &summary)) {
-        log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data stays.");
-        master.retry_ms = LAST_RETRY_MS;
+    adoption outcome = adopt_snapshot(&master.download.draft, &summary, link_keep_alive);
+    if (outcome != ADOPTED) {
+        log_warning("Failed trying to load the MASTER synchronization DB from disk. The old data %s.",
+                    outcome == ADOPTION_KEPT_OLD_DATA ? "stays" : "is gone");
+        if (outcome == ADOPTION_LEFT_NOTHING) {
+            upstream_forget();
+            master.down_since = 0;
+        }
+        back_off();
         rest();
         return;
     }
@@ -392,20 +459,38 @@ const char *link_state_name(void) {
     return master.state == LINK_UP ? "connected" : "sync";
 }
 
-void link_info(buf *out) {
-    bool up = master.state == LINK_UP;
-    bool syncing = !up && master.state > LINK_PSYNC;
-    const repl_position *position = upstream_position();
-    buf_printf(out, "master_link_status:%s\r\n", up ? "up" : "down");
-    buf_printf(out, "master_last_io_seconds_ago:%" PRId64 "\r\n", up ? idle_seconds(upstream_client()) : -1);
-    buf_printf(out, "master_sync_in_progress:%d\r\n", syncing);
-    buf_printf(out, "slave_repl_offset:%" PRIu64 "\r\n", position ? position->offset : 1);
-    if (syncing) {
-        const download *d = &master.download;
-        int64_t left = master.state == LINK_SNAPSHOT_HEADER ? -1 : (int64_t)(d->size - d->draft.size);
-        buf_printf(out, "master_sync_left_bytes:%" PRId64 "\r\n", left);
-        buf_printf(out, "master_sync_last_io_seconds_ago:%" PRId64 "\r\n", (timing_now() - master.heard_at) / 1000);
-    }
-    /* If it was never up, this counts from 1970, which is what keeps Sentinel from promoting an empty replica. */
-    if (!up) buf_printf(out, "master_link_down_since_seconds:%" PRId64 "\r\n", clock_now() / 1000 - master.down_since);
+static void add_transfer_info(buf *out) {
+    const download *d = &master.download;
+    bool begun = master.state > LINK_SNAPSHOT_HEADER;
+    int64_t total = begun ? (int64_t)d->size : -1, read = begun ? (int64_t)d->draft.size : 0;
+    buf_printf(out, "master_sync_total_bytes:%" PRId64 "\r\nmaster_sync_read_bytes:%" PRId64 "\r\n", total, read);
+    buf_printf(out, "master_sync_left_bytes:%" PRId64 "\r\n", total - read);
+    buf_printf(out, "master_sync_perc:%.2f\r\n", total > 0 ? 100.0 * (double)read / (double)total : 0);
+    buf_printf(out, "master_sync_last_io_seconds_ago:%" PRId64 "\r\n", (timing_now() - master.heard_at) / 1000);
 }
+
+void link_info(buf *out) {
+    const client *c = upstream_client();
+    bool syncing = !c && master.state > LINK_PSYNC;
+    uint64_t offset = upstream_position() ? upstream_position()->offset : 1;
+    int64_t now = clock_now() / 1000;
+    buf_printf(out, "master_link_status:%s\r\n", c ? "up" : "down");
+    buf_printf(out, "master_last_io_seconds_ago:%" PRId64 "\r\n", c ? idle_seconds(c) : -1);
+    buf_printf(out, "master_sync_in_progress:%d\r\n", syncing);
+    buf_printf(out, "slave_read_repl_offset:%" PRIu64 "\r\n", offset + upstream_unapplied_bytes());
+    buf_printf(out, "slave_repl_offset:%" PRIu64 "\r\n", fitness_whole_offset(offset));
+    buf_printf(out, "master_current_sync_attempts:%" PRIu64 "\r\n", master.attempts);
+    buf_printf(out, "master_total_sync_attempts:%" PRIu64 "\r\n", master.attempts_in_all);
+    if (syncing) add_transfer_info(out);
+    /* If it was never up, this counts from 1970, which is what keeps Sentinel from promoting an empty replica. */
+    if (!c) buf_printf(out, "master_link_down_since_seconds:%" PRId64 "\r\n", now - master.down_since);
+    if (c) buf_printf(out, "master_link_up_since_seconds:%" PRId64 "\r\n", now - master.up_since);
+    buf_printf(out, "total_disconnect_time_sec:%" PRId64 "\r\n",
+               master.down_seconds + (c || !master.down_since ? 0 : now - master.down_since));
+}
+
+void link_stats_info(buf *out) {
+    buf_printf(out, "total_net_repl_input_bytes:%" PRIu64 "\r\n", master.input_bytes + upstream_input_bytes);
+}
+
+void link_reset_stats(void) { master.input_bytes = upstream_input_bytes = 0; }

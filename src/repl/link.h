@@ -2,10 +2,24 @@
 #pragma once
 
 #include "base/buf.h"
+#include "wire/dial.h"
 
 /* Connects to the master that the settings name, and keeps reconnecting. It ends any earlier connection. */
 void link_start(void);
 void link_stop(void);
+/* Ends the rest between two attempts. */
+void link_hurry(void);
+
+/* How this server reaches a master, and the command, if any, with which it logs in. */
+enum { LINK_LOGIN_WORDS = 3 };
+wire_target link_target(const char *host, int port);
+size_t link_login(slice words[LINK_LOGIN_WORDS]);
+
+/* For FAILOVER, right after link_start: the other side is a replica, and is told to become the master. An offer that
+ * was sent and not answered stays open, since it may have been taken. */
+typedef enum { OFFER_NONE, OFFER_UNSENT, OFFER_SENT, OFFER_UNANSWERED, OFFER_TAKEN, OFFER_REFUSED } offer_state;
+void link_offer_role(void);
+offer_state link_offer_state(void);
 
 void link_tick(void);
 /* Call it often during a load, so that the master does not take this replica for dead. */
@@ -15,5 +29,7 @@ void link_finish_turn(void);
 
 /* "connect", "connecting", "handshake", "sync" or "connected", for ROLE. */
 const char *link_state_name(void);
-/* The lines of INFO from master_link_status to master_link_down_since_seconds. */
+/* The lines of INFO from master_link_status on. */
 void link_info(buf *out);
+void link_stats_info(buf *out);
+void link_reset_stats(void);

@@ -10,6 +10,11 @@ extern const feature repl_feature;
 void repl_follow(slice host, int port);
 void repl_promote(void);
 
+/* False for a replica that lacks a write or cannot store them, and so must not be chosen as the next master. */
+bool repl_is_fit(void);
+/* Whether a replica has yet to confirm a write. If so, it is asked to. */
+bool repl_replicas_lag(void);
+
 /* DEBUG CHANGE-REPL-ID. */
 void repl_change_id(void);
 

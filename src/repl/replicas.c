@@ -9,7 +9,9 @@
 #include "os/child.h"
 #include "persist/replication.h"
 #include "repl/address.h"
+#include "repl/fitness.h"
 #include "repl/history.h"
+#include "repl/options.h"
 #include "repl/timing.h"
 #include "repl/transfer.h"
 
@@ -30,6 +32,7 @@ typedef struct {
     int port;
     bool takes_mark, takes_new_id; /* capa eof, capa psync2 */
     bool speaks_psync, diskless;
+    bool snapshot_only; /* rdb-only: a backup, which ends with its transfer */
 
     /* Its output, in this order. */
     buf preface;
@@ -47,7 +50,8 @@ static struct {
     size_t count;
     bool roused, some_await_fork;
     int64_t kept_alive_at;
-    uint64_t full_syncs, partial_syncs, refused_partial_syncs;
+    uint64_t full_syncs, partial_syncs, refused_partial_syncs, output_bytes;
+    uint64_t asked_at_offset;
 } replicas;
 
 static replica *replica_in(chain *link) { return container_of(link, replica, link); }
@@ -83,6 +87,7 @@ static slice peek_output(client *c) {
 
 static void output_sent(client *c, size_t size) {
     replica *r = c->attachment_state;
+    replicas.output_bytes += size;
     if (r->preface.len) {
         buf_drop_front(&r->preface, size);
     } else if (r->state == REPLICA_ONLINE) {
@@ -94,7 +99,11 @@ static void output_sent(client *c, size_t size) {
         leave_transfer(r);
         r->state = REPLICA_AWAITS_ACK;
         r->heard_at = r->sent_at;
-        if (!r->diskless) announce_online(r);
+        if (r->snapshot_only) {
+            c->flags |= CLIENT_CLOSE_AFTER_REPLY;
+        } else if (!r->diskless) {
+            announce_online(r);
+        }
     }
 }
 
@@ -194,6 +203,15 @@ bool replica_add_capability(call *c, size_t at) {
     return true;
 }
 
+bool replica_set_snapshot_only(call *c, size_t at) {
+    int64_t value;
+    if (!arg_int(c, at, &value)) return false;
+    if (value != 0 && value != 1) return call_fail(c, "ERR value is out of range, value must between 0 and 1");
+    replica *r = introduce(c);
+    if (r && r->state == REPLICA_INTRODUCED) r->snapshot_only = value;
+    return r != NULL;
+}
+
 bool replica_acknowledge(client *c, uint64_t offset) {
     if (c->attachment != &attachment) return false;
     replica *r = c->attachment_state;
@@ -208,6 +226,7 @@ bool replica_acknowledge(client *c, uint64_t offset) {
 }
 
 void replicas_drop_all(void) {
+    replicas.asked_at_offset = 0; /* the history may begin anew */
     chain_each (link, &replicas.all) client_close(replica_in(link)->client);
 }
 
@@ -248,6 +267,7 @@ static void begin_transfer(replica *r, transfer *t) {
     r->transfer = t;
     r->sent_at = timing_now();
     transfer_attach(t, &r->snapshot);
+    if (r->snapshot_only) shared_reader_close(&r->commands);
 }
 
 static void transfer_moved(void) {
@@ -292,19 +312,23 @@ void replicas_admit(call *c) {
     c->client->flags |= CLIENT_REPLICA;
     if (settings.repl_disable_tcp_nodelay) wire_set_nodelay(net_wire_of(c->client), false);
     r->state = REPLICA_AWAITS_FORK;
-    r->speaks_psync = c->argc == 3;
+    r->speaks_psync = c->argc >= 3;
     r->asked_at = r->heard_at = timing_now();
     chain_append(&replicas.all, &r->link);
     replicas.count++;
-    if (r->speaks_psync && try_partial_sync(r, c->argv[1], c->argv[2])) return;
+    if (r->speaks_psync && !r->snapshot_only && try_partial_sync(r, c->argv[1], c->argv[2])) return;
     replicas.full_syncs++;
     if (!join_running_save(r)) replicas.some_await_fork = true;
 }
 
 static void fork_for_waiting(bool diskless) {
-    log_notice("Starting BGSAVE for SYNC with target: %s", diskless ? "replicas sockets" : "disk");
-    transfer *t = diskless ? transfer_from_child(transfer_moved) : NULL;
-    bool started = diskless ? t != NULL : persist_start_snapshot(file_saved);
+    transfer *t = NULL;
+    bool started = false;
+    if (!fitness_has_gap()) {
+        log_notice("Starting BGSAVE for SYNC with target: %s", diskless ? "replicas sockets" : "disk");
+        if (diskless) t = transfer_from_child(transfer_moved);
+        started = diskless ? t != NULL : persist_start_snapshot(file_saved);
+    }
     chain_each (link, &replicas.all) {
         replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;
@@ -325,14 +349,17 @@ void replicas_finish_turn(void) {
     if (!replicas.some_await_fork || child_running() != CHILD_NONE) return;
     const replica *first = NULL;
     bool diskless = settings.repl_diskless_sync;
+    int64_t waiting = 0;
     chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         if (r->state != REPLICA_AWAITS_FORK) continue;
         if (!first) first = r;
         diskless &= r->takes_mark;
+        waiting++;
     }
     /* A diskless transfer cannot be joined later, so it gives others time to arrive. */
-    if (first && diskless && !timing_passed(first->asked_at, settings.repl_diskless_sync_delay)) return;
+    bool enough = repl_options.diskless_max_replicas && waiting >= repl_options.diskless_max_replicas;
+    if (first && diskless && !enough && !timing_passed(first->asked_at, settings.repl_diskless_sync_delay)) return;
     replicas.some_await_fork = false;
     if (first) fork_for_waiting(diskless);
 }
@@ -384,7 +411,7 @@ static int64_t count_good(void) {
 
 void replicas_check_quorum(void) {
     gate_set(GATE_TOO_FEW_REPLICAS,
-             wants_quorum() && !gate_is_closed(GATE_REPLICA) && count_good() < settings.min_replicas_to_write);
+             wants_quorum() && !role_is_replica() && count_good() < settings.min_replicas_to_write);
 }
 
 size_t replicas_count(void) { return replicas.count; }
@@ -420,6 +447,34 @@ static const char *state_name(const replica *r) {
     return r->state == REPLICA_IN_TRANSFER && !r->diskless ? "send_bulk" : "wait_bgsave";
 }
 
+static bool is_caught_up(const replica *r) {
+    if (r->state != REPLICA_ONLINE || r->preface.len || r->commands.offset < history_offset()) return false;
+    return !r->speaks_psync || (r->has_acknowledged && r->acknowledged >= history_data_end());
+}
+
+bool replicas_next(replica_status *status) {
+    chain *link = status->at ? status->at : &replicas.all;
+    while ((link = chain_next(&replicas.all, link)) && replica_in(link)->snapshot_only) continue;
+    if (!link) return false;
+    const replica *r = replica_in(link);
+    *status = (replica_status){.at = link,
+                               .address = r->address,
+                               .state = state_name(r),
+                               .port = r->port,
+                               .online = r->state >= REPLICA_AWAITS_ACK,
+                               .caught_up = is_caught_up(r),
+                               .acknowledged = r->acknowledged,
+                               .lag_seconds = lag_seconds(r)};
+    return true;
+}
+
+void replicas_ask_once(void) {
+    /* Below a 5.0 master the stream is the master's, and nothing may be added to it. */
+    if (!replicas.count || !history_records_effects() || replicas.asked_at_offset > history_data_end()) return;
+    history_ask_for_acks();
+    replicas.asked_at_offset = history_offset();
+}
+
 void replicas_info(buf *out) {
     buf_printf(out, "connected_slaves:%zu\r\n", replicas.count);
     if (wants_quorum()) buf_printf(out, "min_slaves_good_slaves:%" PRId64 "\r\n", count_good());
@@ -434,6 +489,9 @@ void replicas_info(buf *out) {
 void replicas_stats_info(buf *out) {
     buf_printf(out, "sync_full:%" PRIu64 "\r\nsync_partial_ok:%" PRIu64 "\r\nsync_partial_err:%" PRIu64 "\r\n",
                replicas.full_syncs, replicas.partial_syncs, replicas.refused_partial_syncs);
+    buf_printf(out, "total_net_repl_output_bytes:%" PRIu64 "\r\n", replicas.output_bytes);
 }
 
-void replicas_reset_stats(void) { replicas.full_syncs = replicas.partial_syncs = replicas.refused_partial_syncs = 0; }
+void replicas_reset_stats(void) {
+    replicas.full_syncs = replicas.partial_syncs = replicas.refused_partial_syncs = replicas.output_bytes = 0;
+}

@@ -7,6 +7,7 @@
 bool replica_set_port(call *c, size_t at);
 bool replica_set_address(call *c, size_t at);
 bool replica_add_capability(call *c, size_t at);
+bool replica_set_snapshot_only(call *c, size_t at);
 /* Returns whether `c` is a replica that has confirmed more than before. */
 bool replica_acknowledge(client *c, uint64_t offset);
 
@@ -22,6 +23,21 @@ void replicas_finish_turn(void);
 void replicas_tick(void);
 /* Writes what each socket takes without waiting. */
 void replicas_flush(void);
+
+typedef struct {
+    chain *at;
+    const char *address, *state;
+    int port;
+    bool online;
+    bool caught_up; /* it has every write, as far as it can tell us */
+    uint64_t acknowledged;
+    int64_t lag_seconds;
+} replica_status;
+
+/* Moves to the next replica that follows the stream; all zero stands before the first. */
+bool replicas_next(replica_status *status);
+/* Asks them to acknowledge, unless nothing has been written since the last time. */
+void replicas_ask_once(void);
 
 size_t replicas_count(void);
 /* How many have confirmed `offset`. */

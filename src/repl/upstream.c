@@ -1,7 +1,5 @@
 #include "repl/upstream.h"
 
-#include <inttypes.h>
-
 #include "base/log.h"
 #include "db/keyspace.h"
 #include "exec/command.h"
@@ -25,8 +23,10 @@ static struct {
     buf transaction;
     buf output;
     bool must_acknowledge;
-    uint64_t errors_seen, failures;
+    uint64_t errors_seen;
 } upstream;
+
+uint64_t upstream_input_bytes;
 
 static bool master_is_newer(void) { return upstream.master_version > 5; }
 static bool is_translating(void) { return history_records_effects(); }
@@ -40,11 +40,25 @@ void upstream_begin(void) {
 
 void upstream_end(void) {
     replicas_drop_all(); /* they learn the new ID as they come back */
-    history_rename(NULL);
+    if (fitness_has_gap()) {
+        log_warning("This server becomes a master without some writes of the last one. Its replicas need a full sync");
+        history_begin();
+    } else {
+        history_rename(NULL);
+    }
+    fitness_restore();
     history_record_effects(true);
 }
 
 const repl_position *upstream_position(void) { return upstream.has_position ? &upstream.position : NULL; }
+
+fitness upstream_fitness(void) { return fitness_at(upstream.position.offset); }
+
+void upstream_forget(void) {
+    upstream.has_position = false;
+    replicas_drop_all();
+    history_end();
+}
 
 static void share_masters_history(void) {
     replicas_drop_all();
@@ -55,6 +69,7 @@ static void share_masters_history(void) {
 void upstream_restart(const repl_position *position) {
     upstream.position = *position;
     upstream.has_position = true;
+    fitness_restore();
     share_masters_history();
 }
 
@@ -96,14 +111,6 @@ static bool could_be_queued(const request_args *words) {
     return cmd && command_arity_fits(cmd, words->count);
 }
 
-static void count_failure(const request_args *words, slice cause) {
-    upstream.failures++;
-    slice subject = words->count > 1 ? words->items[1] : SLICE("");
-    log_warning("== CRITICAL == This replica could not apply '%.*s %.*s' from its master, after offset %" PRIu64
-                ": %.*s",
-                SLICE_ARGS(words->items[0]), SLICE_ARGS(subject), upstream.position.offset, SLICE_ARGS(cause));
-}
-
 /* Pairs the requests with their replies, and reports those that are errors. */
 static void report_failures(slice requests, slice replies, bool from_exec) {
     request_args words = {0};
@@ -111,7 +118,7 @@ static void report_failures(slice requests, slice replies, bool from_exec) {
         take_request(&requests, &words);
         if (!words.count || (from_exec && !could_be_queued(&words))) continue;
         resp_item answer = resp_skip(&cursor);
-        if (answer.kind == RESP_ERROR) count_failure(&words, answer.text);
+        if (answer.kind == RESP_ERROR) fitness_note_failure(&words, answer.text, upstream.position.offset);
     }
     request_args_free(&words);
 }
@@ -132,13 +139,11 @@ static COLD void report_failure(const client *c, slice request, slice answer) {
     report_failures(queued, slice_from(answer, (size_t)(results.at - answer.ptr)), true);
 }
 
-uint64_t upstream_failure_count(void) { return upstream.failures; }
-void upstream_reset_stats(void) { upstream.failures = 0; }
-
 /* The connection */
 
 static void advance(slice bytes) {
     upstream.position.offset += bytes.len;
+    upstream_input_bytes += bytes.len;
     if (is_translating()) return;
     if (master_is_newer()) {
         history_skip(bytes.len);
@@ -155,7 +160,8 @@ static bool refuse_missing_database(slice request) {
     bool missing = words.count == 2 && slice_is(words.items[0], "select") &&
                    !(num_parse_i64(words.items[1], &index) && keyspace_has_db(index));
     if (missing) {
-        count_failure(&words, SLICE("its writes would land in the wrong database: raise the setting 'databases'"));
+        fitness_note_stop(&words, SLICE("its writes would land in the wrong database: raise the setting 'databases'"),
+                          upstream.position.offset);
         client_close(upstream.client);
     }
     request_args_free(&words);
@@ -182,9 +188,11 @@ static void request_handled(client *c, slice request, slice answer) {
     upstream.position.db = c->db->index;
 }
 
+static bool may_acknowledge(void) { return upstream_fitness() == FIT || upstream_fitness() == UNFIT_STOPPED; }
+
 static slice peek_output(client *c) {
     (void)c;
-    if (upstream.must_acknowledge && !upstream.output.len) {
+    if (upstream.must_acknowledge && !upstream.output.len && may_acknowledge()) {
         upstream.must_acknowledge = false;
         resp_add_array(&upstream.output, 3);
         resp_add_bulk(&upstream.output, SLICE("REPLCONF"));
@@ -223,6 +231,11 @@ void upstream_attach(wire *w, slice unread, void (*lost)(void)) {
 }
 
 client *upstream_client(void) { return upstream.client; }
+
+size_t upstream_unapplied_bytes(void) {
+    const client *c = upstream.client;
+    return c ? upstream.transaction.len + c->transport->describe(c).input_size : 0;
+}
 
 void upstream_acknowledge(void) {
     if (!upstream.client) return;

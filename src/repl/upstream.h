@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "repl/fitness.h"
 #include "repl/position.h"
 #include "wire/wire.h"
 
@@ -15,6 +16,9 @@ void upstream_end(void);
 
 /* NULL if the data continues no master's stream. */
 const repl_position *upstream_position(void);
+fitness upstream_fitness(void);
+/* For data that continues nothing any more. It drops this server's replicas. */
+void upstream_forget(void);
 /* For data that came whole from a snapshot. It drops this server's replicas. */
 void upstream_restart(const repl_position *position);
 /* The master goes on from our position, under `id` if that is not NULL. */
@@ -27,12 +31,12 @@ void upstream_set_master_version(int major);
 void upstream_attach(wire *w, slice unread, void (*lost)(void));
 /* The connection, or NULL. */
 client *upstream_client(void);
-/* Sends REPLCONF ACK once what has been applied is in the AOF. */
+/* What has arrived on it and is not yet part of the position. */
+size_t upstream_unapplied_bytes(void);
+/* Counts what has been applied. */
+extern uint64_t upstream_input_bytes;
+/* Sends REPLCONF ACK once what has been applied is in the AOF, unless the data or the AOF lacks something. */
 void upstream_acknowledge(void);
 
 /* Makes the history fit to be offered to one more replica. */
 void upstream_prepare_to_feed(void);
-
-/* Commands from the master that failed here. */
-uint64_t upstream_failure_count(void);
-void upstream_reset_stats(void);

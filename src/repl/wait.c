@@ -24,7 +24,7 @@ static void wait_ended(client *c, void *context, bool must_reply) {
 }
 
 void wait_command(call *c) {
-    if (gate_is_closed(GATE_REPLICA)) {
+    if (role_is_replica()) {
         call_fail(c, "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a "
                      "replica is configured to be writable (which is not the default) writes to replicas are just "
                      "local and are not propagated.");
@@ -52,8 +52,6 @@ void wait_review(void) {
 }
 
 void wait_finish_turn(void) {
-    if (must_ask && replicas_count() && !gate_is_closed(GATE_REPLICA)) {
-        history_append(SLICE("*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n"));
-    }
+    if (must_ask && replicas_count() && !role_is_replica()) history_ask_for_acks();
     must_ask = false;
 }

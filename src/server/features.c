@@ -44,8 +44,10 @@ static bool start_process(void) {
 
 static const feature process_feature = {
     COMMAND_TABLES(info_commands, shutdown_commands),
-    INFO_PARTS(INFO_PART("Server", info_add_server), INFO_PART("Clients", info_add_clients),
-               INFO_PART("Stats", info_add_stats), INFO_PART("CPU", info_add_cpu)),
+    .settings = shutdown_settings,
+    INFO_PARTS(INFO_PART("Server", info_add_server), INFO_PART("Server", shutdown_add_info),
+               INFO_PART("Clients", info_add_clients), INFO_PART("Stats", info_add_stats),
+               INFO_PART("CPU", info_add_cpu)),
     .setup = set_up_process,
     .start = start_process,
     .tick = watchdog_reset,

@@ -32,7 +32,7 @@ void main_loop_run(void) {
     for (;;) {
         clock_refresh_if_stale(clock_ticks());
         int64_t due = finish_turn();
-        shutdown_if_signalled();
+        if (shutdown_if_due()) continue;
         loop_wait(due > clock_now() ? (int)(due - clock_now()) : 0);
     }
 }

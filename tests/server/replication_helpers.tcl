@@ -152,3 +152,20 @@ oo::class create Relay {
         if {[catch {puts -nonewline $to $bytes}] || $over} {my cut}
     }
 }
+
+proc follow {master args} {start_server --hz 200 {*}$args --replicaof 127.0.0.1 [$master port]}
+
+# Sends commands, and returns the offset that the replica confirms after them.
+proc feed {link offset args} {
+    set bytes [join [lmap command [list {*}$args {REPLCONF GETACK *}] {encode_command {*}$command}] ""]
+    $link write $bytes
+    incr offset [string length $bytes]
+    while {[set confirmed [next_ack $link]] < $offset} {}
+    assert_equal $offset $confirmed
+    return $offset
+}
+
+# The snapshot, as if another version had written it. A checksum of zeros is not checked.
+proc written_by {version snapshot} {
+    return [string range [string map [list 5.0.14 $version] $snapshot] 0 end-8][string repeat \0 8]
+}

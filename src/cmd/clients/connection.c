@@ -146,7 +146,7 @@ static void hello_command(call *c) {
     reply_text(r, "id");
     reply_int(r, (int64_t)c->client->id);
     reply_text_pair(r, "mode", config_mode_name());
-    if (!settings.sentinel_mode) reply_text_pair(r, "role", gate_is_closed(GATE_REPLICA) ? "replica" : "master");
+    if (!settings.sentinel_mode) reply_text_pair(r, "role", role_is_replica() ? "replica" : "master");
     reply_text(r, "modules");
     reply_array(r, 0);
 }
