@@ -182,7 +182,10 @@ static void take_version(slice info) {
     const char *digits = found ? found + field.len : NULL;
     const char *dot = digits ? memchr(digits, '.', (size_t)(info.ptr + info.len - digits)) : NULL;
     int64_t major;
-    if (dot && num_parse_i64((slice){digits, (size_t)(dot - digits)}, &major) && major > 0 && major < INT_MAX) {
+    const slice ours = SLICE("\nfreshet_version:");
+    if (memmem(info.ptr, info.len, ours.ptr, ours.len)) {
+        upstream_set_master_version(5); /* whatever `redis-compat` makes it claim */
+    } else if (dot && num_parse_i64((slice){digits, (size_t)(dot - digits)}, &major) && major > 0 && major < INT_MAX) {
         upstream_set_master_version((int)major);
     } else {
         log_notice("(Non critical) Master does not tell its version: %.*s", SLICE_ARGS(info));
