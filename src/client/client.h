@@ -33,6 +33,7 @@ enum {
     CLIENT_OUT_OF_ROOM = 1 << 19, /* its script began when memory was full */
     CLIENT_NO_EVICT = 1 << 25,    /* maxmemory-clients spares it */
     CLIENT_NO_TOUCH = 1 << 26,    /* its commands do not count as uses of their keys */
+    CLIENT_HELD = 1 << 29,        /* its replies wait until whoever set this clears it and attends to the client */
     CLIENT_SPEAKS_5 = 1 << 30,    /* replays what a stock Redis 5.0 wrote, for all that is known */
 
     /* What a client has chosen for itself, and RESET clears. */

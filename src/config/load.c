@@ -92,7 +92,6 @@ static bool read_setting(setting *row, directive *line) {
         return directive_refuse(line, "%s", row->refusal);
     }
     if (setting_promises_too_much(row, &line->refusal)) return false;
-    if (row->traits & AFTER_5_0) newer_set_seen();
     row->in_file = true;
     row->in_included_file |= here.include_depth > 0;
     if (line->doubt.len > 0 && kind->get) {
@@ -301,18 +300,9 @@ static void read_main_file(const char *path, buf *report) {
     buf_free(&text);
 }
 
-/* 5.0 forgets its built-in save points once it has any argument. Later versions keep them, and their files rely on
- * that. */
-static void settle_save_points(bool has_arguments) {
-    setting *save = setting_find(SLICE("save"));
-    if (save->in_file || (has_arguments && !newer_was_seen())) return;
-    config_override("save", usual_save_points);
-    save->in_file = true;
-    if (!has_arguments) return;
-    buf_printf(&remarks,
-               "The configuration is for Redis 6 or later and has no save line: using save \"%s\", as they do",
-               usual_save_points);
-    buf_add_char(&remarks, '\0');
+static void settle_save_points(void) {
+    settings.save_is_implied = !setting_find(SLICE("save"))->in_file;
+    if (settings.save_is_implied) config_override("save", usual_save_points);
 }
 
 void config_load(int argc, char **argv) {
@@ -331,7 +321,7 @@ void config_load(int argc, char **argv) {
         buf_printf(&report, "\n*** FATAL CONFIG FILE ERROR ***\n%s\n", message);
         stop(&report);
     }
-    if (!settings.sentinel_mode) settle_save_points(argc > 1);
+    if (!settings.sentinel_mode) settle_save_points();
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);
 }

@@ -137,8 +137,3 @@ setting newer_settings[] = {
 };
 
 const size_t newer_setting_count = countof(newer_settings);
-
-static bool seen;
-
-bool newer_was_seen(void) { return seen; }
-void newer_set_seen(void) { seen = true; }

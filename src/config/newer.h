@@ -7,7 +7,3 @@
 
 extern setting newer_settings[];
 extern const size_t newer_setting_count;
-
-/* Whether the configuration so far was written for a later Redis, whose rules for `save` differ. */
-bool newer_was_seen(void);
-void newer_set_seen(void);

@@ -40,7 +40,8 @@ static void write_setting(const setting *row, buf *text) {
 /* Whether the file would give another value if it did not mention the setting. */
 static bool must_be_stated(const setting *row) {
     if (row->traits & HIDDEN && !row->initial) return false;
-    return !setting_is_default(row) || row->in_included_file || (row->kind == &kind_save && newer_was_seen());
+    if (row->kind == &kind_save) return !settings.save_is_implied;
+    return !setting_is_default(row) || row->in_included_file;
 }
 
 static size_t count_includes(slice text) {

@@ -76,6 +76,7 @@ typedef struct {
     /* Snapshots and the append-only file. */
     save_point *save;
     size_t save_count;
+    bool save_is_implied; /* nobody asked for these points, so a save that fails stops neither writes nor an exit */
     char *dbfilename, *appendfilename, *appenddirname;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int appendfsync;

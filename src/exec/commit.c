@@ -49,9 +49,9 @@ void commit_effects(void) {
     journal_clear_effects();
 }
 
-void commit_effects_to_aof(void) {
-    if (aof_sink) feed(aof_sink, TO_AOF);
-    for (size_t i = 0; i < journal.effect_count; i++) journal.effects[i].targets &= ~(unsigned)TO_AOF;
+void commit_effects_to_replicas(void) {
+    if (replica_sink) feed(replica_sink, TO_REPLICAS);
+    for (size_t i = 0; i < journal.effect_count; i++) journal.effects[i].targets &= ~(unsigned)TO_REPLICAS;
 }
 
 void commit_changes(void) {

@@ -23,9 +23,8 @@ void commit_as_transaction(void);
 
 /* Hands over the effects so far. */
 void commit_effects(void);
-/* The same for the AOF alone, so that replicas still get a transaction whole. Call it before a rewrite that starts
- * inside a command, or the effects would be both in the rewritten data and after it. */
-void commit_effects_to_aof(void);
+/* The same for replicas alone, before a change of role or a sync, so that the AOF still gets a transaction whole. */
+void commit_effects_to_replicas(void);
 /* Delivers the changes so far to WATCH, subscribers and the queue of ready keys. */
 void commit_changes(void);
 

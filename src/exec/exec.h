@@ -33,6 +33,10 @@ void client_destroy(client *c);
 
 /* The command that is running, outermost, or NULL. */
 const call *exec_current(void);
+/* Whether that is an EXEC, so that more of its writes may follow. */
+static inline bool exec_in_transaction(void) {
+    return exec_current() && (exec_current()->client->flags & CLIENT_IN_MULTI);
+}
 
 /* Serves the event loop once, without waiting, from inside something long: a load or a busy script. The caller has
  * closed GATE_LOADING or GATE_BUSY. No timer runs, no reader is woken and no client is freed meanwhile. */

@@ -22,11 +22,14 @@ void gate_set_aof_error(int error) {
     gate_set(GATE_AOF_FAILED, error != 0);
 }
 
+bool gate_snapshot_stops_writes(void) {
+    return gate_is_closed(GATE_SNAPSHOT_FAILED) && settings.stop_writes_on_bgsave_error && settings.save_count &&
+           !settings.save_is_implied;
+}
+
 const char *gate_disk_refusal(void) {
     if (role_is_replica()) return NULL;
-    if (gate_is_closed(GATE_SNAPSHOT_FAILED) && settings.stop_writes_on_bgsave_error && settings.save_count) {
-        return ERR_SNAPSHOT_FAILED;
-    }
+    if (gate_snapshot_stops_writes()) return ERR_SNAPSHOT_FAILED;
     return gate_is_closed(GATE_AOF_FAILED) ? aof_refusal : NULL;
 }
 

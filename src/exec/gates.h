@@ -36,3 +36,4 @@ static inline expiry_mode gate_expiry_mode(void) { return role_is_replica() ? EX
 const char *gate_write_refusal(void);
 /* The part of that which is the disk's. */
 const char *gate_disk_refusal(void);
+bool gate_snapshot_stops_writes(void);

@@ -11,7 +11,7 @@
 typedef struct transaction {
     buf requests;
     buf commands; /* a `command *` for each request */
-    size_t count;
+    size_t count, begun;
     unsigned flags; /* of all the commands together */
 } transaction;
 
@@ -93,10 +93,11 @@ static bool may_run(call *c) {
     return call_fail(c, "ERR Transaction contains write commands but instance is now a read-only slave. EXEC aborted.");
 }
 
-static void run_queue(client *c, const transaction *t) {
+static void run_queue(client *c, transaction *t) {
     queue_reader q = {.transaction = t};
     c->flags |= CLIENT_UNDER_WAY;
     for (request r; next_request(&q, &r);) {
+        t->begun++;
         if (likely(!admit(c, &r, FROM_QUEUE))) {
             exec_nested(c, &r);
         } else {
@@ -121,6 +122,11 @@ void multi_exec(call *c) {
     }
     multi_discard(owner);
     observe_call(c);
+}
+
+bool multi_is_half_done(void) {
+    const transaction *t = exec_current() ? exec_current()->client->transaction : NULL;
+    return t && t->begun < t->count && journal_has_effects();
 }
 
 unsigned multi_queued_flags(const client *c) { return c->transaction ? c->transaction->flags : 0; }

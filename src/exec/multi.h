@@ -10,6 +10,9 @@ void multi_queue(client *c, const request *r);
 void multi_exec(call *c);
 void multi_discard(client *c);
 
+/* Whether the running command is part of a transaction that has written, and has more commands after this one. */
+bool multi_is_half_done(void);
+
 /* The CMD_* flags of all the queued commands together. */
 unsigned multi_queued_flags(const client *c);
 size_t multi_queued_count(const client *c);

@@ -129,7 +129,7 @@ static void flush(connection *conn) {
     client *c = &conn->client;
     if (unlikely(conn->input_ended) && !conn->throttled) c->flags |= CLIENT_CLOSE_AFTER_REPLY;
     bool all_sent = output_send(conn);
-    bool holds_some = conn->seals.len > 0;
+    bool holds_some = conn->seals.len > 0 || (c->flags & CLIENT_HELD);
     if (unlikely(holds_some) && !chain_is_linked(&conn->in_holding)) {
         holding_since = mark_safe;
         chain_append(&holding, &conn->in_holding);
@@ -182,7 +182,8 @@ static bool flush_attended(void) {
 static void inspect(connection *conn) {
     client *c = &conn->client;
     int64_t idle_ms = clock_now() - c->active_at;
-    bool may_idle = (c->flags & (CLIENT_REPLICA | CLIENT_MASTER | CLIENT_BLOCKED | CLIENT_MONITOR)) || c->subscriptions;
+    bool may_idle = (c->flags & (CLIENT_REPLICA | CLIENT_MASTER | CLIENT_BLOCKED | CLIENT_MONITOR | CLIENT_HELD)) ||
+                    c->subscriptions;
     bool kept_waiting = pause_is_on() || chain_is_linked(&conn->in_resumable) || conn->seals.len;
     if (settings.timeout && idle_ms / 1000 >= settings.timeout && !may_idle && !kept_waiting) {
         log_verbose("Closing idle client");

@@ -109,6 +109,7 @@ static bool send_feed(connection *conn) {
 bool output_send(connection *conn) {
     const client *c = &conn->client;
     if (unlikely(conn->unsent.len) && !send_unsent(conn)) return false;
+    if (unlikely(c->flags & CLIENT_HELD)) return true;
     if (unlikely(c->mark > mark_safe) && c->reply.out.len) return send_safe_replies(conn);
     conn->seals.len = 0;
     if (c->reply.out.len && !send_replies(conn)) return false;

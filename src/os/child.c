@@ -35,7 +35,8 @@ child_kind child_running(void) { return current.kind; }
 int child_pid(void) { return current_pid; }
 int64_t child_seconds(void) { return (clock_monotonic_us() - started_us) / 1000000; }
 
-void *child_shared_memory(size_t size) {
+/* Zeroed memory that later children share with the parent instead of copying. */
+static void *shared_memory(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) panic("Out Of Memory allocating %zu bytes!", size);
     return memory;
@@ -88,7 +89,7 @@ static _Noreturn void be_child(const child_task *task, pid_t parent) {
     signal(SIGTERM, SIG_DFL);
     signal(SIGINT, SIG_DFL);
     log_set_role('C');
-    jobs_run_inline();
+    jobs_forget_threads();
     close_inherited(task);
     if (prepare_child) prepare_child(titles[task->kind]);
     bool succeeded = task->run(task->context);
@@ -99,7 +100,7 @@ static _Noreturn void be_child(const child_task *task, pid_t parent) {
 
 int child_start(const child_task *task) {
     require(current.kind == CHILD_NONE);
-    if (!copied_bytes) copied_bytes = child_shared_memory(sizeof *copied_bytes);
+    if (!copied_bytes) copied_bytes = shared_memory(sizeof *copied_bytes);
     *copied_bytes = 0;
     /* If the launcher left SIGCHLD ignored, the kernel would discard the exit status. */
     signal(SIGCHLD, SIG_DFL);

@@ -38,9 +38,6 @@ void child_poll(void);
 /* Kills the child, if there is one, and waits for it. */
 void child_cancel(void);
 
-/* Zeroed memory that later children share with the parent instead of copying. It is never freed. */
-void *child_shared_memory(size_t size);
-
 /* `prepare` is called first thing in each child, with the title that it should take, such as "redis-rdb-bgsave". */
 void child_on_start(void (*prepare)(const char *title));
 /* `observe` is called in the parent with the duration of each fork. */

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "os/jobs.h"
 
@@ -43,6 +45,44 @@ bool file_exists(const char *path) {
     return stat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
+bool file_is(const char *path, const struct stat *status) {
+    struct stat found;
+    return stat(path, &found) == 0 && found.st_dev == status->st_dev && found.st_ino == status->st_ino;
+}
+
+int file_full_path(char path[PATH_MAX], const char *name) {
+    if (!getcwd(path, PATH_MAX)) return errno;
+    size_t len = strlen(path);
+    return (size_t)snprintf(path + len, PATH_MAX - len, "/%s", name) < PATH_MAX - len ? 0 : ENAMETOOLONG;
+}
+
+static int open_folder_of(const char *path) {
+    char directory[PATH_MAX] = ".";
+    const char *slash = strrchr(path, '/');
+    if (slash) snprintf(directory, sizeof directory, "%.*s/", (int)(slash - path), path);
+    return open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* The lock is on one byte of the folder, which the name's hash picks. A folder takes only shared locks, so each process
+ * takes its own and then looks for another's. */
+int file_lock_name(const char *name, int *holder) {
+    char target[PATH_MAX];
+    const char *path = realpath(name, target) ? target : name, *slash = strrchr(path, '/');
+    const char *last = slash ? slash + 1 : path;
+    int fd = open_folder_of(path);
+    if (fd < 0) return errno;
+    struct flock own = {.l_type = F_RDLCK, .l_start = (off_t)(XXH3_64bits(last, strlen(last)) >> 2), .l_len = 1};
+    struct flock other = own;
+    other.l_type = F_WRLCK;
+    /* A file system with no locks must still be usable. */
+    if (fcntl(fd, F_OFD_SETLK, &own) == 0 && fcntl(fd, F_OFD_GETLK, &other) == 0 && other.l_type != F_UNLCK) {
+        close(fd);
+        return EWOULDBLOCK;
+    }
+    *holder = fd;
+    return 0;
+}
+
 int file_sync(int fd) {
     while (fdatasync(fd) != 0) {
         if (errno != EINTR) return errno;
@@ -51,10 +91,7 @@ int file_sync(int fd) {
 }
 
 int file_sync_name(const char *path) {
-    char directory[PATH_MAX] = ".";
-    const char *slash = strrchr(path, '/');
-    if (slash) snprintf(directory, sizeof directory, "%.*s/", (int)(slash - path), path);
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open_folder_of(path);
     if (fd < 0) return errno;
     /* Some file systems cannot sync a directory, and say so with EINVAL. */
     int error = fsync(fd) == 0 || errno == EINVAL ? 0 : errno;
@@ -63,11 +100,19 @@ int file_sync_name(const char *path) {
 }
 
 int file_draft_open(file_draft *draft, const char *name, file_pace pace) {
-    *draft = (file_draft){.pace = pace};
-    draft->fd = open(name, O_RDWR | O_APPEND | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    uint64_t old_size = 0;
+    *draft = (file_draft){.fd = open(name, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666), .pace = pace};
     if (draft->fd < 0) return errno;
-    snprintf(draft->path, sizeof draft->path, "%s", name);
-    return 0;
+    /* Servers in two containers can have one process ID, and so one name for their drafts. */
+    int error = flock(draft->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK ? EBUSY : 0;
+    if (!error) error = file_size(draft->fd, &old_size);
+    if (!error && old_size && ftruncate(draft->fd, 0) != 0) error = errno;
+    if (!error) error = file_full_path(draft->path, name);
+    if (error) {
+        draft->path[0] = '\0';
+        file_draft_discard(draft);
+    }
+    return error;
 }
 
 /* Waiting for writes takes their error, which the final sync then would not report. */

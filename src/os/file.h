@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/slice.h"
 
@@ -10,6 +11,14 @@ int file_write_all(int fd, slice bytes);
 int file_read_at(int fd, void *out, size_t size, uint64_t offset);
 int file_size(int fd, uint64_t *size);
 bool file_exists(const char *path);
+/* Whether `path` leads to the file or folder that `status` describes. */
+bool file_is(const char *path, const struct stat *status);
+/* The absolute path of `name` in the working directory. */
+int file_full_path(char path[PATH_MAX], const char *name);
+
+/* Claims a name in the working directory against other processes of this machine, until `*holder` is closed. The file
+ * need not exist, and may be replaced. EWOULDBLOCK if another has it. */
+int file_lock_name(const char *name, int *holder);
 
 /* Makes the content, and the size, durable. */
 int file_sync(int fd);
@@ -27,10 +36,10 @@ typedef struct {
     int fd; /* -1 once closed */
     uint64_t size, flushed;
     file_pace pace;
-    char path[NAME_MAX + 1];
+    char path[PATH_MAX]; /* absolute; empty once it has been renamed */
 } file_draft;
 
-/* Creates or empties `name`, in the working directory, for reading and appending. */
+/* Creates or empties `name`, in the working directory, for reading and appending. It is locked with flock. */
 int file_draft_open(file_draft *draft, const char *name, file_pace pace);
 /* `draft` is a file_draft; the signature suits an rdb_sink. */
 int file_draft_write(void *draft, slice bytes);
@@ -38,5 +47,6 @@ int file_draft_write(void *draft, slice bytes);
 int file_draft_copy(file_draft *draft, int fd, uint64_t start, uint64_t end);
 /* Syncs, renames to `name`, syncs the directory and closes. After a failure, discard the draft. */
 int file_draft_publish(file_draft *draft, const char *name);
+static inline bool file_draft_is_renamed(const file_draft *draft) { return !draft->path[0]; }
 /* Closes and removes whatever is left of it. Keeps errno. */
 void file_draft_discard(file_draft *draft);

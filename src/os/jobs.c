@@ -1,96 +1,130 @@
 #include "os/jobs.h"
 
-#include <pthread.h>
-#include <semaphore.h>
+#include <errno.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "os/file.h"
+#include "base/mem.h"
+#include "base/panic.h"
+#include "os/loop.h"
 
-enum { QUEUE_SIZE = 64, STACK_SIZE = 256 << 10 };
+enum { STACK_SIZE = 256 << 10 };
 
-/* A thread and its queue of descriptors. Only the main thread adds to it. */
-typedef struct {
-    void (*work)(int fd);
-    bool started;
-    sem_t waiting;
-    int queue[QUEUE_SIZE];
-    unsigned added;
-    atomic_uint taken;
-} worker;
+/* It guards every lane's queue, `ended`, and each job's `link` and `worked`. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t one_has_ended = PTHREAD_COND_INITIALIZER;
+static chain ended;
+static _Thread_local bool in_background;
 
-static bool inline_only;
-static sem_t sync_ended;
-static int sync_error;
-
-static void close_descriptor(int fd) { close(fd); }
-
-static void sync_descriptor(int fd) {
-    sync_error = file_sync(fd);
-    sem_post(&sync_ended);
+static void conclude(job *j) {
+    j->started = j->worked = false;
+    j->done(j);
 }
 
-/* Two threads, so that freeing a huge file never delays a sync. */
-static worker closer = {.work = close_descriptor}, syncer = {.work = sync_descriptor};
+static void conclude_ended(loop_watch *watch, unsigned events) {
+    (void)events;
+    eventfd_t count;
+    eventfd_read(watch->fd, &count);
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        chain *link = chain_pop(&ended);
+        pthread_mutex_unlock(&lock);
+        if (!link) return;
+        conclude(container_of(link, job, link));
+    }
+}
 
-static void wait_for(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0) continue;
+static loop_watch waker = {.fd = -1, .ready = conclude_ended};
+
+void jobs_setup(void) {
+    if (waker.fd >= 0) return;
+    waker.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (waker.fd < 0) panic("eventfd: %s", strerror(errno));
+    loop_set_interest(&waker, LOOP_READ);
+}
+
+static void perform(job *j) {
+    j->work(j);
+    pthread_mutex_lock(&lock);
+    j->worked = true;
+    chain_append(&ended, &j->link);
+    pthread_cond_signal(&one_has_ended);
+    pthread_mutex_unlock(&lock);
+    eventfd_write(waker.fd, 1);
 }
 
 static void *serve(void *context) {
-    worker *w = context;
+    job_lane *lane = context;
+    in_background = true;
     for (;;) {
-        wait_for(&w->waiting);
-        int fd = w->queue[w->taken % QUEUE_SIZE];
-        w->taken++;
-        w->work(fd);
+        pthread_mutex_lock(&lock);
+        while (chain_is_empty(&lane->waiting)) pthread_cond_wait(&lane->has_work, &lock);
+        job *j = container_of(chain_pop(&lane->waiting), job, link);
+        pthread_mutex_unlock(&lock);
+        perform(j);
     }
     return NULL;
 }
 
 /* The thread blocks every signal, so that handlers run on the main thread. */
-static bool start(worker *w) {
+static bool start_thread(job_lane *lane) {
     sigset_t all, before;
     pthread_attr_t attributes;
     pthread_t thread;
-    sem_init(&w->waiting, 0, 0);
+    pthread_cond_init(&lane->has_work, NULL);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    w->started = pthread_create(&thread, &attributes, serve, w) == 0;
+    lane->has_thread = pthread_create(&thread, &attributes, serve, lane) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    return w->started;
+    return lane->has_thread;
 }
 
-/* With no thread or no room, the job is done here: late is better than never. */
-static void submit(worker *w, int fd) {
-    if (inline_only || (!w->started && !start(w)) || w->added - w->taken == QUEUE_SIZE) {
-        w->work(fd);
+void job_start(job_lane *lane, job *j) {
+    require(!j->started && !in_background);
+    jobs_setup();
+    j->started = true;
+    if (!lane->has_thread && !start_thread(lane)) {
+        perform(j);
         return;
     }
-    w->queue[w->added++ % QUEUE_SIZE] = fd;
-    sem_post(&w->waiting);
+    pthread_mutex_lock(&lock);
+    chain_append(&lane->waiting, &j->link);
+    pthread_cond_signal(&lane->has_work);
+    pthread_mutex_unlock(&lock);
 }
 
-void jobs_close(int fd) { submit(&closer, fd); }
-
-void jobs_start_sync(int fd) {
-    if (!syncer.started) sem_init(&sync_ended, 0, 0);
-    submit(&syncer, fd);
+void job_wait(job *j) {
+    if (!j->started) return;
+    pthread_mutex_lock(&lock);
+    while (!j->worked) pthread_cond_wait(&one_has_ended, &lock);
+    chain_remove(&j->link);
+    pthread_mutex_unlock(&lock);
+    conclude(j);
 }
 
-bool jobs_collect_sync(bool wait, int *error) {
-    if (wait) {
-        wait_for(&sync_ended);
-    } else if (sem_trywait(&sync_ended) != 0) {
-        return false;
+typedef struct {
+    job job;
+    int fd;
+} closing;
+
+static void close_descriptor(job *j) { close(container_of(j, closing, job)->fd); }
+static void free_closing(job *j) { mem_free(container_of(j, closing, job)); }
+
+void jobs_close(int fd) {
+    static job_lane lane;
+    if (in_background) {
+        close(fd);
+        return;
     }
-    *error = sync_error;
-    return true;
+    closing *c = mem_alloc(sizeof *c);
+    *c = (closing){{.work = close_descriptor, .done = free_closing}, fd};
+    job_start(&lane, &c->job);
 }
 
-void jobs_run_inline(void) { inline_only = true; }
+void jobs_forget_threads(void) { in_background = true; }

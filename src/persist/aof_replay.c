@@ -11,11 +11,12 @@
 #include "os/file.h"
 #include "persist/aof_dialect.h"
 #include "persist/aof_reader.h"
+#include "persist/kept_functions.h"
 #include "persist/loading.h"
 #include "rdb/format.h"
 #include "rdb/snapshot.h"
 
-enum { KEPT_REPLY_BYTES = 64 << 10, LONGEST_SEARCHED_END = 16 << 20 };
+enum { KEPT_REPLY_BYTES = 64 << 10 };
 
 typedef struct {
     bool from_directory, newer;
@@ -30,8 +31,9 @@ static bool report_damage(const replay *r) {
         log_warning("Unrecoverable error reading the append only file %s, at offset %" PRIu64 ": %s", r->path,
                     r->in.failed_at, r->in.problem);
     } else {
-        log_warning("Bad file format reading the append only file %s, at offset %" PRIu64 ": %s. Make a backup of your "
-                    "AOF file, then use ./redis-check-aof --fix <filename>",
+        log_warning("Bad file format reading the append only file %s, at offset %" PRIu64
+                    ": %s. The file is unchanged. Restore it from a backup, or run redis-check-aof --fix on a copy, "
+                    "which drops everything from the damage on.",
                     r->path, r->in.failed_at, r->in.problem);
     }
     return false;
@@ -99,16 +101,22 @@ static bool report_refusal(const replay *r, slice name, verdict why) {
     return false;
 }
 
+static bool keep_function(replay *r, const request *q) {
+    const char *problem = kept_functions_replay(q->argv, q->argc);
+    if (problem) {
+        log_warning("Can't apply the command 'FUNCTION' at offset %" PRIu64 " of the append only file %s: %s",
+                    r->reader.offset, r->path, problem);
+    }
+    r->newer = true;
+    return !problem;
+}
+
 static bool apply_command(replay *r) {
     request q = {.argv = r->reader.args.items, .argc = r->reader.args.count};
     q.command = exec_find_command(&r->client, q.argv, q.argc);
-    if (slice_is(q.argv[0], "function")) {
-        log_warning("Skipping a FUNCTION command at offset %" PRIu64 " of %s: Redis 5.0 has no function libraries",
-                    r->reader.offset, r->path);
-        r->newer = true;
-        return true;
-    }
+    if (!q.command && slice_is(q.argv[0], "function")) return keep_function(r, &q);
     r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
+    if (r->reader.saw_seal) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_7; /* we logged on after a master's preamble */
     /* An ECHO is one of our notes. */
     if (r->newer || slice_is(q.argv[0], "echo")) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_5;
     uint64_t errors = r->client.reply.errors;
@@ -119,19 +127,12 @@ static bool apply_command(replay *r) {
     return goes_on;
 }
 
-/* A damaged length in the middle of a file looks like a cut, with all the later commands inside one long word. So an
- * end that may hold commands is kept, unless it is plainly an unfinished transaction. */
-static bool end_may_hide_commands(replay *r) {
-    uint64_t ahead = r->reader.cut_at - r->reader.offset, size = rdb_in_left(&r->in);
-    if (size > LONGEST_SEARCHED_END || !rdb_in_fill(&r->in, size)) return true;
-    return memmem(r->in.at + ahead, size - ahead, "\r\n*", 3) != NULL;
-}
-
 static int keep_end(const replay *r) {
-    char name[PATH_MAX];
+    char name[PATH_MAX], draft_name[32];
     file_draft copy;
     snprintf(name, sizeof name, "%s.cut-%" PRIu64, r->path, r->reader.offset);
-    int error = file_draft_open(&copy, "temp-cut.aof", FILE_UNPACED);
+    snprintf(draft_name, sizeof draft_name, "temp-cut-%d.aof", (int)getpid());
+    int error = file_draft_open(&copy, draft_name, FILE_UNPACED);
     if (!error) error = file_draft_copy(&copy, r->in.fd, r->reader.offset, r->in.size);
     if (!error) error = file_draft_publish(&copy, name);
     if (!error) log_warning("The part that is cut off is kept in %s", name);
@@ -141,7 +142,7 @@ static int keep_end(const replay *r) {
 
 /* Opening the log syncs the new size. */
 static int cut_file(replay *r) {
-    int error = end_may_hide_commands(r) ? keep_end(r) : 0;
+    int error = r->reader.cut_is_doubtful ? keep_end(r) : 0;
     if (error) return error;
     return truncate(r->path, (off_t)r->reader.offset) == 0 ? 0 : errno;
 }
@@ -150,11 +151,9 @@ static bool handle_cut(replay *r, bool last) {
     if (!last || !settings.aof_load_truncated) {
         log_warning("Unexpected end of file reading the append only file %s, at offset %" PRIu64 ". %s", r->path,
                     r->reader.offset,
-                    last
-                        ? "You can: 1) Make a backup of your AOF file, then use ./redis-check-aof --fix <filename>. 2) "
-                          "Alternatively you can set the 'aof-load-truncated' configuration option to yes and restart "
-                          "the server."
-                        : "Later parts depend on what is missing.");
+                    last ? "To drop the unfinished part, start with 'aof-load-truncated yes', or run redis-check-aof "
+                           "--fix on a copy."
+                         : "Later parts depend on what is missing.");
         return false;
     }
     log_warning("!!! Warning: short read while loading the AOF file !!!");
@@ -174,7 +173,7 @@ static bool replay_commands(replay *r, bool last) {
     while ((step = aof_reader_next(&r->reader)) == AOF_COMMAND) {
         if (!apply_command(r)) return false;
     }
-    r->newer |= r->reader.saw_annotation;
+    r->newer |= r->reader.irregular;
     return step == AOF_END || (step == AOF_CUT ? handle_cut(r, last) : report_damage(r));
 }
 

@@ -72,7 +72,7 @@ static bool check_commands(rdb_in *in, const char *path, bool fix) {
     if (step == AOF_CUT) {
         printf("0x%16" PRIx64 ": %s\n", commands.offset,
                commands.cut_at > commands.offset ? "Reached EOF before reading EXEC for MULTI"
-                                                 : "Reached EOF inside a command");
+                                                 : "Reached EOF inside a command, or in zeros");
     }
     printf("AOF analyzed: size=%" PRIu64 ", ok_up_to=%" PRIu64 ", diff=%" PRIu64 "\n", in->size, commands.offset,
            in->size - commands.offset);

@@ -1,13 +1,19 @@
 /* Every way in which the data is replaced by that of a file: at start-up, by DEBUG, and by a master's snapshot. */
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "exec/commit.h"
 #include "os/child.h"
+#include "os/jobs.h"
+#include "persist/aof_lock.h"
 #include "persist/aof_log.h"
 #include "persist/aof_replay.h"
 #include "persist/aof_rewrite.h"
+#include "persist/aof_seal.h"
+#include "persist/leftovers.h"
+#include "persist/lineage.h"
 #include "persist/persist.h"
 #include "persist/snapshots.h"
 #include "rdb/format.h"
@@ -39,7 +45,7 @@ static bool convert_directory(const char *converted) {
 static bool load_single_file(void) {
     bool newer;
     if (!aof_replay_file(settings.appendfilename, &newer)) return false;
-    if (newer) log_warning("Converting %s, which a newer Redis wrote, to the format of 5.0", settings.appendfilename);
+    if (newer) log_warning("Converting %s to the plain format of 5.0", settings.appendfilename);
     return !newer || aof_rewrite_to(settings.appendfilename);
 }
 
@@ -62,7 +68,46 @@ static bool load_for_aof(void) {
     return snapshots_load_at_start() && aof_rewrite_to(settings.appendfilename);
 }
 
-static bool load_without_aof(void) {
+static bool replace_log_from_snapshot(void) {
+    log_warning("The snapshot %s is newer than the append only file: loading it, and writing %s from it",
+                settings.dbfilename, settings.appendfilename);
+    if (!snapshots_load_at_start()) return false;
+    lineage_before_replacing_log();
+    return (!aof_directory_exists() || aof_directory_retire()) && aof_rewrite_to(settings.appendfilename);
+}
+
+static bool load_with_log_on(void) {
+    const char *problem = aof_lock_take_at_start();
+    if (problem) {
+        log_warning("Can't use the append only file %s: %s", settings.appendfilename, problem);
+        return false;
+    }
+    lineage_verdict verdict = lineage_judge(true);
+    if (verdict == LINEAGE_UNRELATED) {
+        log_warning(
+            "Refusing to start: the snapshot %s was saved by a server that had not loaded the append only file, "
+            "so each has writes that the other lacks. Move the unwanted one away.",
+            settings.dbfilename);
+        return false;
+    }
+    return (verdict == LINEAGE_SNAPSHOT_IS_LATER ? replace_log_from_snapshot() : load_for_aof()) && aof_open_existing();
+}
+
+/* The log is then marked as left behind, and the snapshot takes over. */
+static bool load_later_log(void) {
+    log_warning(
+        "`appendonly` is off, but %s has writes that no snapshot has: loading it. To start without them, move it away.",
+        settings.appendfilename);
+    if (!load_single_file()) return false;
+    if (aof_open_existing()) aof_log_finish();
+    lineage_log_is_ours();
+    bool had_snapshot = file_exists(settings.dbfilename);
+    if (had_snapshot ? lineage_keep_copy(settings.dbfilename) : settings.save_count > 0) snapshots_schedule();
+    return true;
+}
+
+static bool load_with_log_off(void) {
+    if (lineage_judge(!aof_lock_take()) == LINEAGE_LOG_IS_LATER) return load_later_log();
     if (file_exists(settings.dbfilename)) return snapshots_load_at_start();
     if (file_exists(settings.appendfilename) || aof_directory_exists()) {
         log_warning("Starting empty: there is an append only file here, but `appendonly` is off");
@@ -71,7 +116,10 @@ static bool load_without_aof(void) {
 }
 
 bool persist_load(void) {
-    bool loaded = settings.appendonly ? load_for_aof() && aof_open_existing() : load_without_aof();
+    jobs_setup();
+    leftovers_remove();
+    bool loaded = settings.appendonly ? load_with_log_on() : load_with_log_off();
+    if (!settings.appendonly) aof_lock_release();
     snapshots_mark_clean();
     return loaded;
 }
@@ -92,7 +140,7 @@ const char *persist_reload_snapshot(void) {
 
 const char *persist_reload_aof(void) {
     bool newer;
-    commit_effects();
+    if (journal_has_effects()) return "ERR DEBUG LOADAOF can't follow a write in the same transaction";
     if (settings.appendonly && !aof_log_sync()) return "ERR The append only file is not up to date";
     if (!aof_replay_file(settings.appendfilename, &newer)) return "ERR Error trying to load the AOF, check the logs";
     snapshots_mark_clean();
@@ -100,34 +148,41 @@ const char *persist_reload_aof(void) {
     return NULL;
 }
 
-static bool keep_as(file_draft *draft, const char *name) {
-    int error = file_draft_publish(draft, name);
-    if (error) log_warning("Can't keep the master's snapshot as %s: %s", name, strerror(error));
-    return !error;
+/* The old log must not go on, since it has other data. If there was one, writes stay refused until a rewrite. */
+static void abandon_log(int error) {
+    log_warning("Can't make the master's snapshot the start of %s: %s", settings.appendfilename, strerror(error));
+    if (aof_log.fd >= 0) aof_log_distrust(error);
 }
 
-/* As the preamble of the AOF, the file makes the master's writes durable from the first one on. Otherwise the old AOF
- * stays as it is until a rewrite has replaced it. Whichever file the master's does not become is written from memory.
- */
-static void keep_masters_file(file_draft *draft, const rdb_summary *summary) {
-    bool as_preamble = settings.appendonly && settings.aof_use_rdb_preamble && summary->version == RDB_VERSION &&
-                       summary->size == draft->size;
-    if (as_preamble && keep_as(draft, settings.appendfilename)) aof_open_existing();
-    if (!as_preamble && summary->version <= RDB_VERSION && keep_as(draft, settings.dbfilename)) {
-        snapshots_mark_clean();
-    } else {
-        snapshots_schedule();
+/* As the preamble, the file makes the master's writes durable from the first one on, whatever its format. */
+static void keep_as_log(file_draft *draft, const rdb_summary *summary) {
+    int error = summary->size == draft->size || ftruncate(draft->fd, (off_t)summary->size) == 0 ? 0 : errno;
+    if (!error) error = aof_seal_write(draft, aof_seal_of(0, 0));
+    if (!error) lineage_before_replacing_log();
+    if (!error) error = file_draft_publish(draft, settings.appendfilename);
+    if (error || !aof_open_existing()) {
+        abandon_log(error ? error : EIO);
+    } else if (summary->version > RDB_VERSION || !settings.aof_use_rdb_preamble) {
+        aof_rewrite_demand_conversion();
     }
-    if (settings.appendonly && aof_log.fd < 0) aof_rewrite_start();
+    snapshots_schedule();
+}
+
+/* It says nothing true of a log that lies here, so then it is soon replaced by one of our own. */
+static void keep_as_snapshot(file_draft *draft, const rdb_summary *summary) {
+    int error = summary->version > RDB_VERSION ? 0 : file_draft_publish(draft, settings.dbfilename);
+    if (error) log_warning("Can't keep the master's snapshot as %s: %s", settings.dbfilename, strerror(error));
+    if (!error && file_draft_is_renamed(draft)) snapshots_mark_clean();
+    if (error || !file_draft_is_renamed(draft) || file_exists(settings.appendfilename)) snapshots_schedule();
 }
 
 bool persist_adopt_snapshot(file_draft *draft, rdb_summary *summary) {
     bool loaded = snapshots_load(draft->path, &(rdb_load_options){.keep_expired = true}, summary);
     if (loaded) {
         child_cancel();
+        aof_rewrite_cancel();
         aof_log_flush();
-        aof_log_close();
-        keep_masters_file(draft, summary);
+        (settings.appendonly ? keep_as_log : keep_as_snapshot)(draft, summary);
         commit_all();
     }
     file_draft_discard(draft);

@@ -8,9 +8,13 @@
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
+#include "exec/multi.h"
 #include "os/child.h"
 #include "persist/aof_log.h"
 #include "persist/aof_rewrite.h"
+#include "persist/aof_switch.h"
+#include "persist/kept_functions.h"
+#include "persist/lineage.h"
 #include "persist/loading.h"
 #include "persist/snapshots.h"
 
@@ -34,10 +38,10 @@ static void bgsave_command(call *c) {
         call_fail(c, ERR_SYNTAX);
     } else if (child_is_saving()) {
         call_fail(c, ERR_SAVE_IN_PROGRESS);
-    } else if (child_running() && may_wait) {
+    } else if (aof_rewrite_in_progress() && may_wait) {
         snapshots_schedule();
         reply_status(c->reply, SLICE("Background saving scheduled"));
-    } else if (child_running()) {
+    } else if (aof_rewrite_in_progress()) {
         call_fail(c, "ERR An AOF log rewriting in progress: can't BGSAVE right now. Use BGSAVE SCHEDULE in order to "
                      "schedule a BGSAVE whenever possible.");
     } else if (persist_start_snapshot(NULL)) {
@@ -48,7 +52,7 @@ static void bgsave_command(call *c) {
 }
 
 static void bgrewriteaof_command(call *c) {
-    if (child_running() == CHILD_REWRITE) {
+    if (aof_rewrite_in_progress()) {
         call_fail(c, "ERR Background append only file rewriting already in progress");
     } else if (child_running()) {
         aof_rewrite_schedule();
@@ -63,17 +67,9 @@ static void bgrewriteaof_command(call *c) {
 
 static void lastsave_command(call *c) { reply_int(c->reply, snapshots_last_save_time()); }
 
-static bool apply_appendonly(buf *problem) {
-    if (settings.appendonly == (aof_log.fd >= 0)) return true;
-    commit_effects_to_aof();
-    aof_rewrite_cancel(); /* when turning on, too: it was not following the writes */
-    if (!settings.appendonly) {
-        aof_log_sync();
-        aof_log_close();
-    } else if (!child_running() && !aof_rewrite_start()) {
-        buf_add_text(problem, "ERR Unable to turn on AOF. Check server logs.");
-        return false;
-    }
+static bool apply_save(buf *problem) {
+    (void)problem;
+    settings.save_is_implied = false;
     return true;
 }
 
@@ -89,6 +85,7 @@ static const command_spec commands[] = {
 
 static void setup(void) {
     child_on_fork(observe_fork);
+    kept_functions_setup();
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write like any other */
 }
 
@@ -115,8 +112,10 @@ void persist_after_flushall(void) {
 /* A log that is failing, or whose first rewrite has not ended, is replaced from memory if the data is at rest. */
 static bool settle_aof(bool data_is_at_rest) {
     log_notice("Calling fsync() on the AOF file.");
-    if (aof_log_sync()) return true;
-    return data_is_at_rest && aof_rewrite_to(settings.appendfilename) && aof_open_existing();
+    bool synced = aof_log_sync();
+    if (!data_is_at_rest || (synced && !aof_needs_conversion())) return synced;
+    lineage_before_replacing_log();
+    return (aof_rewrite_to(settings.appendfilename) && aof_open_existing()) || synced;
 }
 
 /* Stops a child, syncs the AOF and saves. */
@@ -124,8 +123,12 @@ static bool may_stop(shutdown_saving saving) {
     bool data_is_at_rest = !exec_is_yielding() && !gate_is_closed(GATE_LOADING);
     if (child_running()) log_warning("There is a child saving the data. Killing it!");
     child_cancel();
-    if (data_is_at_rest) commit_effects();
-    if (settings.appendonly && !settle_aof(data_is_at_rest) && data_is_at_rest && saving != SHUTDOWN_NOSAVE) {
+    aof_rewrite_cancel();
+    /* A transaction that stops the server has not run to its end, so the log gets none of it. */
+    bool is_whole = data_is_at_rest && !multi_is_half_done();
+    if (is_whole) commit_effects();
+    if ((settings.appendonly || aof_log.fd >= 0) && !settle_aof(is_whole) && data_is_at_rest &&
+        saving != SHUTDOWN_NOSAVE) {
         log_warning("Error trying to write the AOF, can't exit.");
         return false;
     }
@@ -134,6 +137,10 @@ static bool may_stop(shutdown_saving saving) {
     }
     log_notice("Saving the final RDB snapshot before exiting.");
     if (snapshots_save(SNAPSHOT_READ_SOON)) return true;
+    if (saving == SHUTDOWN_AS_CONFIGURED && settings.save_is_implied) {
+        log_warning("Exiting without a snapshot, since no `save` line asks for one.");
+        return true;
+    }
     log_warning("Error trying to save the DB, can't exit.");
     return false;
 }
@@ -149,10 +156,12 @@ size_t persist_buffer_bytes(void) { return aof_log.pending.cap; }
 
 const feature persist_feature = {
     COMMAND_TABLES(commands),
-    SETTING_HOOKS({"appendonly", apply_appendonly}),
+    SETTING_HOOKS({"appendonly", aof_switch_apply}, {"dir", aof_switch_check_dir}, {"save", apply_save},
+                  {"dbfilename", aof_switch_check_dbfilename}),
     INFO_PARTS(INFO_PART("Persistence", add_info)),
     .setup = setup,
     .tick = tick,
+    .end_turn = aof_switch_end_turn,
     .flush = flush,
     .may_stop = may_stop,
     .reset_stats = aof_log_reset_stats,

@@ -11,11 +11,14 @@
 #include "exec/exec.h"
 #include "exec/gates.h"
 #include "os/child.h"
+#include "persist/aof_rewrite.h"
+#include "persist/lineage.h"
 #include "persist/loading.h"
 
-enum { RETRY_AFTER_MS = 5000, DRAFT_NAME_SIZE = 32 };
+enum { RETRY_AFTER_MS = 5000, IMPLIED_RETRY_AFTER_MS = 60000, DRAFT_NAME_SIZE = 32 };
 
 static persist_replication_hooks replication;
+static buf log_note; /* for the latest snapshot that was begun */
 
 static struct {
     uint64_t dirty; /* journal_dirty when the data was captured */
@@ -52,17 +55,17 @@ static bool data_is_ahead_of_stream(void) {
     return journal_has_effects() || (exec_current() && call_is_replay(exec_current()));
 }
 
-static int write_snapshot(rdb_sink *sink, void *context) {
+static int write_snapshot(rdb_sink *sink, void *context, slice note) {
     rdb_position position;
     bool placed = !data_is_ahead_of_stream() && replication.position && replication.position(&position);
     rdb_out out = rdb_out_to(sink, context);
-    rdb_save(&out, &(rdb_save_options){.position = placed ? &position : NULL});
+    rdb_save(&out, &(rdb_save_options){.position = placed ? &position : NULL, .log_note = note});
     return rdb_out_finish(&out);
 }
 
 static int write_to_descriptor(void *fd, slice bytes) { return file_write_all(*(const int *)fd, bytes); }
 
-bool persist_write_snapshot(int fd) { return write_snapshot(write_to_descriptor, &fd) == 0; }
+bool persist_write_snapshot(int fd) { return write_snapshot(write_to_descriptor, &fd, SLICE("")) == 0; }
 
 static const char *draft_name(char name[DRAFT_NAME_SIZE], int pid) {
     snprintf(name, DRAFT_NAME_SIZE, "temp-%d.rdb", pid);
@@ -73,10 +76,14 @@ void snapshots_cancel(void) {
     if (child_running() == CHILD_SNAPSHOT) child_cancel();
 }
 
-bool snapshots_save(snapshot_use use) {
+static void note_log(void) {
+    aof_rewrite_yield_to_snapshot();
+    lineage_write_note(&log_note);
+}
+
+static bool save(snapshot_use use) {
     char name[DRAFT_NAME_SIZE], directory[PATH_MAX];
     file_draft draft;
-    snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
     file_pace pace = use == SNAPSHOT_READ_SOON ? FILE_PACED : FILE_PACED_UNCACHED;
     int error =
         file_draft_open(&draft, draft_name(name, getpid()), settings.rdb_save_incremental_fsync ? pace : FILE_UNPACED);
@@ -85,7 +92,7 @@ bool snapshots_save(snapshot_use use) {
                     getcwd(directory, sizeof directory) ? directory : "unknown", strerror(error));
         return false;
     }
-    error = write_snapshot(file_draft_write, &draft);
+    error = write_snapshot(file_draft_write, &draft, buf_slice(&log_note));
     if (!error) error = file_draft_publish(&draft, settings.dbfilename);
     if (error) {
         file_draft_discard(&draft);
@@ -97,9 +104,15 @@ bool snapshots_save(snapshot_use use) {
     return true;
 }
 
+bool snapshots_save(snapshot_use use) {
+    snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
+    note_log();
+    return save(use);
+}
+
 static bool save_in_child(void *context) {
     (void)context;
-    return snapshots_save(background.ended ? SNAPSHOT_READ_SOON : SNAPSHOT_FOR_LATER);
+    return save(background.ended ? SNAPSHOT_READ_SOON : SNAPSHOT_FOR_LATER);
 }
 
 static void name_snapshot(buf *path) {
@@ -117,6 +130,14 @@ static bool dbfilename_is_childs_file(void) {
     return same;
 }
 
+/* It is in the folder that `dir` was at the fork. */
+static void remove_draft_of(int pid) {
+    char name[DRAFT_NAME_SIZE], path[PATH_MAX];
+    const char *saved = buf_text(&background.path);
+    snprintf(path, sizeof path, "%.*s/%s", (int)(strrchr(saved, '/') - saved), saved, draft_name(name, pid));
+    unlink(path);
+}
+
 static void child_ended(void *context, const child_outcome *outcome) {
     (void)context;
     background.last_seconds = outcome->seconds;
@@ -125,8 +146,7 @@ static void child_ended(void *context, const child_outcome *outcome) {
         background.last_copied_bytes = outcome->copied_bytes;
         record_save(background.dirty);
     } else {
-        char name[DRAFT_NAME_SIZE];
-        unlink(draft_name(name, outcome->pid));
+        remove_draft_of(outcome->pid);
         if (outcome->signal) {
             log_warning("Background saving terminated by signal %d", outcome->signal);
         } else if (!outcome->cancelled) {
@@ -138,7 +158,9 @@ static void child_ended(void *context, const child_outcome *outcome) {
 }
 
 bool persist_start_snapshot(void (*ended)(bool succeeded)) {
-    if (ended) commit_effects(); /* a replica will be sent what follows, so nothing earlier may be left to send */
+    if (ended)
+        commit_effects_to_replicas(); /* a replica will be sent what follows, so nothing earlier may be left to send */
+    note_log();
     name_snapshot(&background.path);
     background.ended = ended;
     background.dirty = journal_dirty();
@@ -166,11 +188,11 @@ static bool save_point_is_reached(void) {
 }
 
 void snapshots_tick(void) {
-    bool failed = gate_is_closed(GATE_SNAPSHOT_FAILED);
-    if (child_running() || (failed && clock_now() - background.tried_at_ms < RETRY_AFTER_MS)) return;
+    if (child_running() || aof_rewrite_in_progress()) return;
+    int64_t pause_ms = settings.save_is_implied ? IMPLIED_RETRY_AFTER_MS : RETRY_AFTER_MS;
+    if (gate_is_closed(GATE_SNAPSHOT_FAILED) && clock_now() - background.tried_at_ms < pause_ms) return;
     /* While a failure stops writes, no save point would ever be reached, so the retry does not wait for one. */
-    bool stops_writes = failed && settings.save_count && settings.stop_writes_on_bgsave_error;
-    if (background.scheduled || stops_writes || save_point_is_reached()) persist_start_snapshot(NULL);
+    if (background.scheduled || gate_snapshot_stops_writes() || save_point_is_reached()) persist_start_snapshot(NULL);
 }
 
 bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summary *summary) {

@@ -7,6 +7,9 @@
 
 enum { RDB_REPLICATION_ID_LEN = 40 };
 
+/* Describes the file, not the data, so a reader may drop it. See persist/lineage.h. */
+#define RDB_AUX_LOG_NOTE "aof-lineage"
+
 /* Where in a replication stream a snapshot was taken. */
 typedef struct {
     char id[RDB_REPLICATION_ID_LEN + 1]; /* "" if it says nothing of that */
@@ -24,6 +27,7 @@ void rdb_set_script_cache(rdb_script_cache cache);
 typedef struct {
     const rdb_position *position; /* or NULL */
     bool aof_preamble;
+    slice log_note; /* for the AUX field RDB_AUX_LOG_NOTE, unless it is empty */
 } rdb_save_options;
 
 /* Writes the live keyspace, from the signature to the checksum. The outcome comes from rdb_out_finish. */

@@ -112,13 +112,6 @@ static void read_select(loader *l) {
     }
 }
 
-static void skip_function(rdb_in *in) {
-    slice source = rdb_read_string(in);
-    const char *line_end = memchr(source.ptr, '\n', source.len);
-    if (line_end) source.len = (size_t)(line_end - source.ptr);
-    if (!in->failed) log_warning("Skipping a function library, which Redis 5.0 cannot hold: %.*s", SLICE_ARGS(source));
-}
-
 static void forget_latest(loader *l) {
     if (l->latest && !l->side) {
         object_free(l->latest);
@@ -178,7 +171,6 @@ static void read_record(loader *l, unsigned kind) {
     case RDB_EXPIRY_SECONDS: l->prefix.expiry = (int64_t)(int32_t)rdb_read_le(in, 4) * 1000; break;
     case RDB_IDLE: l->prefix.idle_seconds = (int64_t)min_size(rdb_read_len(in), INT32_MAX); break;
     case RDB_FREQUENCY: l->prefix.frequency = rdb_read_byte(in); break;
-    case RDB_FUNCTION: skip_function(in); break;
     case RDB_MODULE_DATA: rdb_in_fail(in, "it holds a module's data, and modules are not supported"); break;
     default: read_key(l, kind); break;
     }

@@ -32,6 +32,7 @@ static void write_header(rdb_out *out, const rdb_save_options *options) {
         write_aux_number(out, AUX_REPLICATION_OFFSET, options->position->offset);
     }
     write_aux_number(out, "aof-preamble", options->aof_preamble);
+    if (options->log_note.len) rdb_write_aux(out, RDB_AUX_LOG_NOTE, options->log_note);
 }
 
 static void write_usage(rdb_out *out, const object *o) {

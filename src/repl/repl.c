@@ -34,7 +34,7 @@ static void set_role(server_role role) {
 
 static void follow_master(void) {
     if (!role_is_replica()) {
-        commit_effects();
+        commit_effects_to_replicas();
         upstream_begin();
         set_role(ROLE_REPLICA);
     }
@@ -50,7 +50,7 @@ void repl_follow(slice host, int port) {
 
 void repl_promote(void) {
     if (!role_is_replica()) return;
-    commit_effects();
+    commit_effects_to_replicas();
     link_stop();
     upstream_end();
     set_role(ROLE_MASTER);

@@ -12,6 +12,7 @@
 #include "exec/admit.h"
 #include "exec/blocking.h"
 #include "exec/commit.h"
+#include "exec/multi.h"
 #include "exec/pause.h"
 #include "repl/repl.h"
 #include "server/commands.h"
@@ -70,7 +71,8 @@ static bool prepare(int options) {
 
 static void announce(void) {
     log_warning("User requested shutdown...");
-    if (!gate_is_closed(GATE_BUSY | GATE_LOADING)) commit_effects(); /* but never those of half a script */
+    /* Never those of half a script or transaction. */
+    if (!gate_is_closed(GATE_BUSY | GATE_LOADING) && !multi_is_half_done()) commit_effects();
 }
 
 bool shutdown_prepare(shutdown_saving saving) {

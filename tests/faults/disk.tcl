@@ -9,7 +9,8 @@ proc on_disk {disk {fault ""} {at 0}} {
 }
 
 proc break_disk {disk operations} {write_file $disk/failing $operations}
-proc mend_disk {disk} {file delete $disk/failing}
+proc stall_disk {disk operations} {write_file $disk/stalling $operations}
+proc mend_disk {disk} {file delete $disk/failing $disk/stalling}
 
 # Kills the server, and leaves in its folder what a power cut might: each file up to its last sync, and if `torn` a
 # random part of the rest. The names are those of the folder's last sync, or with `late_names` the present ones.

@@ -3,12 +3,12 @@
  *
  * DISK_SHIM_DIR names a folder on the same file system, through which the test and the shim talk:
  *   failing  while it exists, the operations that it names (write, wait, sync, rename, truncate) fail
- *   fired    made at operation number DISK_SHIM_AT, which as DISK_SHIM_FAULT says fails `once`, starts a `lasting`
- *            failure of everything, or is where the server must `die`
- *   journal  what has been made durable: "size INODE BYTES" for a file, "names INODE NAME ..." for the folder
- *   INODE    a hard link to each file in the journal
- * A failed write leaves half of its bytes. A failed sync turns the unsynced bytes to zeros, as if their pages had been
- * dropped, and the next sync says nothing of that. Nothing is really synced. */
+ *   stalling while it exists, the operations that it names (sync, rename, folder) wait, in the server but not its
+ * children stalled  made when one does fired    made at operation number DISK_SHIM_AT, which as DISK_SHIM_FAULT says
+ * fails `once`, starts a `lasting` failure of everything, or is where the server must `die` journal  what has been made
+ * durable: "size INODE BYTES" for a file, "names INODE NAME ..." for the folder INODE    a hard link to each file in
+ * the journal A failed write leaves half of its bytes. A failed sync turns the unsynced bytes to zeros, as if their
+ * pages had been dropped, and the next sync says nothing of that. Nothing is really synced. */
 #undef _FILE_OFFSET_BITS /* it would rename the functions that are defined here */
 
 #include <dirent.h>
@@ -56,17 +56,24 @@ static void add_note(const char *name, const char *text) {
     close(fd);
 }
 
-static bool is_listed_as_failing(const char *operation) {
+static bool is_listed_in(const char *note, const char *operation) {
     char names[64] = "";
-    int fd = open_note("failing", O_RDONLY);
+    int fd = open_note(note, O_RDONLY);
     if (fd < 0) return false;
     bool listed = read(fd, names, sizeof names - 1) > 0 && strstr(names, operation);
     close(fd);
     return listed;
 }
 
+static void stall_if_asked(const char *operation) {
+    if (getpid() != server || !is_listed_in("stalling", operation)) return;
+    add_note("stalled", operation);
+    while (is_listed_in("stalling", operation)) usleep(1000);
+}
+
 static bool must_fail(const char *operation) {
-    if (++disk->operations != fault_at) return is_listed_as_failing(operation);
+    stall_if_asked(operation);
+    if (++disk->operations != fault_at) return is_listed_in("failing", operation);
     if (strcmp(fault, "lasting") == 0) add_note("failing", "write sync rename truncate");
     add_note("fired", operation);
     if (strcmp(fault, "die") == 0) {
@@ -157,6 +164,7 @@ ssize_t write(int fd, const void *bytes, size_t size) {
 int fsync(int fd) {
     struct stat status;
     if (!disk || fstat(fd, &status) != 0) return (int)syscall(SYS_fsync, fd);
+    if (S_ISDIR(status.st_mode)) stall_if_asked("folder");
     bool fails = must_fail("sync");
     if (S_ISDIR(status.st_mode)) {
         if (!fails) record_names(false);

@@ -32,6 +32,8 @@ proc last_line {text} {lindex [split $text \n] end}
 
 proc commands {args} {join [lmap command $args {encode_command {*}$command}] ""}
 
+proc without_seals {bytes} {regsub -all {\*2\r\n\$4\r\nECHO\r\n\$\d\d\r\nfrsum1 [^\r]*\r\n} $bytes {}}
+
 proc crc64 {bytes} {
     set crc 0
     binary scan $bytes cu* values

@@ -27,7 +27,8 @@ proc aof_commands {} {
     set file [Client new [open [r dir]/appendonly.aof rb]]
     defer $file destroy
     for {set commands {}} {[lindex [set tree [$file read_tree]] 0] ne "closed"} {} {
-        lappend commands [lmap word [lindex $tree 1] {lindex $word 1}]
+        set command [lmap word [lindex $tree 1] {lindex $word 1}]
+        if {![string match "frsum1 *" [lindex $command 1]]} {lappend commands $command}
     }
     return $commands
 }

@@ -80,7 +80,10 @@ namespace eval vocabulary {
         set file [Client new [open $path]]
         set commands {}
         try {
-            while 1 {lappend commands [$file read]}
+            while 1 {
+                set command [$file read]
+                if {![string match "frsum1 *" [lindex $command 1]]} {lappend commands $command}
+            }
         } trap CLOSED {} {
             return $commands
         } finally {
