@@ -7,21 +7,20 @@
 
 enum { SMALLEST = 64, DOUBLING_LIMIT = 8 << 20 };
 
-bool buf_try_grow(buf *b, size_t more) {
+static bool grow(buf *b, size_t more, void *(*resize)(void *block, size_t size)) {
     if (b->cap - b->len > more) return true;
     if (more > SIZE_MAX / 4 - b->len) return false;
     size_t step = b->cap < DOUBLING_LIMIT ? b->cap : b->cap / 2;
     size_t cap = mem_good_size(max_size(max_size(b->len + more + 1, b->cap + step), SMALLEST));
-    char *data = mem_try_realloc(b->data, cap);
+    char *data = resize(b->data, cap);
     if (!data) return false;
     b->data = data;
     b->cap = cap;
     return true;
 }
 
-void buf_grow(buf *b, size_t more) {
-    if (!buf_try_grow(b, more)) panic("Out Of Memory allocating %zu bytes!", b->len + more);
-}
+bool buf_try_grow(buf *b, size_t more) { return grow(b, more, mem_try_realloc); }
+void buf_grow(buf *b, size_t more) { require(grow(b, more, mem_realloc)); }
 
 void buf_vprintf(buf *b, const char *format, va_list args) {
     va_list again;

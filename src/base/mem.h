@@ -1,4 +1,4 @@
-/* Allocation with accounting. Only the main thread allocates and frees through here. */
+/* Allocation with accounting. Any thread may allocate and free through here, if it calls mem_publish. */
 #pragma once
 
 #include "base/compiler.h"
@@ -12,8 +12,11 @@ void *mem_realloc_array(void *block, size_t count, size_t item_size) __attribute
 void *mem_dup(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((returns_nonnull));
 
-/* For sizes that a client chose. Returns NULL, with `block` intact, when there is no memory. */
+/* For sizes that a client chose. Returns NULL, with `block` intact, when there is no memory, or the block is big and
+ * would take mem_used past the ceiling. */
 void *mem_try_realloc(void *block, size_t size);
+/* SIZE_MAX is none. */
+void mem_set_ceiling(size_t bytes);
 
 void mem_free(void *block);
 
@@ -24,13 +27,18 @@ void mem_prefault(void *bytes, size_t size);
 size_t mem_size_of(const void *block);
 size_t mem_good_size(size_t size);
 
-/* Bytes allocated now. A few instructions. */
+/* Bytes allocated now, by all threads. A few instructions. */
 size_t mem_used(void);
+/* Adds what the calling thread has allocated and freed since its last call to mem_used. Every thread but the main one
+ * calls it after each piece of work, before it hands that over. After the first call, the thread's end is counted too.
+ */
+void mem_publish(void);
 /* From now on mem_used leaves out `*bytes`, a count that the caller keeps: Lua's heap, which 5.0 reports apart. */
 void mem_leave_out(const size_t *bytes);
 
 typedef struct {
     size_t allocated, active, resident;
+    size_t retained; /* address space that the main thread can use again */
 } mem_allocator_stats;
 
 /* All zero when the allocator keeps no figures. */
@@ -40,3 +48,18 @@ const char *mem_allocator_name(void);
 bool mem_allocator_report(void (*write)(void *context, const char *text), void *context);
 /* Returns unused pages to the kernel. */
 void mem_purge(void);
+/* Has that happen by itself within seconds, even if the process is idle. Call it after any fork into the background,
+ * and then a few times a second. With no `thread`, the calls do the work. */
+void mem_give_back(bool thread);
+
+/* Defragmentation. mem_relocate moves a block (or NULL) out of a page that is emptier than most of its size, and
+ * returns its address. Only for the main thread. */
+bool mem_can_relocate(void);
+void *mem_relocate(void *block);
+/* Lets go of the free blocks that this thread keeps at hand, each of which may be all that holds a page. */
+void mem_flush_cache(void);
+
+typedef struct {
+    uint64_t moved, left;
+} mem_relocation_counts;
+extern mem_relocation_counts mem_relocations;

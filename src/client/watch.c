@@ -1,8 +1,10 @@
 #include "client/watch.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "client/key_index.h"
 #include "db/journal.h"
+#include "types/hash.h"
 
 typedef struct {
     key_record record;
@@ -15,7 +17,8 @@ typedef struct watch_list {
     chain link;
     client *client;
     watched_key *key;
-    bool existed;
+    bool existed, had_expired; /* when the watch began */
+    int64_t holds_until;       /* the first expiry of the key or of one of its fields */
 } watcher;
 
 static key_index watched;
@@ -33,13 +36,25 @@ static bool is_watching(const client *c, const watched_key *key) {
     return false;
 }
 
+static int64_t first_expiry(const database *db, const object *o) {
+    int64_t own = db_expiry(db, o) == NO_EXPIRY ? INT64_MAX : db_expiry(db, o);
+    int64_t of_field = o->type == TYPE_HASH ? hash_next_expiry(object_value(o)) : INT64_MAX;
+    return of_field < clock_now() ? own : min_i64(own, of_field);
+}
+
 void watch_key(client *c, slice key) {
-    bool exists = db_find_raw(c->db, key) != NULL;
+    const object *o = db_find_raw(c->db, key);
+    bool exists = o && !db_has_expired(c->db, o);
 
     watched_key *target = key_index_obtain(&watched, c->db, key, sizeof *target);
     if (is_watching(c, target)) return;
     watcher *w = mem_alloc(sizeof *w);
-    *w = (watcher){.next = c->watches, .client = c, .key = target, .existed = exists};
+    *w = (watcher){.next = c->watches,
+                   .client = c,
+                   .key = target,
+                   .existed = exists,
+                   .had_expired = o && !exists,
+                   .holds_until = exists ? first_expiry(c->db, o) : INT64_MAX};
     chain_append(&target->watchers, &w->link);
     c->watches = w;
     c->interest_bytes += cost_of(target);
@@ -62,12 +77,25 @@ void watch_forget(client *c) {
 void watch_signal_key(database *db, slice key) {
     watched_key *target = key_index_find(&watched, db, key);
     if (!target) return;
-    chain_each (link, &target->watchers) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
+    chain_each (link, &target->watchers) {
+        watcher *w = watcher_at(link);
+        /* The removal of what the client could no longer see changes nothing for it. */
+        if (!w->had_expired || db_find_raw(db, key)) w->client->flags |= CLIENT_WATCH_TRIPPED;
+        w->had_expired = false;
+    }
+}
+
+bool watch_is_tripped(const client *c) {
+    for (const watcher *w = c->watches; w; w = w->next) {
+        if (w->holds_until < clock_now()) return true;
+    }
+    return c->flags & CLIENT_WATCH_TRIPPED;
 }
 
 static void trip_if_ever_present(void *record) {
     watched_key *target = record;
-    bool exists = db_find_raw(target->record.db, target->record.key) != NULL;
+    const object *o = db_find_raw(target->record.db, target->record.key);
+    bool exists = o && !db_has_expired(target->record.db, o);
     chain_each (link, &target->watchers) {
         if (exists || watcher_at(link)->existed) watcher_at(link)->client->flags |= CLIENT_WATCH_TRIPPED;
     }

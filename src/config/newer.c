@@ -65,7 +65,7 @@ setting newer_settings[] = {
     {"rdb-key-save-delay", WHOLE("0", INT32_MIN, INT32_MAX), IDLE(BY_NAME_ONLY, for_tests)},
     {"sanitize-dump-payload", ONE_OF("no", {"yes", 1}, {"clients", 2}), IDLE(0, "payloads are always checked in full")},
 
-    {"jemalloc-bg-thread", YES_NO("yes"), IDLE(0, self_paced)},
+    {"jemalloc-bg-thread", SETTING_FLAG(&settings.jemalloc_bg_thread, "yes"), .traits = AFTER_5_0},
 
     {"active-expire-effort", WHOLE("1", 1, 10), IDLE(0, self_paced)},
     {"lookahead", WHOLE("16", 1, INT32_MAX), IDLE(0, self_paced)},

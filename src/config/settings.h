@@ -61,10 +61,13 @@ typedef struct {
     int64_t databases, maxmemory, maxmemory_samples, lfu_log_factor, lfu_decay_time;
     int maxmemory_policy, notify_keyspace_events;
     bool lazyfree_lazy_eviction, lazyfree_lazy_expire;
+    bool activedefrag, jemalloc_bg_thread;
+    int64_t active_defrag_threshold_lower, active_defrag_threshold_upper, active_defrag_ignore_bytes;
+    int64_t active_defrag_cycle_min, active_defrag_cycle_max, active_defrag_max_scan_fields;
 
     /* Values. */
     int64_t hash_max_ziplist_entries, hash_max_ziplist_value, set_max_intset_entries;
-    int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size;
+    int64_t zset_max_ziplist_entries, zset_max_ziplist_value, list_max_ziplist_size, list_compress_depth;
     int64_t hll_sparse_max_bytes, stream_node_max_bytes, stream_node_max_entries;
     bool stream_info_extended; /* plain XINFO has 7.2's fields */
     int64_t stream_idmp_duration, stream_idmp_maxsize;

@@ -1,5 +1,6 @@
 #include "db/db.h"
 
+#include "base/mem.h"
 #include "db/due.h"
 #include "db/journal.h"
 #include "db/usage.h"
@@ -89,10 +90,13 @@ bool db_expire_one(database *db) {
 
 object *db_find_raw(const database *db, slice key) { return key_table_find(&db->keys, key, db_hash(key)); }
 
-/* A write on a replica sees a key that only the master may delete, or it would store a second one. */
+/* A replica waits for its master to delete a key, unless it takes writes of its own and one of them needs the place. */
 static NOINLINE object *unless_expired(database *db, object *o, bool for_write) {
     if (!db_has_expired(db, o)) return o;
-    if (db_expiry_mode == EXPIRY_HIDE && !o->local_expiry) return for_write ? o : NULL;
+    if (db_expiry_mode == EXPIRY_HIDE && !o->local_expiry) {
+        if (!for_write) return NULL;
+        if (settings.replica_read_only) return o;
+    }
     expire(db, o);
     return NULL;
 }
@@ -123,14 +127,25 @@ object *db_write(database *db, slice key) {
 }
 
 /* Puts `o` in the place of `old`, with its expiry and its record of use. */
-static void succeed(database *db, object *old, object *o, uint64_t hash) {
+static void take_place(database *db, const object *old, object *o, uint64_t hash) {
     o->usage = old->usage;
     o->local_expiry = old->local_expiry;
     o->expiry = old->expiry;
     if (heap_holds(&o->expiry)) heap_node_moved(&db->expiries[o->local_expiry], &o->expiry);
-    due_forget(db, old);
     key_table_replace(&db->keys, old, o, hash);
+}
+
+static void succeed(database *db, object *old, object *o, uint64_t hash) {
+    due_forget(db, old);
+    take_place(db, old, o, hash);
     object_free(old);
+}
+
+object *db_refit(database *db, object *o) {
+    object *fitting = object_new(object_key(o), o->type, object_value(o));
+    take_place(db, o, fitting, db_hash(object_key(o)));
+    mem_free(o);
+    return fitting;
 }
 
 object *db_store(database *db, object *o) {

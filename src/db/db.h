@@ -4,6 +4,7 @@
  * and blocked readers cannot be forgotten. The caller adds the event and the count with journal_changed. */
 #pragma once
 
+#include "base/clock.h"
 #include "db/key_table.h"
 
 /* Outside db/, only `index` is read. */
@@ -35,7 +36,7 @@ typedef struct {
 extern expiry_mode db_expiry_mode;
 extern db_counters db_stats;
 
-/* Lookups. An object stays valid until its key is deleted or stored again. */
+/* Lookups. An object stays valid until its key is deleted or stored again, or its value is set. */
 object *db_read(database *db, slice key);           /* counts a use, and a hit or a miss */
 object *db_write(database *db, slice key);          /* counts a use */
 object *db_inspect(database *db, slice key);        /* counts a hit or a miss */
@@ -50,6 +51,15 @@ object *db_store_string(database *db, slice key, object *old, slice value, strin
  * bytes, or NULL with the content unchanged if there is no memory. It touches nothing: the caller records its edit. */
 char *db_edit_string(database *db, object **o, size_t len);
 
+/* For a collection's object that fits badly: puts a new one in its place. */
+object *db_refit(database *db, object *o);
+/* Ends a change to a collection: `o` holds `value` from now on. Both may move, so go on with the object that is
+ * returned. It touches nothing: the caller records its edit. */
+static inline object *db_set_value(database *db, object *o, void *value) {
+    object_set_value(o, value);
+    return unlikely(object_fits_badly(o)) ? db_refit(db, o) : o;
+}
+
 /* db_take hands the object to the caller, without its expiry; db_delete frees it. */
 void db_take(database *db, object *o);
 void db_delete(database *db, object *o);
@@ -63,6 +73,8 @@ static inline int64_t db_expiry(const database *db, const object *o) {
 void db_set_expiry(database *db, object *o, int64_t when);
 /* Whether a client must not see the object: for the walks below. */
 bool db_has_expired(const database *db, const object *o);
+/* Times before this have passed, as far as the running command may see. */
+static inline int64_t db_now(void) { return db_expiry_mode == EXPIRY_IGNORE ? INT64_MIN : clock_now(); }
 /* Whether a command that sets the expiry `when` should delete the key instead. Only a master does. */
 bool db_expiry_is_past(int64_t when);
 /* Deletes one key whose time has passed, if this server may. Returns false if there is none. */

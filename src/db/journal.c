@@ -59,7 +59,7 @@ buf *journal_begin_effect(const database *db, unsigned targets) {
 
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily) {
     if (!db->live) return;
-    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WAKE | SIGNAL_EVENT, class, event);
+    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
     if (!journal.open_targets) return;
     resp_add_command(begin_effect(db, TO_AOF | TO_REPLICAS), WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
 }

@@ -103,8 +103,7 @@ static inline void journal_effect_words(const database *db, const slice *words, 
 }
 
 /* A key that the server itself removes (expiry, eviction) in the midst of whatever else runs. It records change and
- * effect, and leaves the running handler's own account alone. As in 5.0, it trips no WATCH and counts toward no save
- * point. */
+ * effect, and leaves the running handler's own account alone. As in 5.0, it counts toward no save point. */
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily);
 
 /* For the commit. */

@@ -23,6 +23,10 @@ uint64_t key_table_scan(const key_table *t, uint64_t cursor, void (*visit)(void 
     return table_scan(&t->all, cursor, visit, context);
 }
 
+uint64_t key_table_relocate(key_table *t, uint64_t cursor, table_relocator *relocate, void *context) {
+    return table_relocate(&t->all, cursor, relocate, context);
+}
+
 bool key_table_drain_some(key_table *t) { return table_drain_some(&t->all, release_object); }
 size_t key_table_memory(const key_table *t) { return table_memory(&t->all); }
 size_t key_table_buckets(const key_table *t) { return t->all.bucket_count; }

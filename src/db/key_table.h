@@ -38,6 +38,9 @@ key_iterator key_table_somewhere(const key_table *t);
 object *key_table_next(const key_table *t, key_iterator *it);
 uint64_t key_table_scan(const key_table *t, uint64_t cursor, void (*visit)(void *context, void *o), void *context);
 
+/* As table_relocate. */
+uint64_t key_table_relocate(key_table *t, uint64_t cursor, table_relocator *relocate, void *context);
+
 /* Frees a few dozen objects. Returns true once it is empty and usable again. */
 bool key_table_drain_some(key_table *t);
 size_t key_table_memory(const key_table *t);

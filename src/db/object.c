@@ -4,10 +4,11 @@
 #include "base/num.h"
 #include "base/panic.h"
 #include "db/usage.h"
+#include "ds/pack.h"
 
 enum {
     EMBEDDED_MAX = 256,
-    SPARE_MAX = 64, /* unused bytes that an overwritten short string may keep */
+    SPARE_MAX = 64, /* unused bytes that an embedded value may keep */
     EMBSTR_MAX = 44 /* 5.0's limit for that encoding's name */
 };
 
@@ -16,14 +17,39 @@ static const value_ops *types[TYPE_LIMIT];
 void object_define_type(value_type type, const value_ops *ops) { types[type] = ops; }
 const value_ops *object_ops(value_type type) { return types[type]; }
 
-object *object_new(slice key, value_type type, void *value) {
+/* Its value is left to be written. */
+ALWAYS_INLINE object *allocate(slice key, value_type type, bool embedded, size_t size) {
     require(key.len <= UINT32_MAX);
-    object *o = mem_alloc(sizeof *o + sizeof value + key.len);
-    *o = (object){.type = type & 7, .key_len = (uint32_t)key.len};
-    object_set_value(o, value);
-    copy_bytes(o->tail + sizeof value, key.ptr, key.len);
+    object *o = mem_alloc(size);
+    *o = (object){.type = type & 7, .embedded = embedded, .key_len = (uint32_t)key.len};
+    copy_bytes(o->tail, key.ptr, key.len);
     usage_start(o);
     return o;
+}
+
+static bool can_embed(size_t key_len, value_type type, const void *value) {
+    return types[type] && types[type]->packs && ((const pack *)value)->tag != PACK_TAG_OTHER &&
+           key_len <= EMBEDDED_MAX && pack_size(value) <= PACK_MOST_LODGED;
+}
+
+object *object_new(slice key, value_type type, void *value) {
+    size_t before_value = sizeof(object) + key.len;
+    if (!can_embed(key.len, type, value)) {
+        object *o = allocate(key, type, false, before_value + sizeof value);
+        object_set_value(o, value);
+        return o;
+    }
+    /* Should the value move out, a pointer takes its place. */
+    size_t size = pack_capacity_for(before_value + max_size(sizeof(pack) + pack_size(value), sizeof value));
+    object *o = allocate(key, type, true, size);
+    pack_lodge(value, object_after_key(o), size - before_value);
+    return o;
+}
+
+/* The largest spare room that object_new leaves is just under a step between size classes. */
+bool object_fits_badly(const object *o) {
+    if (o->embedded) return pack_slack(object_value(o)) >= (o->key_len > SPARE_MAX ? 2 * SPARE_MAX : SPARE_MAX);
+    return o->oversized || can_embed(o->key_len, o->type, object_value(o));
 }
 
 static object *new_long_string(slice key, slice value, string_tag tag) {
@@ -38,17 +64,13 @@ static object *new_long_string(slice key, slice value, string_tag tag) {
 
 object *object_new_string(slice key, slice value, string_tag tag) {
     if (value.len > EMBEDDED_MAX) return new_long_string(key, value, tag);
-    require(key.len <= UINT32_MAX);
-    size_t size = (sizeof(object) + key.len + value.len + 15) & ~(size_t)15;
-    object *o = mem_alloc(size);
-    *o = (object){.type = TYPE_STRING,
-                  .tag = tag & 3,
-                  .embedded = 1,
-                  .key_len = (uint32_t)key.len,
-                  .embedded_len = (uint16_t)value.len,
-                  .embedded_cap = (uint16_t)(size - sizeof *o - key.len)};
-    copy_bytes(copy_bytes(o->tail, key.ptr, key.len), value.ptr, value.len);
-    usage_start(o);
+    size_t before_bytes = sizeof(object) + key.len + sizeof(short_string);
+    size_t size = (before_bytes + value.len + 15) & ~(size_t)15;
+    object *o = allocate(key, TYPE_STRING, true, size);
+    o->tag = tag & 3;
+    short_string *s = object_after_key(o);
+    *s = (short_string){(uint16_t)value.len, (uint16_t)(size - before_bytes)};
+    copy_bytes(s->bytes, value.ptr, value.len);
     return o;
 }
 
@@ -68,21 +90,22 @@ object *object_rename(object *o, slice key) {
 }
 
 void object_free(object *o) {
-    if (o->type != TYPE_STRING) {
-        types[o->type]->release(object_value(o));
-    } else if (!o->embedded) {
-        mem_free(object_value(o));
-    }
+    if (!o->embedded) (o->type == TYPE_STRING ? mem_free : types[o->type]->release)(object_value(o));
     mem_free(o);
 }
 
+size_t object_string_capacity(const object *o) {
+    return o->embedded ? ((const short_string *)object_after_key(o))->cap : ((const long_string *)object_value(o))->cap;
+}
+
 bool object_try_overwrite(object *o, slice value, string_tag tag) {
+    if (o->type != TYPE_STRING) return false;
     if (o->embedded) {
-        if (value.len > o->embedded_cap || o->embedded_cap - value.len > SPARE_MAX) return false;
-        copy_bytes(o->tail + o->key_len, value.ptr, value.len);
-        o->embedded_len = (uint16_t)value.len;
+        short_string *s = object_after_key(o);
+        if (value.len > s->cap || s->cap - value.len > SPARE_MAX) return false;
+        copy_bytes(s->bytes, value.ptr, value.len);
+        s->len = (uint16_t)value.len;
     } else {
-        if (o->type != TYPE_STRING) return false;
         long_string *s = object_value(o);
         if (value.len > s->cap || value.len < s->cap - s->cap / 4) return false;
         copy_bytes(s->bytes, value.ptr, value.len);
@@ -107,6 +130,17 @@ char *object_resize_string(object *o, size_t len) {
     }
     o->tag = STRING_RAW;
     return s->bytes;
+}
+
+void object_relocate_value(object *o, uint64_t *cursor) {
+    void *old = object_value(o), *value = old;
+    if (!o->embedded && o->type != TYPE_STRING && types[o->type]->relocate) {
+        value = types[o->type]->relocate(old, cursor);
+    } else {
+        if (!o->embedded && o->type == TYPE_STRING) value = mem_relocate(old);
+        *cursor = 0;
+    }
+    if (value != old) object_set_value(o, value);
 }
 
 const char *object_type_name(const object *o) {

@@ -1,4 +1,5 @@
-/* A key and its value. The key, and a short string value, share the object's one allocation. */
+/* A key and its value. The key, and a short string or a small hash, set or sorted set, share the object's one
+ * allocation. */
 #pragma once
 
 #include "base/digest.h"
@@ -26,14 +27,20 @@ typedef enum {
 typedef struct object {
     uint32_t type : 3;
     uint32_t tag : 2;
-    uint32_t embedded : 1;     /* the value follows the key; otherwise a pointer precedes the key */
+    uint32_t embedded : 1;     /* the key is followed by the value itself, not by a pointer */
     uint32_t local_expiry : 1; /* the expiry was set on this replica, which must act on it itself */
+    uint32_t oversized : 1;    /* its value has moved out, and has left its room behind */
     uint32_t usage : 24;       /* see usage.h */
     uint32_t key_len;
     heap_node expiry;
-    uint16_t embedded_len, embedded_cap;
     char tail[];
 } object;
+
+/* An embedded string. */
+typedef struct __attribute__((packed)) {
+    uint16_t len, cap;
+    char bytes[];
+} short_string;
 
 /* The value of a string that is not embedded. */
 typedef struct {
@@ -52,6 +59,11 @@ typedef struct {
     size_t (*memory)(const void *value, size_t samples);
     void (*digest)(const void *value, data_digest *d);
     const struct value_codec *codec; /* rdb/codec.h */
+    /* Optional: a few microseconds of defragmentation. Returns the value's address. The cursor is 0 at the start and at
+     * the end; the value may have been changed or replaced since it was given out. */
+    void *(*relocate)(void *value, uint64_t *cursor);
+    /* Whether every value starts with the header of a ds/pack, so that a small one can be embedded. */
+    bool packs;
     /* Optional: asked in place of `name`, where each value has a type of its own. */
     const char *(*name_of)(const void *value);
 } value_ops;
@@ -60,7 +72,7 @@ void object_define_type(value_type type, const value_ops *ops);
 /* NULL for strings, which need no row, and for a type that was not defined. */
 const value_ops *object_ops(value_type type);
 
-/* A new object belongs to the caller until it is given to a database. */
+/* A new object belongs to the caller until it is given to a database. It takes `value`, which may move. */
 object *object_new(slice key, value_type type, void *value);
 object *object_new_string(slice key, slice value, string_tag tag);
 object *object_copy(const object *o, slice key);
@@ -68,30 +80,47 @@ object *object_copy(const object *o, slice key);
 object *object_rename(object *o, slice key);
 void object_free(object *o);
 
-static inline slice object_key(const object *o) {
-    return (slice){o->tail + (o->embedded ? 0 : sizeof(void *)), o->key_len};
-}
+static inline slice object_key(const object *o) { return (slice){o->tail, o->key_len}; }
+static inline void *object_after_key(const object *o) { return (char *)o->tail + o->key_len; }
 
-/* A collection's value. Store it again if a change has moved it. */
+/* A collection's value. Store it again after a change, which may have moved it. */
 static inline void *object_value(const object *o) {
-    void *value;
-    memcpy((void *)&value, o->tail, sizeof value);
+    void *value = object_after_key(o);
+    if (!o->embedded) memcpy((void *)&value, object_after_key(o), sizeof value);
     return value;
 }
-static inline void object_set_value(object *o, void *value) { memcpy(o->tail, (void *)&value, sizeof value); }
+
+/* This never moves the object, and so may leave it wasteful. In a database, prefer db_set_value. */
+static inline void object_set_value(object *o, void *value) {
+    if (o->embedded) {
+        if (value == object_after_key(o)) return;
+        o->embedded = 0;
+        o->oversized = 1;
+    }
+    memcpy(object_after_key(o), (void *)&value, sizeof value);
+}
+
+/* Whether a new object would hold the collection much better. */
+bool object_fits_badly(const object *o);
 
 static inline slice object_string(const object *o) {
-    if (o->embedded) return (slice){o->tail + o->key_len, o->embedded_len};
+    const short_string *embedded = object_after_key(o);
+    if (o->embedded) return (slice){embedded->bytes, embedded->len};
     const long_string *s = object_value(o);
     return (slice){s->bytes, s->len};
 }
 
+/* How many bytes a string can hold where it is. */
+size_t object_string_capacity(const object *o);
 /* Replaces a string's bytes if they fit where they are. `value` must not overlap them. */
 bool object_try_overwrite(object *o, slice value, string_tag tag);
 /* A string with room of its own, ready for object_resize_string. */
 object *object_new_editable(slice key, slice value);
 /* For a string that is not embedded: grows it with zeros to at least `len` bytes. NULL if there is no memory. */
 char *object_resize_string(object *o, size_t len);
+
+/* A step of value_ops.relocate, for a value of any type. The object itself stays. */
+void object_relocate_value(object *o, uint64_t *cursor);
 
 const char *object_type_name(const object *o);
 const char *object_encoding(const object *o);

@@ -28,18 +28,29 @@ static void settle(heap *h, size_t index, heap_entry entry) {
     put(h, index, entry);
 }
 
-static void add_page(heap *h) {
+static size_t entries_held(const heap *h) {
+    return h->page_count ? (size_t)(h->page_count - 1) * HEAP_PAGE_ENTRIES + h->first_page_entries : 0;
+}
+
+static void add_room(heap *h) {
+    if (h->page_count == 1 && h->first_page_entries < HEAP_PAGE_ENTRIES) {
+        h->first_page_entries *= 2;
+        h->pages[0] = mem_realloc_array(h->pages[0], h->first_page_entries, sizeof(heap_entry));
+        return;
+    }
     if (h->page_count == h->page_capacity) {
         h->page_capacity = 2 * h->page_capacity + 1;
         h->pages = mem_realloc_array(h->pages, h->page_capacity, sizeof(heap_entry *));
     }
-    h->pages[h->page_count++] = mem_alloc(HEAP_PAGE_ENTRIES * sizeof(heap_entry));
+    if (h->page_count == 0) h->first_page_entries = CHILDREN;
+    size_t entries = h->page_count ? HEAP_PAGE_ENTRIES : h->first_page_entries;
+    h->pages[h->page_count++] = mem_alloc(entries * sizeof(heap_entry));
 }
 
 void heap_set(heap *h, heap_node *node, int64_t due) {
     if (!heap_holds(node)) {
         require(h->count < UINT32_MAX);
-        if (h->count == (size_t)h->page_count * HEAP_PAGE_ENTRIES) add_page(h);
+        if (h->count == entries_held(h)) add_room(h);
         node->place = ++h->count;
     }
     settle(h, node->place - 1, (heap_entry){due, node});
@@ -61,6 +72,13 @@ bool heap_drain_some(heap *h) {
     return true;
 }
 
+uint64_t heap_relocate(heap *h, uint64_t cursor) {
+    if (cursor == 0) h->pages = mem_relocate(h->pages);
+    for (int i = 0; i < DRAIN_PAGES && cursor < h->page_count; i++, cursor++)
+        h->pages[cursor] = mem_relocate(h->pages[cursor]);
+    return cursor < h->page_count ? cursor : 0;
+}
+
 size_t heap_memory(const heap *h) {
-    return (size_t)h->page_count * HEAP_PAGE_ENTRIES * sizeof(heap_entry) + h->page_capacity * sizeof(heap_entry *);
+    return entries_held(h) * sizeof(heap_entry) + h->page_capacity * sizeof(heap_entry *);
 }

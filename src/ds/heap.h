@@ -18,6 +18,7 @@ enum { HEAP_PAGE_ENTRIES = 256 };
 typedef struct {
     heap_entry **pages;
     uint32_t count, page_count, page_capacity;
+    uint32_t first_page_entries; /* the first page grows to its full size, so that a small heap is small */
 } heap;
 
 /* Index 0 is the earliest; the others are in no useful order. */
@@ -39,4 +40,6 @@ static inline void heap_node_moved(heap *h, heap_node *node) { heap_at(h, node->
 
 /* Frees a few pages without touching the nodes. Returns true once the heap is empty and usable again. */
 bool heap_drain_some(heap *h);
+/* Moves a few pages with mem_relocate. Returns the next cursor; 0 starts and ends a pass. */
+uint64_t heap_relocate(heap *h, uint64_t cursor);
 size_t heap_memory(const heap *h);

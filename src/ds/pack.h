@@ -1,11 +1,11 @@
 /* Packed entries: strings and integers laid end to end, and the single allocation that holds a run of them.
  *
- * An entry starts and ends with the same code byte, so a run can be walked either way and no change cascades:
+ * An entry starts with a code byte:
  *
- *     0..100    a string of that length     code, bytes, code
- *     101..103  a longer string             code, length in 1, 2 or 4 bytes, bytes, length, code
- *     104..111  an integer of 1 to 8 bytes  code, bytes, code
- *     112..127  an integer below 4096       code with the top bits, low byte, code
+ *     0..100    a string of that length     code, bytes
+ *     101..103  a longer string             code, length in 1, 2 or 4 bytes, bytes
+ *     104..111  an integer of 1 to 8 bytes  code, bytes
+ *     112..127  an integer below 4096       code with the top bits, low byte
  *     128..255  an integer below 128        code
  *
  * A value has one encoding, so entries are equal exactly when their bytes are. Entries never come from outside. */
@@ -29,7 +29,7 @@ pack_item pack_item_of_long_bytes(slice bytes);
 /* Never taken for a number. */
 ALWAYS_INLINE pack_item pack_item_of_bytes(slice bytes) {
     if (unlikely(bytes.len > PACK_MAX_SHORT)) return pack_item_of_long_bytes(bytes);
-    return (pack_item){bytes.ptr, (int64_t)bytes.len, bytes.len + 2, (uint8_t)bytes.len};
+    return (pack_item){bytes.ptr, (int64_t)bytes.len, bytes.len + 1, (uint8_t)bytes.len};
 }
 
 /* A canonical decimal becomes a number. */
@@ -43,7 +43,7 @@ void pack_write_other(char *at, const pack_item *item);
 /* Returns the end of the entry. */
 ALWAYS_INLINE char *pack_write(char *at, const pack_item *item) {
     if (likely(item->code <= PACK_MAX_SHORT)) {
-        at[0] = at[item->width - 1] = (char)item->code;
+        at[0] = (char)item->code;
         copy_bytes(at + 1, item->text, item->code);
     } else {
         pack_write_other(at, item);
@@ -51,24 +51,22 @@ ALWAYS_INLINE char *pack_write(char *at, const pack_item *item) {
     return at + item->width;
 }
 
-/* The width of a long string whose code is at `code_at`. `step` is 1 from its start and -1 from its end. */
-size_t pack_long_width(const char *code_at, int step);
+/* For a long string's code. */
+static inline size_t pack_length_bytes(size_t code) { return (size_t)1 << (code - PACK_LONG); }
+size_t pack_long_width(const char *entry);
 
-ALWAYS_INLINE size_t pack_width_from(const char *code_at, int step) {
-    size_t code = (uint8_t)*code_at;
-    if (likely(code <= PACK_MAX_SHORT)) return code + 2;
-    if (code >= PACK_INT12) return code >= PACK_INT7 ? 1 : 3;
-    return code >= PACK_INT ? code - PACK_INT + 3 : pack_long_width(code_at, step);
+ALWAYS_INLINE size_t pack_width(const char *entry) {
+    size_t code = (uint8_t)*entry;
+    if (likely(code <= PACK_MAX_SHORT)) return code + 1;
+    if (code >= PACK_INT12) return code >= PACK_INT7 ? 1 : 2;
+    return code >= PACK_INT ? code - PACK_INT + 2 : pack_long_width(entry);
 }
-ALWAYS_INLINE const char *pack_after(const char *entry) { return entry + pack_width_from(entry, 1); }
-ALWAYS_INLINE const char *pack_before(const char *entry) { return entry - pack_width_from(entry - 1, -1); }
+ALWAYS_INLINE const char *pack_after(const char *entry) { return entry + pack_width(entry); }
 
 static inline const char *pack_skip(const char *entry, size_t count) {
     while (count--) entry = pack_after(entry);
     return entry;
 }
-/* The start of entry `index` in a run of `count`, walking from the nearer end. `index` may be `count`. */
-const char *pack_seek(const char *start, const char *end, size_t count, size_t index);
 
 ALWAYS_INLINE bool pack_is_number(const char *entry) { return (uint8_t)*entry >= PACK_INT; }
 int64_t pack_number(const char *entry);
@@ -87,15 +85,27 @@ ALWAYS_INLINE bool pack_matches(const char *entry, const pack_item *item) {
     return pack_matches_other(entry, item);
 }
 
-/* The header of an allocation; `size` bytes follow it. Its capacity follows from its size, so it stores none. */
+/* The header of a run of entries. A pack has an allocation of its own, whose capacity follows from its size, or is
+ * *lodged* in the spare end of another, which it leaves when it outgrows its room. The tag and the count are the
+ * owner's. */
 typedef struct {
-    uint32_t tag : 3;    /* the owner's */
-    uint32_t count : 29; /* the owner's */
-    uint32_t size;
+    uint8_t tag : 3, lodged : 1;
+    /* When lodged, the count, the size and the room. Otherwise the count, and four more bytes hold the size. */
+    uint8_t figures[3];
 } pack;
 
-static inline const char *pack_start(const pack *p) { return (const char *)(p + 1); }
-static inline const char *pack_end(const pack *p) { return pack_start(p) + p->size; }
+/* The tag of a header that has no entries after it, but something else of its owner's. */
+enum { PACK_TAG_OTHER = 7 };
+enum { PACK_OWN_HEADER = sizeof(pack) + 4, PACK_MOST_LODGED = UINT8_MAX };
+
+ALWAYS_INLINE size_t pack_count(const pack *p) { return p->lodged ? p->figures[0] : load_le32(p) >> 8; }
+ALWAYS_INLINE size_t pack_size(const pack *p) { return p->lodged ? p->figures[1] : load_le32(p + 1); }
+ALWAYS_INLINE const char *pack_start(const pack *p) {
+    return (const char *)p + (p->lodged ? sizeof(pack) : PACK_OWN_HEADER);
+}
+ALWAYS_INLINE const char *pack_end(const pack *p) { return pack_start(p) + pack_size(p); }
+/* The unused room of a lodged pack. */
+static inline size_t pack_slack(const pack *p) { return (size_t)p->figures[2] - p->figures[1]; }
 
 /* `size` rounded up to one of the allocator's classes: steps of 16, and later four to each doubling. */
 static inline size_t pack_capacity_for(size_t size) {
@@ -103,16 +113,21 @@ static inline size_t pack_capacity_for(size_t size) {
     return (size + step - 1) & ~(step - 1);
 }
 
-/* Free it with mem_free. */
 pack *pack_new(unsigned tag);
 pack *pack_copy(const pack *p);
+/* Does nothing to a lodged one. */
+void pack_free(pack *p);
+/* Moves a pack of at most PACK_MOST_LODGED bytes into the `space` bytes at `home`, which must be enough. */
+void pack_lodge(pack *p, void *home, size_t space);
 
 /* Whether one more element of about `bytes` keeps the header's fields in range. */
-static inline bool pack_can_take(const pack *p, size_t bytes) { return p->size + bytes < (size_t)1 << 28; }
+static inline bool pack_can_take(const pack *p, size_t bytes) {
+    return pack_size(p) + bytes < (size_t)1 << 28 && pack_count(p) < (size_t)1 << 23;
+}
 
-/* Replaces the `removed` bytes at `at` with room for `added`, which may move the pack. Returns that room. */
-char *pack_splice(pack **p, const char *at, size_t removed, size_t added);
+/* Replaces the `removed` bytes at `at` with room for `added`, which may move the pack, and adds `gained` to its count.
+ * Returns that room. */
+char *pack_splice(pack **p, const char *at, size_t removed, size_t added, ptrdiff_t gained);
 
-/* The first of every entry, or of every other one, that equals `item`; NULL if there is none. */
-const char *pack_find(const pack *p, const pack_item *item);
-const char *pack_find_key(const pack *p, const pack_item *item);
+/* The first entry that equals `item` among those that start a row of `width` (1 to 3) entries, or NULL. */
+const char *pack_find(const pack *p, const pack_item *item, size_t width);

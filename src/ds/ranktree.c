@@ -374,6 +374,33 @@ void ranktree_remove_ranks(ranktree *t, size_t first, size_t count, void (*remov
     }
 }
 
+static node *relocate_node(node **link) {
+    node *n = mem_relocate(*link);
+    if (n == *link) return n;
+    if (n->prev) n->prev->next = n;
+    if (n->next) n->next->prev = n;
+    return *link = n;
+}
+
+size_t ranktree_relocate(ranktree *t, size_t rank, void *(*relocate)(void *context, void *item), void *context) {
+    path p;
+    descend_to_rank(t, rank, &p);
+    unsigned top = t->root->height;
+    node **link = &t->root;
+    for (unsigned height = top; height > 0; height--) {
+        p.nodes[height] = relocate_node(link);
+        link = &as_branch(p.nodes[height])->children[p.slots[height]];
+    }
+    node *leaf = p.nodes[0] = relocate_node(link);
+    for (unsigned slot = 0; slot < leaf->used; slot++) {
+        void *moved = relocate(context, leaf->items[slot]);
+        if (moved != leaf->items[slot]) leaf->items[slot] = moved;
+    }
+    for (unsigned height = 1; height <= top; height++)
+        copy_first_key(p.nodes[height], p.slots[height], p.nodes[height - 1]);
+    return rank - p.slots[0] + leaf->used;
+}
+
 bool ranktree_drain_some(ranktree *t) {
     for (unsigned freed = 0; t->root && freed < DRAIN_NODES; freed++) {
         node *parent = NULL, *last = t->root;

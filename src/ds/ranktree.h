@@ -50,6 +50,10 @@ void ranktree_remove_ranks(ranktree *t, size_t first, size_t count, void (*remov
 size_t ranktree_count_below(const ranktree *t, double score, bool or_equal);
 size_t ranktree_count_before(const ranktree *t, slice name, bool or_equal);
 
+/* Moves the nodes on the way to `rank`, which must exist, with mem_relocate, and offers the items of its leaf to
+ * `relocate`, which returns each one's new address. Returns the first rank after that leaf. */
+size_t ranktree_relocate(ranktree *t, size_t rank, void *(*relocate)(void *context, void *item), void *context);
+
 /* Frees a few dozen nodes. Returns true once the tree is empty; until then nothing else may be called. */
 bool ranktree_drain_some(ranktree *t);
 

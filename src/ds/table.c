@@ -333,6 +333,29 @@ void table_clear(table *t, void (*release)(void *item)) {
     while (!table_drain_some(t, release)) continue;
 }
 
+/* The cursor is a position, as in a scan, but it stands for the bucket there and not for the items that it is home to.
+ */
+uint64_t table_relocate(table *t, uint64_t cursor, table_relocator *relocate, void *context) {
+    if (!t->directory) return 0;
+    if (cursor == 0) t->directory = mem_relocate(t->directory);
+    uint64_t position = reverse_bits(cursor);
+    table_segment *s = segment_for(t, position);
+    size_t from = home_of(s, position), to = relocate ? min_size(from + DRAIN_BUCKETS, buckets_in(s)) : buckets_in(s);
+    bucket *buckets = from == 0 ? mem_relocate(s->buckets) : s->buckets;
+    for (size_t row = 0; buckets != s[row].buckets; row++) {
+        s[row].buckets = buckets;
+        if (row + 1 == rows_at_depth(t, s->depth)) break;
+    }
+    for (bucket *b = buckets + from; relocate && b < buckets + to; b++) {
+        for (unsigned slots = slots_used(b); slots; slots &= slots - 1) {
+            void *item = item_at(b, lowest(slots)), *moved = relocate(context, item);
+            if (moved != item) set_item(b, lowest(slots), moved);
+        }
+    }
+    uint64_t span = UINT64_MAX >> (s->depth + s->bucket_bits);
+    return reverse_bits((position & ~span) + (to - from) * (span + 1));
+}
+
 void table_prefetch_bucket(const table *t, uint64_t hash) {
     if (!t->count) return;
     uint64_t position = position_of(t, hash);

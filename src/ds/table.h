@@ -70,6 +70,12 @@ uint64_t table_scan(const table *t, uint64_t cursor, void (*visit)(void *context
 bool table_drain_some(table *t, void (*release)(void *item));
 void table_clear(table *t, void (*release)(void *item));
 
+/* Moves a part of the table's own memory with mem_relocate, and offers a few dozen items to `relocate` (unless that is
+ * NULL), which returns each one's new address. Returns the next cursor; 0 starts and ends a pass. If the table changes
+ * between calls, an item may be missed or offered twice. */
+typedef void *table_relocator(void *context, void *item);
+uint64_t table_relocate(table *t, uint64_t cursor, table_relocator *relocate, void *context);
+
 /* Two stages of warming the cache for a lookup. The second reads what the first has fetched, so leave work between. */
 void table_prefetch_bucket(const table *t, uint64_t hash);
 void table_prefetch_item(const table *t, uint64_t hash);

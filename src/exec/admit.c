@@ -81,15 +81,20 @@ static verdict check_permission(const client *c, const request *r, origin from) 
 
 /* Only a connection's own request evicts: a transaction or a script sees one state of memory throughout. A woken
  * command has paid for its turn. */
-static verdict check_memory(const client *c, unsigned flags, origin from) {
+static verdict check_memory(const client *c, const request *r, origin from) {
+    unsigned flags = r->command->spec.flags;
+    bool adds = flags & CMD_DENYOOM, has_grace = c->flags & CLIENT_UNDER_WAY;
     if (from == FROM_SCRIPT) {
-        bool lacks_room = (c->flags & (CLIENT_OUT_OF_ROOM | CLIENT_UNDER_WAY)) == CLIENT_OUT_OF_ROOM;
-        return refuse(lacks_room && (flags & CMD_DENYOOM) ? ERR_OOM : NULL);
+        if (adds && (c->flags & CLIENT_OUT_OF_ROOM) && !has_grace) return refuse(ERR_OOM);
+    } else if (settings.maxmemory && housekeeping_make_room()) {
+        has_grace = true; /* eviction may lag a little */
+    } else if (settings.maxmemory) {
+        /* A queued command takes memory whatever it is. */
+        bool queued = (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
+        if (queued || adds) return refuse(headroom_refuses(0, false) ? ERR_NO_HEADROOM : ERR_OOM);
     }
-    if (from != FROM_SOCKET || !settings.maxmemory || housekeeping_make_room()) return ADMITTED;
-    /* A queued command takes memory whatever it is. */
-    bool queued = (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
-    return refuse(queued || (flags & CMD_DENYOOM) ? ERR_OOM : NULL);
+    /* Even a script that is under way is stopped, since the server's death would lose more. */
+    return refuse(adds && headroom_refuses(r->raw.len, has_grace) ? ERR_NO_HEADROOM : NULL);
 }
 
 /* What is under way is let finish, so that it is not half applied. But after a queued REPLICAOF, a write would leave
@@ -153,9 +158,9 @@ verdict admit_slowly(client *c, const request *r, origin from) {
     v = check_permission(c, r, from);
     if (!v && unlikely(flags & CMD_RESTRICTED) && from == FROM_SOCKET) v = check_audience(c, r->command->top);
     /* As in 5.0, a connection hears of memory first, and a script of the write. */
-    if (!v && from == FROM_SOCKET) v = check_memory(c, flags, from);
+    if (!v && from == FROM_SOCKET) v = check_memory(c, r, from);
     if (!v && gates_closed) v = check_writing(c, flags, from);
-    if (!v && from == FROM_SCRIPT) v = check_memory(c, flags, from);
+    if (!v && from == FROM_SCRIPT) v = check_memory(c, r, from);
     if (v || from != FROM_SOCKET) return v;
     v = check_availability(c, flags);
     return v ? v : check_pause(c, flags);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/gates.h"
+#include "exec/headroom.h"
 
 typedef struct {
     const slice *argv;
@@ -37,7 +38,8 @@ ALWAYS_INLINE verdict admit(client *c, const request *r, origin from) {
     const command *cmd = r->command;
     unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
                         (from == FROM_REPLAY ? CMD_ADMIN | CMD_NEVER_LOGGED : 0);
-    if (likely(cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) && gates_are_all_open(c))) {
+    if (likely(cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) && gates_are_all_open(c) &&
+               (!(cmd->spec.flags & CMD_DENYOOM) || headroom_is_ample(r->raw.len)))) {
         return ADMITTED;
     }
     return admit_slowly(c, r, from);

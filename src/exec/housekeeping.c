@@ -9,6 +9,7 @@
 #include "db/keyspace.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
+#include "exec/headroom.h"
 #include "exec/pause.h"
 
 enum {
@@ -26,12 +27,13 @@ static bool active_expiry = true;
 static bool eviction_unfinished, limit_is_new, out_of_room;
 static size_t excess_left; /* by the last slice of eviction */
 
+/* A maxmemory that the kernel would not grant is lowered to what it will. */
 static size_t excess_memory(void) {
     size_t limit = (size_t)settings.maxmemory;
-    if (!limit || mem_used() <= limit) return 0;
-    if (role_is_replica() && settings.replica_ignore_maxmemory) return 0;
-    size_t over = mem_used() - limit;
-    return over - min_size(over, features_exempt_memory());
+    if (!limit || (role_is_replica() && settings.replica_ignore_maxmemory)) return 0;
+    size_t over = mem_used() - min_size(mem_used(), limit);
+    if (over) over -= min_size(over, features_exempt_memory());
+    return headroom_is_ample(0) ? over : max_size(over, headroom_excess());
 }
 
 bool housekeeping_memory_is_full(void) { return excess_memory() > 0; }

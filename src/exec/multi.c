@@ -84,7 +84,7 @@ static bool may_run(call *c) {
     if (owner->flags & CLIENT_MULTI_REFUSED) {
         return call_fail(c, "EXECABORT Transaction discarded because of previous errors.");
     }
-    if (owner->flags & CLIENT_WATCH_TRIPPED) {
+    if (watch_is_tripped(owner)) {
         reply_null_array(c->reply);
         return false;
     }

@@ -47,6 +47,7 @@ void jobs_setup(void) {
 
 static void perform(job *j) {
     j->work(j);
+    mem_publish();
     pthread_mutex_lock(&lock);
     j->worked = true;
     chain_append(&ended, &j->link);

@@ -11,7 +11,8 @@ typedef struct {
 } builder;
 
 static bool add(builder *b, slice field, slice value) {
-    if (hash_is_compact(b->hash) && name_is_surely_new(&b->fields, field) && hash_try_append(&b->hash, field, value))
+    if (hash_is_compact(b->hash) && name_is_surely_new(&b->fields, field) &&
+        hash_try_append(&b->hash, field, value, FIELD_NEVER_EXPIRES))
         return true;
     return hash_put(&b->hash, field, value) || rdb_in_fail(b->in, "a field occurs twice");
 }
@@ -58,7 +59,7 @@ static rdb_type type_of_hash(const object *o) { return hash_is_compact(object_va
 
 static void write_packed(rdb_out *out, const hash_value *h) {
     ziplist z = {0};
-    hash_iterator it = hash_iterate(h);
+    hash_iterator it = hash_iterate(h, EXPIRED_FIELDS_TOO);
     for (slice field, value; hash_next(&it, &field, &value);) {
         ziplist_add(&z, field);
         ziplist_add(&z, value);
@@ -69,7 +70,7 @@ static void write_packed(rdb_out *out, const hash_value *h) {
 
 static void write_plain(rdb_out *out, const hash_value *h) {
     rdb_write_len(out, hash_count(h));
-    hash_iterator it = hash_iterate(h);
+    hash_iterator it = hash_iterate(h, EXPIRED_FIELDS_TOO);
     for (slice field, value; hash_next(&it, &field, &value);) {
         rdb_write_string(out, field);
         rdb_write_string(out, value);
@@ -82,7 +83,7 @@ static void write_hash(rdb_out *out, const object *o) {
 
 static void rewrite_hash(rdb_out *out, const object *o) {
     command_batch batch = {out, SLICE("HMSET"), object_key(o), 2, .items = hash_count(object_value(o))};
-    hash_iterator it = hash_iterate(object_value(o));
+    hash_iterator it = hash_iterate(object_value(o), EXPIRED_FIELDS_TOO);
     for (slice field, value; hash_next(&it, &field, &value);) {
         buf *words = command_batch_next(&batch);
         resp_add_bulk(words, field);

@@ -9,12 +9,14 @@ enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255 };
 typedef struct {
     rdb_in *in;
     zset_value *zset;
+    zset_appender appender;
     name_filter members;
 } builder;
 
 static bool add(builder *b, slice member, double score) {
     if (isnan(score)) return rdb_in_fail(b->in, "a score is not a number");
-    if (zset_is_compact(b->zset) && name_is_surely_new(&b->members, member) && zset_try_append(&b->zset, member, score))
+    if (zset_is_compact(b->zset) && name_is_surely_new(&b->members, member) &&
+        zset_try_append(&b->zset, &b->appender, member, score))
         return true;
     return zset_put(&b->zset, member, score) || rdb_in_fail(b->in, "a member occurs twice");
 }

@@ -49,9 +49,11 @@ void debug_object(call *c) {
     if (o->type == TYPE_LIST) {
         const list_value *list = object_value(o);
         size_t chunks = list_chunk_count(list);
-        buf_printf(
-            &text, " ql_nodes:%zu ql_avg_node:%.2f ql_ziplist_max:%" PRId64 " ql_compressed:0 ql_uncompressed_size:%zu",
-            chunks, (double)list_count(list) / (double)chunks, settings.list_max_ziplist_size, list_packed_bytes(list));
+        buf_printf(&text,
+                   " ql_nodes:%zu ql_avg_node:%.2f ql_ziplist_max:%" PRId64
+                   " ql_compressed:%d ql_uncompressed_size:%zu",
+                   chunks, (double)list_count(list) / (double)chunks, settings.list_max_ziplist_size,
+                   settings.list_compress_depth > 0, list_packed_bytes(list));
     }
     reply_status(c->reply, buf_slice(&text));
     buf_free(&text);
@@ -65,7 +67,7 @@ void debug_sdslen(call *c) {
         return;
     }
     size_t length = object_string(o).len, own_size = mem_size_of(o);
-    size_t capacity = o->embedded ? o->embedded_cap : ((const long_string *)object_value(o))->cap;
+    size_t capacity = object_string_capacity(o);
     reply_statusf(
         c->reply,
         "key_sds_len:%zu, key_sds_avail:0, key_zmalloc: %zu, val_sds_len:%zu, val_sds_avail:%zu, val_zmalloc: %zu",

@@ -12,6 +12,7 @@
 #include "cmd/strings/family.h"
 #include "db/keyspace.h"
 #include "exec/due_work.h"
+#include "exec/headroom.h"
 #include "exec/housekeeping.h"
 #include "net/net.h"
 #include "os/child.h"
@@ -23,6 +24,7 @@
 #include "server/announce.h"
 #include "server/commands.h"
 #include "server/crash.h"
+#include "server/defragmenter.h"
 #include "server/host.h"
 #include "server/identity.h"
 #include "server/info_sections.h"
@@ -108,8 +110,10 @@ const feature *const data_server_features[] = {
     &broker_feature,
     &admin_feature,
     &script_feature,
+    &headroom_feature,
     &housekeeping_feature,
     &due_work_feature,
+    &defragmenter_feature,
     &persist_feature,
     &repl_feature,
     &access_feature,

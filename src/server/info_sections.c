@@ -11,6 +11,7 @@
 #include "cmd/keys/migrate.h"
 #include "config/compat.h"
 #include "config/config.h"
+#include "db/defrag.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "exec/blocking.h"
@@ -20,6 +21,7 @@
 #include "os/child.h"
 #include "repl/repl.h"
 #include "script/script.h"
+#include "server/defragmenter.h"
 #include "server/footprint.h"
 #include "server/host.h"
 #include "server/identity.h"
@@ -117,7 +119,7 @@ void info_add_memory(buf *out) {
     add_number(out, "mem_clients_normal", f.clients.normal_bytes);
     add_number(out, "mem_aof_buffer", f.aof_buffer);
     add_text(out, "mem_allocator", slice_of(mem_allocator_name()));
-    add_number(out, "active_defrag_running", 0);
+    add_number(out, "active_defrag_running", (uint64_t)defragmenter_effort());
     add_number(out, "lazyfree_pending_objects", reclaim_pending());
 }
 
@@ -159,8 +161,10 @@ void info_add_stats(buf *out) {
     add_number(out, "latest_fork_usec", (uint64_t)child_latest_fork_us);
     add_number(out, "migrate_cached_sockets", migrate_cached_sockets());
     add_number(out, "slave_expires_tracked_keys", locally_expiring_keys());
-    buf_add_text(out, "active_defrag_hits:0\r\nactive_defrag_misses:0\r\n"
-                      "active_defrag_key_hits:0\r\nactive_defrag_key_misses:0\r\n");
+    add_number(out, "active_defrag_hits", mem_relocations.moved);
+    add_number(out, "active_defrag_misses", mem_relocations.left);
+    add_number(out, "active_defrag_key_hits", defrag_keys.moved);
+    add_number(out, "active_defrag_key_misses", defrag_keys.left);
 }
 
 static void add_cpu_times(buf *out, int whose, const char *suffix) {

@@ -1,11 +1,13 @@
 /* What lists, hashes, sets and sorted sets have in common.
  *
  * - A small collection is one allocation, so a function that changes one takes the address of its pointer. Store the
- *   pointer again afterwards (object_set_value).
+ *   pointer again afterwards (db_set_value).
  * - Bytes that are given are copied, and must not lie in the collection that is changed.
  * - A slice that is returned is valid until the collection changes, or its scratch or iterator is used again.
  * - Any change invalidates iterators.
  * - A collection may be empty here. The keyspace must never hold an empty one.
+ * - `relocate` does a few microseconds of defragmentation, and returns the collection's address. Its cursor is 0 at the
+ *   start and at the end, and is safe with any value.
  * - `release` returns at once, and hands a big collection to base/reclaim. */
 #pragma once
 

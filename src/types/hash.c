@@ -1,142 +1,261 @@
-#include "types/hash.h"
-
 #include "base/mem.h"
 #include "config/settings.h"
-#include "types/record.h"
+#include "types/hash_layout.h"
 
-/* A hash is a pack of alternating fields and values, whose count is in pairs, or a record table. */
-static const pack *layout_of(const hash_value *h) { return (const pack *)h; }
+enum { TIME_BYTES = 9 };
 
-hash_value *hash_new(void) { return (hash_value *)pack_new(0); }
-hash_value *hash_copy(const hash_value *h) { return (hash_value *)layout_copy(layout_of(h), true); }
-void hash_release(hash_value *h) { layout_release((pack *)h); }
+/* Records */
 
-size_t hash_count(const hash_value *h) { return layout_count(layout_of(h)); }
-bool hash_is_compact(const hash_value *h) { return !holds_records(layout_of(h)); }
-const char *hash_encoding(const hash_value *h) { return hash_is_compact(h) ? "ziplist" : "hashtable"; }
-size_t hash_memory(const hash_value *h, size_t samples) { return layout_memory(layout_of(h), samples); }
-
-bool hash_get(const hash_value *h, slice field, element_scratch *scratch, slice *value) {
-    if (!hash_is_compact(h)) {
-        const void *record = table_find(records_of(layout_of(h)), field);
-        if (record) *value = record_payload(record);
-        return record != NULL;
+static void set_record_expiry(pack *p, void *record, int64_t expiry) {
+    heap **expiries = &((record_table *)p)->expiries;
+    heap_node *node = record_node(record);
+    if (expiry != FIELD_NEVER_EXPIRES) {
+        if (!*expiries) *expiries = mem_zalloc(sizeof **expiries);
+        heap_set(*expiries, node, expiry);
+    } else if (node && heap_holds(node)) {
+        heap_remove(*expiries, node);
+        if ((*expiries)->count) return;
+        while (!heap_drain_some(*expiries)) continue;
+        mem_free(*expiries);
+        *expiries = NULL;
     }
-    pack_item key = pack_item_of(field);
-    const char *entry = pack_find_key(layout_of(h), &key);
-    if (entry) *value = pack_read(entry + key.width, scratch->digits);
-    return entry != NULL;
 }
 
-static bool put_record(table *records, slice field, slice value) {
-    uint64_t hash = hash_bytes(field);
-    void *old = table_find_hashed(records, field, hash);
-    if (!old) {
-        table_add_hashed(records, record_new(field, &value), hash);
-        return true;
-    }
-    if (record_payload(old).len == value.len) {
-        record_overwrite(old, value);
+static void free_record(pack *p, void *record) {
+    if (unlikely(record_node(record))) set_record_expiry(p, record, FIELD_NEVER_EXPIRES);
+    mem_free(record);
+}
+
+/* In place of `old`, if there is one. `value` may lie in that. */
+static void store_record(pack *p, void *old, slice field, uint64_t hash, slice value, int64_t expiry) {
+    bool timed = expiry != FIELD_NEVER_EXPIRES;
+    void *record = timed ? record_new_timed(field, value) : record_new(field, &value);
+    if (timed) set_record_expiry(p, record, expiry);
+    if (old) {
+        table_replace(records_to_change(p), old, record, hash);
+        free_record(p, old);
     } else {
-        table_replace(records, old, record_new(field, &value), hash);
-        mem_free(old);
+        table_add_hashed(records_to_change(p), record, hash);
     }
-    return false;
 }
 
-static void append_pair(pack **p, const pack_item *key, const pack_item *item) {
-    pack_write(pack_write(pack_splice(p, pack_end(*p), 0, key->width + item->width), key), item);
-    (*p)->count++;
-}
-
-static bool pair_fits(const pack *p, slice field, slice value) {
-    return max_size(field.len, value.len) <= (uint64_t)settings.hash_max_ziplist_value &&
-           pack_can_take(p, field.len + value.len);
-}
-
-static bool put_packed(pack **p, slice field, slice value) {
-    pack_item key = pack_item_of(field), item = pack_item_of(value);
-    const char *entry = pack_find_key(*p, &key);
-    if (entry) {
-        entry += key.width;
-        pack_write(pack_splice(p, entry, (size_t)(pack_after(entry) - entry), item.width), &item);
-        return false;
+static bool put_record(pack *p, slice field, slice value, int64_t expiry) {
+    uint64_t hash = hash_bytes(field);
+    void *old = table_find_hashed(records_of(p), field, hash);
+    if (old && record_payload(old).len == value.len && (expiry == FIELD_NEVER_EXPIRES || record_node(old))) {
+        record_overwrite(old, value);
+        if (unlikely(record_node(old))) set_record_expiry(p, old, expiry);
+    } else {
+        store_record(p, old, field, hash, value, expiry);
     }
-    append_pair(p, &key, &item);
+    return !old;
+}
+
+static bool expire_record(pack *p, slice field, int64_t expiry) {
+    uint64_t hash = hash_bytes(field);
+    void *record = table_find_hashed(records_of(p), field, hash);
+    if (!record) return false;
+    if (expiry == FIELD_NEVER_EXPIRES || record_node(record)) {
+        set_record_expiry(p, record, expiry);
+    } else {
+        store_record(p, record, field, hash, record_payload(record), expiry);
+    }
     return true;
 }
 
+/* Rows */
+
+static pack_item expiry_item(int64_t expiry) { return pack_item_of_number(expiry == FIELD_NEVER_EXPIRES ? 0 : expiry); }
+
+static const char *find_row(const pack *p, slice field) {
+    pack_item key = pack_item_of(field);
+    return pack_find(p, &key, row_width(p));
+}
+
+/* The same rows with or without a place for times, which are all 0. */
+static COLD void retag(pack **p, unsigned tag) {
+    pack *old = *p, *changed = pack_new(tag);
+    const pack_item never = expiry_item(FIELD_NEVER_EXPIRES);
+    size_t times = pack_count(old) * never.width;
+    size_t size = tag == TAG_TIMED ? pack_size(old) + times : pack_size(old) - times;
+    char *out = pack_splice(&changed, pack_start(changed), 0, size, (ptrdiff_t)pack_count(old));
+    for (const char *row = pack_start(old); row < pack_end(old); row = row_after(old, row)) {
+        out = copy_bytes(out, row, (size_t)(pack_skip(row, 2) - row));
+        if (tag == TAG_TIMED) out = pack_write(out, &never);
+    }
+    pack_free(old);
+    *p = changed;
+}
+
+static void prepare_for(pack **p, int64_t expiry) {
+    if (unlikely(expiry != FIELD_NEVER_EXPIRES) && (*p)->tag != TAG_TIMED) retag(p, TAG_TIMED);
+}
+
+static void drop_unused_times(pack **p) {
+    if (likely((*p)->tag != TAG_TIMED)) return;
+    for (const char *row = pack_start(*p); row < pack_end(*p); row = row_after(*p, row)) {
+        if (row_expiry(*p, row) != FIELD_NEVER_EXPIRES) return;
+    }
+    retag(p, TAG_PAIRS);
+}
+
+/* Replaces the bytes from `at` to `end` with the rest of a row: the key unless that is NULL, the value and the time. */
+ALWAYS_INLINE void write_row(pack **p, const char *at, const char *end, const pack_item *key, slice value,
+                             int64_t expiry) {
+    pack_item item = pack_item_of(value), time = {0};
+    if (unlikely((*p)->tag == TAG_TIMED)) time = expiry_item(expiry);
+    char *out = pack_splice(p, at, (size_t)(end - at), (key ? key->width : 0) + item.width + time.width, key != NULL);
+    out = pack_write(key ? pack_write(out, key) : out, &item);
+    if (unlikely(time.width)) pack_write(out, &time);
+}
+
+static bool row_fits(const pack *p, slice field, slice value) {
+    return max_size(field.len, value.len) <= (uint64_t)settings.hash_max_ziplist_value &&
+           pack_can_take(p, field.len + value.len + TIME_BYTES);
+}
+
+static bool put_row(pack **p, slice field, slice value, int64_t expiry) {
+    prepare_for(p, expiry);
+    pack_item key = pack_item_of(field);
+    const char *row = pack_find(*p, &key, row_width(*p));
+    if (row) {
+        write_row(p, row + key.width, row_after(*p, row), NULL, value, expiry);
+        if (expiry == FIELD_NEVER_EXPIRES) drop_unused_times(p);
+    } else {
+        write_row(p, pack_end(*p), pack_end(*p), &key, value, expiry);
+    }
+    return !row;
+}
+
+static bool expire_row(pack **p, slice field, int64_t expiry) {
+    prepare_for(p, expiry);
+    const char *row = find_row(*p, field);
+    if (row && (*p)->tag == TAG_TIMED) {
+        const char *old = pack_skip(row, 2);
+        pack_item time = expiry_item(expiry);
+        pack_write(pack_splice(p, old, pack_width(old), time.width, 0), &time);
+    }
+    if (!row || expiry == FIELD_NEVER_EXPIRES) drop_unused_times(p);
+    return row != NULL;
+}
+
+static void remove_row(pack **p, const char *row) { pack_splice(p, row, (size_t)(row_after(*p, row) - row), 0, -1); }
+
 static COLD pack *unpack(pack *packed) {
     pack *big = records_new();
-    hash_iterator it = hash_iterate((const hash_value *)packed);
-    for (slice field, value; hash_next(&it, &field, &value);)
-        table_add(records_to_change(big), record_new(field, &value));
-    mem_free(packed);
+    for (const char *row = pack_start(packed); row < pack_end(packed); row = row_after(packed, row)) {
+        element_scratch name, value;
+        slice field = pack_read(row, name.digits);
+        store_record(big, NULL, field, hash_bytes(field), pack_read(pack_after(row), value.digits),
+                     row_expiry(packed, row));
+    }
+    pack_free(packed);
     return big;
 }
 
-bool hash_put(hash_value **h, slice field, slice value) {
+/* Either layout */
+
+hash_value *hash_new(void) { return (hash_value *)pack_new(TAG_PAIRS); }
+void hash_release(hash_value *h) { layout_release((pack *)h); }
+hash_value *hash_relocate(hash_value *h, uint64_t *cursor) { return (hash_value *)layout_relocate((pack *)h, cursor); }
+
+hash_value *hash_copy(const hash_value *h) {
+    const pack *p = layout_of(h);
+    if (!holds_records(p) || !expiries_of(p)) return (hash_value *)layout_copy(p, true);
+    pack *copy = records_new();
+    table_iterator it = {0};
+    for (const void *record; (record = table_next(records_of(p), &it));) {
+        slice field = record_name(record);
+        store_record(copy, NULL, field, hash_bytes(field), record_payload(record), record_expiry(p, record));
+    }
+    return (hash_value *)copy;
+}
+
+size_t hash_count(const hash_value *h) { return layout_count(layout_of(h)); }
+bool hash_is_compact(const hash_value *h) { return !holds_records(layout_of(h)); }
+size_t hash_memory(const hash_value *h, size_t samples) { return layout_memory(layout_of(h), samples); }
+
+const char *hash_encoding(const hash_value *h) { return hash_is_compact(h) ? "ziplist" : "hashtable"; }
+
+bool hash_has_expiries(const hash_value *h) {
+    return hash_is_compact(h) ? layout_of(h)->tag == TAG_TIMED : expiries_of(layout_of(h)) != NULL;
+}
+
+bool hash_get(const hash_value *h, slice field, int64_t now, hash_field *found) {
+    const pack *p = layout_of(h);
+    const void *item = holds_records(p) ? table_find(records_of(p), field) : find_row(p, field);
+    if (!item) return false;
+    found->value = holds_records(p) ? record_payload(item) : pack_read(pack_after(item), found->scratch.digits);
+    found->expiry = holds_records(p) ? record_expiry(p, item) : row_expiry(p, item);
+    return found->expiry >= now;
+}
+
+bool hash_put_expiring(hash_value **h, slice field, slice value, int64_t expiry) {
     pack *p = (pack *)*h;
-    if (!holds_records(p) && !pair_fits(p, field, value)) p = unpack(p);
-    bool added = holds_records(p) ? put_record(records_to_change(p), field, value) : put_packed(&p, field, value);
-    if (!holds_records(p) && p->count > settings.hash_max_ziplist_entries) p = unpack(p);
+    if (!holds_records(p) && !row_fits(p, field, value)) p = unpack(p);
+    bool added = holds_records(p) ? put_record(p, field, value, expiry) : put_row(&p, field, value, expiry);
+    if (!holds_records(p) && (int64_t)pack_count(p) > settings.hash_max_ziplist_entries) p = unpack(p);
     *h = (hash_value *)p;
     return added;
 }
 
-bool hash_try_append(hash_value **h, slice field, slice value) {
+bool hash_try_append(hash_value **h, slice field, slice value, int64_t expiry) {
     pack *p = (pack *)*h;
-    if (holds_records(p) || p->count >= settings.hash_max_ziplist_entries || !pair_fits(p, field, value)) return false;
-    pack_item key = pack_item_of(field), item = pack_item_of(value);
-    append_pair(&p, &key, &item);
+    if (holds_records(p) || (int64_t)pack_count(p) >= settings.hash_max_ziplist_entries || !row_fits(p, field, value))
+        return false;
+    prepare_for(&p, expiry);
+    pack_item key = pack_item_of(field);
+    write_row(&p, pack_end(p), pack_end(p), &key, value, expiry);
     *h = (hash_value *)p;
     return true;
+}
+
+bool hash_set_expiry(hash_value **h, slice field, int64_t expiry) {
+    pack *p = (pack *)*h;
+    bool found = holds_records(p) ? expire_record(p, field, expiry) : expire_row(&p, field, expiry);
+    *h = (hash_value *)p;
+    return found;
 }
 
 bool hash_remove(hash_value **h, slice field) {
     pack *p = (pack *)*h;
-    if (holds_records(p)) return records_remove(p, field);
-    pack_item key = pack_item_of(field);
-    const char *entry = pack_find_key(p, &key);
-    if (!entry) return false;
-    pack_splice(&p, entry, (size_t)(pack_skip(entry, 2) - entry), 0);
-    p->count--;
+    if (holds_records(p)) {
+        void *record = table_remove(records_to_change(p), field);
+        if (!record) return false;
+        free_record(p, record);
+        return true;
+    }
+    const char *row = find_row(p, field);
+    if (!row) return false;
+    remove_row(&p, row);
+    drop_unused_times(&p);
     *h = (hash_value *)p;
     return true;
 }
 
-bool hash_next(hash_iterator *it, slice *field, slice *value) {
-    const pack *p = layout_of(it->hash);
+size_t hash_remove_expired(hash_value **h, int64_t now, size_t most, element_visitor *visit, void *context) {
+    pack *p = (pack *)*h;
+    size_t removed = 0;
     if (holds_records(p)) {
-        const void *record = table_next(records_of(p), &it->place);
-        if (!record) return false;
-        *field = record_part(record);
-        *value = record_payload(record);
-        return true;
+        for (; removed < most && hash_next_expiry(*h) < now; removed++) {
+            slice field = record_name(record_of_node(heap_at(expiries_of(p), 0)->node));
+            visit(context, field, NULL);
+            hash_remove(h, field);
+        }
+        return removed;
     }
-    if (it->offset == p->size) return false;
-    const char *field_entry = pack_start(p) + it->offset, *value_entry = pack_after(field_entry);
-    *field = pack_read(field_entry, it->field_scratch.digits);
-    *value = pack_read(value_entry, it->value_scratch.digits);
-    it->offset = (size_t)(pack_after(value_entry) - pack_start(p));
-    return true;
-}
-
-static void visit_record(void *context, void *record) {
-    const record_visit *v = context;
-    slice value = record_payload(record);
-    v->visit(v->context, record_name(record), &value);
-}
-
-uint64_t hash_scan(const hash_value *h, uint64_t cursor, element_visitor *visit, void *context) {
-    if (!hash_is_compact(h))
-        return table_scan(records_of(layout_of(h)), cursor, visit_record, &(record_visit){visit, context});
-    hash_iterator it = hash_iterate(h);
-    for (slice field, value; hash_next(&it, &field, &value);) visit(context, field, &value);
-    return 0;
-}
-
-void hash_digest(const hash_value *h, data_digest *d) {
-    hash_iterator it = hash_iterate(h);
-    for (slice field, value; hash_next(&it, &field, &value);) digest_fold_pair(d, field, value);
+    for (size_t offset = 0; removed < most && offset < pack_size(p);) {
+        const char *row = pack_start(p) + offset;
+        if (row_expiry(p, row) >= now) {
+            offset = (size_t)(row_after(p, row) - pack_start(p));
+            continue;
+        }
+        element_scratch scratch;
+        visit(context, pack_read(row, scratch.digits), NULL);
+        remove_row(&p, row);
+        removed++;
+    }
+    drop_unused_times(&p);
+    *h = (hash_value *)p;
+    return removed;
 }

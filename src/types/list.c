@@ -2,13 +2,15 @@
 
 #include "base/mem.h"
 #include "base/reclaim.h"
-#include "types/list_chunk.h"
+#include "config/settings.h"
+#include "types/list_cold.h"
 
 #define SEVERAL_CHUNKS UINT32_MAX
 
-enum { FREE_AT_ONCE = 32, ROOM_PER_CHUNK = 256 };
+enum { FREE_AT_ONCE = 32, RELOCATE_AT_ONCE = 8, ROOM_PER_CHUNK = 256 };
 
-/* A list is one chunk, or a row of at least two that are not empty. The row has spare slots at both ends. */
+/* A list is one chunk, or a row of at least two that are not empty. The row has spare slots at both ends. The
+ * first and the last chunk are never cold. */
 typedef struct {
     uint32_t mark; /* SEVERAL_CHUNKS, where a chunk has its count */
     size_t count;  /* of elements */
@@ -27,6 +29,8 @@ static list_chunk **chunks_of(chunk_row *row) { return row->slots + row->first; 
 static const list_chunk *chunk_at(const list_value *l, size_t index) {
     return is_row(l) ? row_of(l)->slots[row_of(l)->first + index] : (const list_chunk *)l;
 }
+
+static const list_chunk *view_at(const list_value *l, size_t index) { return list_chunk_view(chunk_at(l, index)); }
 
 size_t list_count(const list_value *l) { return is_row(l) ? row_of(l)->count : chunk_at(l, 0)->count; }
 size_t list_chunk_count(const list_value *l) { return is_row(l) ? row_of(l)->used : 1; }
@@ -62,6 +66,37 @@ static chunk_row *row_insert(chunk_row *row, size_t index, list_chunk *chunk) {
     return row;
 }
 
+static size_t warm_depth(void) { return (size_t)settings.list_compress_depth; }
+
+/* Compresses a chunk, which need not exist, if it is far enough from both ends. */
+static void row_cool(chunk_row *row, size_t index) {
+    if (warm_depth() && index >= warm_depth() && index < row->used && row->used - index > warm_depth())
+        list_chunk_freeze(chunks_of(row) + index);
+}
+
+/* After chunks have come or gone. */
+static void row_review_ends(chunk_row *row) {
+    for (size_t i = 0; i < min_size(max_size(warm_depth(), 1), row->used); i++) {
+        list_chunk_thaw(chunks_of(row) + i);
+        list_chunk_thaw(chunks_of(row) + row->used - 1 - i);
+    }
+    row_cool(row, warm_depth());
+    row_cool(row, row->used - 1 - warm_depth());
+}
+
+/* Appends the entries of `next` to `*c` and frees it, if they fit. */
+static bool join(list_chunk **c, list_chunk *next) {
+    if (!list_chunk_may_hold((size_t)(*c)->count + next->count,
+                             list_chunk_plain_size(*c) + list_chunk_plain_size(next)))
+        return false;
+    bool was_cold = list_chunk_is_cold(*c) || list_chunk_is_cold(next);
+    list_chunk_thaw(c);
+    list_chunk_append(c, list_chunk_view(next));
+    mem_free(next);
+    if (was_cold) list_chunk_freeze(c);
+    return true;
+}
+
 /* Drops the empty chunks from `from` up to `to`, and joins neighbours there that fit in one. */
 static void row_tidy(chunk_row *row, size_t from, size_t to) {
     list_chunk **chunks = chunks_of(row);
@@ -70,12 +105,13 @@ static void row_tidy(chunk_row *row, size_t from, size_t to) {
     for (size_t i = from; i < to; i++) {
         if (chunks[i]->count == 0) {
             mem_free(chunks[i]);
-        } else if (kept == 0 || !list_chunk_absorb(&chunks[kept - 1], chunks[i])) {
+        } else if (kept == 0 || !join(&chunks[kept - 1], chunks[i])) {
             chunks[kept++] = chunks[i];
         }
     }
     if (kept < to) memmove((void *)(chunks + kept), (void *)(chunks + to), (row->used - to) * sizeof(list_chunk *));
     row->used -= to - kept;
+    row_review_ends(row);
 }
 
 static bool row_free_some(void *garbage) {
@@ -107,8 +143,8 @@ static list_value *settle(chunk_row *row) {
 list_value *list_new(void) { return (list_value *)list_chunk_new(1, LIST_TAIL); }
 
 list_value *list_copy(const list_value *l) {
-    chunk_row *row = as_row((list_value *)list_chunk_copy_from(chunk_at(l, 0), 0));
-    for (size_t i = 1; i < list_chunk_count(l); i++) row = row_insert(row, i, list_chunk_copy_from(chunk_at(l, i), 0));
+    chunk_row *row = as_row((list_value *)list_chunk_clone(chunk_at(l, 0)));
+    for (size_t i = 1; i < list_chunk_count(l); i++) row = row_insert(row, i, list_chunk_clone(chunk_at(l, i)));
     row->count = list_count(l);
     return settle(row);
 }
@@ -135,8 +171,17 @@ size_t list_memory(const list_value *l, size_t samples) {
 
 size_t list_packed_bytes(const list_value *l) {
     size_t bytes = 0;
-    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += list_chunk_used(chunk_at(l, i));
+    for (size_t i = 0; i < list_chunk_count(l); i++) bytes += list_chunk_plain_size(chunk_at(l, i));
     return bytes;
+}
+
+list_value *list_relocate(list_value *l, uint64_t *cursor) {
+    if (*cursor == 0) l = mem_relocate(l);
+    size_t chunks = is_row(l) ? row_of(l)->used : 0;
+    for (size_t done = 0; *cursor < chunks && done < RELOCATE_AT_ONCE; done++, ++*cursor)
+        chunks_of((chunk_row *)l)[*cursor] = mem_relocate(chunks_of((chunk_row *)l)[*cursor]);
+    if (*cursor >= chunks) *cursor = 0;
+    return l;
 }
 
 /* The ends */
@@ -161,8 +206,10 @@ void list_push(list_value **l, list_end end, slice element) {
         if (likely(pushed)) return;
     }
     chunk_row *row = as_row(*l);
-    if (unlikely(!list_chunk_push(end_chunk(row, end), end, &item)))
+    if (unlikely(!list_chunk_push(end_chunk(row, end), end, &item))) {
         row = row_start_chunk(row, end == LIST_HEAD ? 0 : row->used, end, &item);
+        row_cool(row, end == LIST_HEAD ? warm_depth() : row->used - 1 - warm_depth());
+    }
     row->count++;
     *l = (list_value *)row;
 }
@@ -186,6 +233,7 @@ void list_drop(list_value **l, list_end end, size_t count) {
     if (whole) {
         list_chunk **dropped = end == LIST_HEAD ? chunks_of(row) - whole : chunks_of(row) + row->used;
         reclaim(row_new(dropped, whole), row_free_some);
+        row_review_ends(row);
     }
     if (count) list_chunk_drop(end_chunk(row, end), end, count);
     *l = settle(row);
@@ -206,7 +254,7 @@ static position locate(const list_value *l, size_t index) {
 
 slice list_get(const list_value *l, size_t index, element_scratch *scratch) {
     position at = locate(l, index);
-    return pack_read(list_chunk_seek(chunk_at(l, at.chunk), at.index), scratch->digits);
+    return pack_read(list_chunk_seek(view_at(l, at.chunk), at.index), scratch->digits);
 }
 
 /* Puts an element at `index`, which exists. A chunk that cannot take it is cut there. */
@@ -215,6 +263,7 @@ static void put(list_value **l, size_t index, bool replace, slice element) {
     position at = locate(*l, index);
     chunk_row *row = as_row(*l);
     list_chunk **chunk = chunks_of(row) + at.chunk;
+    list_chunk_thaw(chunk);
     if (!list_chunk_put(chunk, at.index, replace, &item)) {
         if (at.index == 0 && !replace) {
             row = row_start_chunk(row, at.chunk, LIST_TAIL, &item);
@@ -224,7 +273,10 @@ static void put(list_value **l, size_t index, bool replace, slice element) {
             row = row_start_chunk(row_insert(row, at.chunk + 1, rest), at.chunk + 1, LIST_TAIL, &item);
         }
         row_tidy(row, at.chunk, at.chunk + 4);
+        row_cool(row, at.chunk + 1);
+        row_cool(row, at.chunk + 2);
     }
+    row_cool(row, at.chunk);
     row->count += !replace;
     *l = settle(row);
 }
@@ -243,12 +295,11 @@ bool list_find(const list_value *l, slice element, size_t *index) {
     pack_item item = pack_item_of(element);
     size_t passed = 0;
     for (size_t i = 0; i < list_chunk_count(l); i++) {
-        const list_chunk *chunk = chunk_at(l, i);
-        for (const char *at = list_chunk_start(chunk); at < list_chunk_end(chunk); at = pack_after(at), passed++) {
-            if (!pack_matches(at, &item)) continue;
-            *index = passed;
+        if (list_chunk_find(view_at(l, i), &item, index)) {
+            *index += passed;
             return true;
         }
+        passed += chunk_at(l, i)->count;
     }
     return false;
 }
@@ -259,7 +310,13 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
     size_t removed = 0, visited = 0;
     for (; visited < row->used && removed < limit; visited++) {
         size_t chunk = from == LIST_HEAD ? visited : row->used - 1 - visited;
-        removed += list_chunk_remove_equal(chunks_of(row) + chunk, &item, from, limit - removed);
+        list_chunk **place = chunks_of(row) + chunk;
+        size_t index;
+        if (list_chunk_is_cold(*place) && !list_chunk_find(list_chunk_view(*place), &item, &index)) continue;
+        list_chunk_thaw(place);
+        size_t here = list_chunk_remove_equal(place, &item, from, limit - removed);
+        if (here) row_cool(row, chunk);
+        removed += here;
     }
     size_t first = from == LIST_HEAD ? 0 : row->used - visited;
     if (removed) row_tidy(row, first, first + visited + 1);
@@ -270,30 +327,34 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
 
 /* Walking */
 
+/* An iterator holds offsets, since the view of a cold chunk may be replaced between its steps. */
 static void enter_chunk(list_iterator *it, size_t index) {
-    const list_chunk *chunk = chunk_at(it->list, index);
-    it->chunk = index;
-    it->at = it->backward ? list_chunk_end(chunk) : list_chunk_start(chunk);
-    it->stop = it->backward ? list_chunk_start(chunk) : list_chunk_end(chunk);
+    const list_chunk *chunk = view_at(it->list, index);
+    it->index = index;
+    it->chunk = chunk_at(it->list, index);
+    it->at = it->backward ? chunk->end : chunk->start;
+    it->stop = it->backward ? chunk->start : chunk->end;
 }
 
 list_iterator list_iterate(const list_value *l, size_t index, bool backward) {
-    list_iterator it = {.list = l, .chunk = backward ? 0 : list_chunk_count(l) - 1, .backward = backward};
+    list_iterator it = {.list = l, .index = backward ? 0 : list_chunk_count(l) - 1, .backward = backward};
     if (index >= list_count(l)) return it;
     position at = locate(l, index);
     enter_chunk(&it, at.chunk);
-    it.at = list_chunk_seek(chunk_at(l, at.chunk), at.index + backward);
+    const list_chunk *chunk = view_at(l, at.chunk);
+    it.at = (size_t)(list_chunk_seek(chunk, at.index + backward) - chunk->bytes);
     return it;
 }
 
 bool list_next(list_iterator *it, slice *element) {
     if (unlikely(it->at == it->stop)) {
-        size_t next = it->backward ? it->chunk - 1 : it->chunk + 1;
+        size_t next = it->backward ? it->index - 1 : it->index + 1;
         if (next >= list_chunk_count(it->list)) return false;
         enter_chunk(it, next);
     }
-    const char *entry = it->backward ? pack_before(it->at) : it->at;
-    it->at = it->backward ? entry : pack_after(entry);
+    const char *bytes = list_chunk_view(it->chunk)->bytes;
+    const char *entry = it->backward ? list_entry_before(bytes + it->at) : bytes + it->at;
+    it->at = (size_t)((it->backward ? entry : list_entry_after(entry)) - bytes);
     *element = pack_read(entry, it->scratch.digits);
     return true;
 }

@@ -1,5 +1,8 @@
 /* A list: an array of packed chunks, or a single chunk while it is small. See element.h for the common rules.
- * Work at the ends is O(1); reaching an index skips whole chunks from the nearer end. */
+ * Work at the ends is O(1); reaching an index skips whole chunks from the nearer end.
+ *
+ * Under list-compress-depth the inner chunks are compressed. A slice of an inner element then lasts only until any list
+ * is used again. */
 #pragma once
 
 #include "types/element.h"
@@ -10,6 +13,7 @@ typedef enum { LIST_HEAD, LIST_TAIL } list_end;
 list_value *list_new(void);
 list_value *list_copy(const list_value *l);
 void list_release(list_value *l);
+list_value *list_relocate(list_value *l, uint64_t *cursor);
 void list_digest(const list_value *l, data_digest *d);
 
 size_t list_count(const list_value *l);
@@ -36,8 +40,8 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
 
 typedef struct {
     const list_value *list;
-    size_t chunk;
-    const char *at, *stop;
+    const void *chunk;
+    size_t index, at, stop;
     bool backward;
     element_scratch scratch;
 } list_iterator;

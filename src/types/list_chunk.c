@@ -13,7 +13,7 @@ static size_t byte_limit(void) {
     return bytes - sizeof(list_chunk);
 }
 
-static bool within_limits(size_t count, size_t bytes) {
+bool list_chunk_may_hold(size_t count, size_t bytes) {
     if (count <= 1) return true;
     return bytes <= byte_limit() &&
            (settings.list_max_ziplist_size < 0 || count <= (uint64_t)settings.list_max_ziplist_size);
@@ -28,6 +28,16 @@ static list_chunk *allocate(size_t room, list_end end) {
     c->capacity = (uint32_t)(size - sizeof *c);
     c->start = c->end = end == LIST_HEAD ? c->capacity : 0;
     return c;
+}
+
+const char *list_chunk_seek(const list_chunk *c, size_t index) {
+    const char *at = index <= c->count / 2 ? list_chunk_start(c) : list_chunk_end(c);
+    if (index <= c->count / 2) {
+        while (index--) at = list_entry_after(at);
+    } else {
+        for (; index < c->count; index++) at = list_entry_before(at);
+    }
+    return at;
 }
 
 list_chunk *list_chunk_new(size_t room, list_end end) { return allocate(min_size(room, byte_limit()), end); }
@@ -78,20 +88,20 @@ static void shrink_if_sparse(list_chunk **c) {
 
 bool list_chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
     list_chunk *c = *chunk;
-    bool cramped = room_at(c, end) < item->width;
+    bool cramped = room_at(c, end) < list_entry_width(item);
     if (unlikely(cramped || settings.list_max_ziplist_size >= 0)) {
-        size_t growth = cramped ? worthwhile_room(c, item->width) : item->width;
-        if (!within_limits(c->count + 1U, list_chunk_used(c) + growth)) return false;
-        make_room(chunk, end, item->width);
+        size_t growth = cramped ? worthwhile_room(c, list_entry_width(item)) : list_entry_width(item);
+        if (!list_chunk_may_hold(c->count + 1U, list_chunk_used(c) + growth)) return false;
+        make_room(chunk, end, list_entry_width(item));
         c = *chunk;
     }
     c->count++;
     if (end == LIST_HEAD) {
-        c->start -= (uint32_t)item->width;
-        pack_write(c->bytes + c->start, item);
+        c->start -= (uint32_t)list_entry_width(item);
+        list_entry_write(c->bytes + c->start, item);
     } else {
-        c->end += (uint32_t)item->width;
-        pack_write(c->bytes + c->end - item->width, item);
+        c->end += (uint32_t)list_entry_width(item);
+        list_entry_write(c->bytes + c->end - list_entry_width(item), item);
     }
     return true;
 }
@@ -99,27 +109,33 @@ bool list_chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
 bool list_chunk_put(list_chunk **chunk, size_t index, bool replace, const pack_item *item) {
     list_chunk *c = *chunk;
     const char *place = list_chunk_seek(c, index);
-    size_t offset = (size_t)(place - list_chunk_start(c)), removed = replace ? pack_width_from(place, 1) : 0;
+    size_t offset = (size_t)(place - list_chunk_start(c)),
+           removed = replace ? (size_t)(list_entry_after(place) - place) : 0;
     size_t rest = list_chunk_used(c) - offset - removed;
-    if (!within_limits(c->count + !replace, offset + item->width + rest)) return false;
-    if (item->width > removed) make_room(chunk, LIST_TAIL, item->width - removed);
+    if (!list_chunk_may_hold(c->count + !replace, offset + list_entry_width(item) + rest)) return false;
+    if (list_entry_width(item) > removed) make_room(chunk, LIST_TAIL, list_entry_width(item) - removed);
     c = *chunk;
     char *at = c->bytes + c->start + offset;
-    if (item->width != removed) memmove(at + item->width, at + removed, rest);
-    c->end = (uint32_t)(pack_write(at, item) + rest - c->bytes);
+    if (list_entry_width(item) != removed) memmove(at + list_entry_width(item), at + removed, rest);
+    c->end = (uint32_t)(list_entry_write(at, item) + rest - c->bytes);
     c->count += !replace;
     shrink_if_sparse(chunk);
     return true;
 }
 
-bool list_chunk_absorb(list_chunk **c, list_chunk *next) {
-    if (!within_limits((size_t)(*c)->count + next->count, list_chunk_used(*c) + list_chunk_used(next))) return false;
+void list_chunk_append(list_chunk **c, const list_chunk *next) {
     make_room(c, LIST_TAIL, list_chunk_used(next));
     memcpy((*c)->bytes + (*c)->end, list_chunk_start(next), list_chunk_used(next));
     (*c)->end += (uint32_t)list_chunk_used(next);
     (*c)->count += next->count;
-    mem_free(next);
-    return true;
+}
+
+bool list_chunk_find(const list_chunk *c, const pack_item *item, size_t *index) {
+    size_t passed = 0;
+    for (const char *at = list_chunk_start(c); passed < c->count && !pack_matches(at, item); at = list_entry_after(at))
+        passed++;
+    *index = passed;
+    return passed < c->count;
 }
 
 void list_chunk_drop(list_chunk **chunk, list_end end, size_t count) {
@@ -137,7 +153,7 @@ void list_chunk_drop(list_chunk **chunk, list_end end, size_t count) {
 static const char *last_matches(const list_chunk *c, const pack_item *item, size_t limit) {
     const char *earliest = list_chunk_end(c);
     for (const char *at = earliest; limit && at > list_chunk_start(c);) {
-        at = pack_before(at);
+        at = list_entry_before(at);
         if (!pack_matches(at, item)) continue;
         earliest = at;
         limit--;
@@ -152,11 +168,11 @@ size_t list_chunk_remove_equal(list_chunk **chunk, const pack_item *item, list_e
     while (at < list_chunk_end(c)) {
         const char *kept = at;
         if (removed == limit) at = list_chunk_end(c);
-        while (at < list_chunk_end(c) && !pack_matches(at, item)) at = pack_after(at);
+        while (at < list_chunk_end(c) && !pack_matches(at, item)) at = list_entry_after(at);
         if (gap) memmove(c->bytes + (kept - c->bytes) - gap, kept, (size_t)(at - kept));
         if (at == list_chunk_end(c)) break;
-        at += item->width;
-        gap += item->width;
+        at += list_entry_width(item);
+        gap += list_entry_width(item);
         removed++;
     }
     if (!removed) return 0;

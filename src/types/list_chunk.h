@@ -2,8 +2,8 @@
  * that is larger gets a chunk of its own. Functions that take a chunk's address may move it. Private to types/. */
 #pragma once
 
-#include "ds/pack.h"
 #include "types/list.h"
+#include "types/list_entry.h"
 
 typedef struct {
     uint32_t count; /* never UINT32_MAX, which marks a list of several chunks */
@@ -15,9 +15,7 @@ static inline const char *list_chunk_start(const list_chunk *c) { return c->byte
 static inline const char *list_chunk_end(const list_chunk *c) { return c->bytes + c->end; }
 static inline size_t list_chunk_used(const list_chunk *c) { return c->end - c->start; }
 /* `index` may be the count. */
-static inline const char *list_chunk_seek(const list_chunk *c, size_t index) {
-    return pack_seek(list_chunk_start(c), list_chunk_end(c), c->count, index);
-}
+const char *list_chunk_seek(const list_chunk *c, size_t index);
 
 /* Empty, with about `room` bytes for pushes at `end`. Free it with mem_free. */
 list_chunk *list_chunk_new(size_t room, list_end end);
@@ -28,8 +26,11 @@ list_chunk *list_chunk_copy_from(const list_chunk *c, size_t index);
 bool list_chunk_push(list_chunk **c, list_end end, const pack_item *item);
 /* Puts `item` at `index`, before the entry there or in its place. */
 bool list_chunk_put(list_chunk **c, size_t index, bool replace, const pack_item *item);
-/* Appends the entries of `next`, and frees it. */
-bool list_chunk_absorb(list_chunk **c, list_chunk *next);
 
+bool list_chunk_may_hold(size_t count, size_t bytes);
+/* The entries of both must be within that. */
+void list_chunk_append(list_chunk **c, const list_chunk *next);
+
+bool list_chunk_find(const list_chunk *c, const pack_item *item, size_t *index);
 void list_chunk_drop(list_chunk **c, list_end end, size_t count);
 size_t list_chunk_remove_equal(list_chunk **c, const pack_item *item, list_end from, size_t limit);

@@ -1,6 +1,5 @@
 #include "types/set.h"
 
-#include "base/mem.h"
 #include "base/random.h"
 #include "config/settings.h"
 #include "types/record.h"
@@ -15,6 +14,8 @@ static bool holds_integers(const pack *p) { return p->tag <= TAG_INT64; }
 set_value *set_new(void) { return (set_value *)pack_new(TAG_INT16); }
 set_value *set_copy(const set_value *s) { return (set_value *)layout_copy(layout_of(s), false); }
 void set_release(set_value *s) { layout_release((pack *)s); }
+
+set_value *set_relocate(set_value *s, uint64_t *cursor) { return (set_value *)layout_relocate((pack *)s, cursor); }
 
 size_t set_count(const set_value *s) { return layout_count(layout_of(s)); }
 bool set_is_integers(const set_value *s) { return holds_integers(layout_of(s)); }
@@ -36,14 +37,13 @@ static void insert_integer(pack **p, size_t index, int64_t number) {
     char bytes[8];
     size_t width = min_size(integer_width((*p)->tag), sizeof bytes);
     store_le64(bytes, (uint64_t)number);
-    copy_bytes(pack_splice(p, integer_place(*p, index), 0, width), bytes, width);
-    (*p)->count++;
+    copy_bytes(pack_splice(p, integer_place(*p, index), 0, width, 1), bytes, width);
 }
 
 /* A binary search without branches, compiled once for each width. */
 ALWAYS_INLINE size_t integers_below(const pack *p, unsigned tag, int64_t number) {
     size_t first = 0;
-    for (size_t span = (size_t)p->count + 1; span > 1; span -= span / 2)
+    for (size_t span = pack_count(p) + 1; span > 1; span -= span / 2)
         first += -(size_t)(load_integer(p, tag, first + span / 2 - 1) < number) & span / 2;
     return first;
 }
@@ -55,19 +55,19 @@ static bool find_integer(const pack *p, int64_t number, size_t *index) {
     } else {
         *index = p->tag == TAG_INT32 ? integers_below(p, TAG_INT32, number) : integers_below(p, TAG_INT64, number);
     }
-    return *index < p->count && integer_at(p, *index) == number;
+    return *index < pack_count(p) && integer_at(p, *index) == number;
 }
 
 set_value *set_common_integers(const set_value *a, const set_value *b) {
     const pack *few = layout_of(a), *many = layout_of(b);
     pack *common = pack_new(few->tag);
-    bool searching = many->count / MERGE_RATIO > few->count;
-    for (size_t i = 0, place = 0; i < few->count; i++) {
+    bool searching = pack_count(many) / MERGE_RATIO > pack_count(few);
+    for (size_t i = 0, place = 0; i < pack_count(few); i++) {
         int64_t number = integer_at(few, i);
         if (searching) find_integer(many, number, &place);
-        while (place < many->count && integer_at(many, place) < number) place++;
-        if (place == many->count) break;
-        if (integer_at(many, place) == number) insert_integer(&common, common->count, number);
+        while (place < pack_count(many) && integer_at(many, place) < number) place++;
+        if (place == pack_count(many)) break;
+        if (integer_at(many, place) == number) insert_integer(&common, pack_count(common), number);
     }
     return (set_value *)common;
 }
@@ -76,8 +76,8 @@ static void widen_for(pack **p, int64_t number) {
     unsigned tag = (unsigned)(number != (int16_t)number) + (number != (int32_t)number);
     if (tag <= (*p)->tag) return;
     pack *wider = pack_new(tag);
-    for (size_t i = 0; i < (*p)->count; i++) insert_integer(&wider, i, integer_at(*p, i));
-    mem_free(*p);
+    for (size_t i = 0; i < pack_count(*p); i++) insert_integer(&wider, i, integer_at(*p, i));
+    pack_free(*p);
     *p = wider;
 }
 
@@ -91,7 +91,7 @@ static const char *find_small(const pack *p, slice member, size_t *width) {
     }
     pack_item item = pack_item_of(member);
     *width = item.width;
-    return pack_find(p, &item);
+    return pack_find(p, &item, 1);
 }
 
 bool set_contains(const set_value *s, slice member) {
@@ -107,14 +107,13 @@ static void append(pack **p, slice member) {
         return;
     }
     pack_item item = pack_item_of(member);
-    pack_write(pack_splice(p, pack_end(*p), 0, item.width), &item);
-    (*p)->count++;
+    pack_write(pack_splice(p, pack_end(*p), 0, item.width, 1), &item);
 }
 
 static COLD void move_members(pack **p, pack *target) {
     set_iterator it = set_iterate((const set_value *)*p);
     for (slice member; set_next(&it, &member);) append(&target, member);
-    mem_free(*p);
+    pack_free(*p);
     *p = target;
 }
 
@@ -123,7 +122,7 @@ static bool add_small(pack **p, slice member, bool known_absent) {
     size_t index, width;
     if (holds_integers(*p) && num_parse_i64(member, &number)) {
         if (find_integer(*p, number, &index)) return false;
-        if ((*p)->count < settings.set_max_intset_entries && pack_can_take(*p, sizeof number)) {
+        if ((int64_t)pack_count(*p) < settings.set_max_intset_entries && pack_can_take(*p, sizeof number)) {
             widen_for(p, number);
             insert_integer(p, index, number);
             return true;
@@ -131,7 +130,7 @@ static bool add_small(pack **p, slice member, bool known_absent) {
     } else if (!known_absent && find_small(*p, member, &width)) {
         return false;
     }
-    if ((*p)->count >= MAX_PACKED_MEMBERS || member.len > MAX_PACKED_LENGTH) {
+    if (pack_count(*p) >= MAX_PACKED_MEMBERS || member.len > MAX_PACKED_LENGTH) {
         move_members(p, records_new());
     } else if (holds_integers(*p)) {
         move_members(p, pack_new(TAG_PACKED));
@@ -169,8 +168,7 @@ bool set_remove(set_value **s, slice member) {
     size_t width;
     const char *place = find_small(p, member, &width);
     if (!place) return false;
-    pack_splice(&p, place, width, 0);
-    p->count--;
+    pack_splice(&p, place, width, 0, -1);
     *s = (set_value *)p;
     return true;
 }
@@ -178,9 +176,9 @@ bool set_remove(set_value **s, slice member) {
 slice set_random(const set_value *s, element_scratch *scratch) {
     const pack *p = layout_of(s);
     if (holds_records(p)) return record_part(table_random(records_of(p)));
-    size_t index = random_below(p->count);
+    size_t index = random_below(pack_count(p));
     if (holds_integers(p)) return element_spell(scratch, integer_at(p, index));
-    return pack_read(pack_seek(pack_start(p), pack_end(p), p->count, index), scratch->digits);
+    return pack_read(pack_skip(pack_start(p), index), scratch->digits);
 }
 
 bool set_next(set_iterator *it, slice *member) {
@@ -190,13 +188,13 @@ bool set_next(set_iterator *it, slice *member) {
         if (record) *member = record_part(record);
         return record != NULL;
     }
-    if (it->offset == p->size) return false;
+    if (it->offset == pack_size(p)) return false;
     if (holds_integers(p)) {
         *member = element_spell(&it->scratch, integer_at(p, it->offset >> (p->tag + 1)));
         it->offset += integer_width(p->tag);
     } else {
         *member = pack_read(pack_start(p) + it->offset, it->scratch.digits);
-        it->offset += pack_width_from(pack_start(p) + it->offset, 1);
+        it->offset += pack_width(pack_start(p) + it->offset);
     }
     return true;
 }

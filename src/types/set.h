@@ -10,6 +10,7 @@ typedef struct set_value set_value;
 set_value *set_new(void);
 set_value *set_copy(const set_value *s);
 void set_release(set_value *s);
+set_value *set_relocate(set_value *s, uint64_t *cursor);
 void set_digest(const set_value *s, data_digest *d);
 
 size_t set_count(const set_value *s);

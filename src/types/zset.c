@@ -121,40 +121,49 @@ static void forget_record(void *big, void *record) { records_remove(big, record_
 
 /* The packed layout */
 
-static const char *packed_seek(const pack *p, size_t rank) {
-    return pack_seek(pack_start(p), pack_end(p), 2 * (size_t)p->count, 2 * rank);
-}
+static const char *after_pair(const char *entry) { return pack_after(pack_after(entry)); }
+static const char *packed_seek(const pack *p, size_t rank) { return pack_skip(pack_start(p), 2 * rank); }
 
 static const char *packed_find(const pack *p, slice member) {
     pack_item key = pack_item_of(member);
-    return pack_find_key(p, &key);
+    return pack_find(p, &key, 2);
+}
+
+/* The same, with `*last` the pair before it, or if it is absent the last of all; NULL if there is none. */
+static const char *packed_find_or_last(const pack *p, slice member, const char **last) {
+    const pack_item key = pack_item_of(member);
+    *last = NULL;
+    for (const char *at = pack_start(p), *end = pack_end(p); at < end; at = after_pair(at)) {
+        if (pack_matches(at, &key)) return at;
+        *last = at;
+    }
+    return NULL;
 }
 
 static void packed_remove(pack **p, const char *first, size_t count) {
-    pack_splice(p, first, (size_t)(pack_skip(first, 2 * count) - first), 0);
-    (*p)->count -= (uint32_t)count;
+    pack_splice(p, first, (size_t)(pack_skip(first, 2 * count) - first), 0, -(ptrdiff_t)count);
 }
 
-/* Searches from the top, where rising scores go. */
-static void packed_add(pack **p, slice member, double score) {
-    const char *at = pack_end(*p);
-    while (at > pack_start(*p)) {
-        const char *score_entry = pack_before(at), *member_entry = pack_before(score_entry);
-        double other = packed_score(score_entry);
-        element_scratch scratch;
-        if (other < score || (other == score && slice_compare(pack_read(member_entry, scratch.digits), member) < 0))
-            break;
-        at = member_entry;
-    }
+ALWAYS_INLINE bool pair_precedes(const char *entry, slice member, double score) {
+    double other = packed_score(pack_after(entry));
+    element_scratch scratch;
+    return other < score || (other == score && slice_compare(pack_read(entry, scratch.digits), member) < 0);
+}
+
+/* The search starts after the pair `hint`, if there is one and it comes earlier. Returns the new pair's offset. */
+static size_t packed_add(pack **p, slice member, double score, const char *hint) {
+    const char *at = hint && pair_precedes(hint, member, score) ? after_pair(hint) : pack_start(*p);
+    for (const char *end = pack_end(*p); at < end && pair_precedes(at, member, score);) at = after_pair(at);
+    size_t offset = (size_t)(at - pack_start(*p));
     char room[sizeof(double)];
     pack_item key = pack_item_of(member), item = score_item(score, room);
-    pack_write(pack_write(pack_splice(p, at, 0, key.width + item.width), &key), &item);
-    (*p)->count++;
+    pack_write(pack_write(pack_splice(p, at, 0, key.width + item.width, 1), &key), &item);
+    return offset;
 }
 
 static bool packed_can_take(const pack *p, slice member) {
-    return p->count < settings.zset_max_ziplist_entries && member.len <= (uint64_t)settings.zset_max_ziplist_value &&
-           pack_can_take(p, member.len);
+    return (int64_t)pack_count(p) < settings.zset_max_ziplist_entries &&
+           member.len <= (uint64_t)settings.zset_max_ziplist_value && pack_can_take(p, member.len);
 }
 
 /* Either layout */
@@ -166,10 +175,29 @@ zset_value *zset_copy(const zset_value *z) {
 
 void zset_release(zset_value *z) {
     if (zset_is_compact(z)) {
-        mem_free(z);
+        pack_free((pack *)z);
     } else {
         reclaim(z, big_free_some);
     }
+}
+
+static void *relocate_member(void *records, void *record) {
+    void *moved = mem_relocate(record);
+    if (moved != record) table_replace(records, record, moved, hash_bytes(record_name(moved)));
+    return moved;
+}
+
+/* First the table's own memory. Then the cursor is a rank, with its top bit set. */
+zset_value *zset_relocate(zset_value *z, uint64_t *cursor) {
+    const uint64_t in_tree = UINT64_C(1) << 63;
+    if (zset_is_compact(z)) return (zset_value *)layout_relocate((pack *)z, cursor);
+    big_zset *big = *cursor ? (big_zset *)z : mem_relocate(z);
+    table *records = &big->members.records;
+    if (!(*cursor & in_tree) && (*cursor = table_relocate(records, *cursor, NULL, NULL))) return (zset_value *)big;
+    size_t rank = *cursor & ~in_tree;
+    if (rank < table_count(records)) rank = ranktree_relocate(&big->order, rank, relocate_member, records);
+    *cursor = rank < table_count(records) ? rank | in_tree : 0;
+    return (zset_value *)big;
 }
 
 size_t zset_count(const zset_value *z) { return layout_count(layout_of(z)); }
@@ -199,37 +227,41 @@ bool zset_rank(const zset_value *z, slice member, size_t *rank) {
     }
     pack_item key = pack_item_of(member);
     *rank = 0;
-    for (const char *at = pack_start(p); *rank < p->count && !pack_matches(at, &key); at = pack_skip(at, 2)) ++*rank;
-    return *rank < p->count;
+    for (const char *at = pack_start(p); *rank < pack_count(p) && !pack_matches(at, &key); at = pack_skip(at, 2))
+        ++*rank;
+    return *rank < pack_count(p);
 }
 
 zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned conditions) {
     require(!isnan(*score));
     pack *p = (pack *)*z;
     if (holds_records(p)) return big_update((big_zset *)p, member, score, conditions);
-    const char *entry = packed_find(p, member);
+    const char *earlier, *entry = packed_find_or_last(p, member, &earlier);
     if (entry) {
         zset_outcome outcome = judge_change(packed_score(pack_after(entry)), score, conditions);
         if (outcome != ZSET_CHANGED) return outcome;
+        size_t offset = earlier ? (size_t)(earlier - pack_start(p)) : 0;
         packed_remove(&p, entry, 1);
+        if (earlier) earlier = pack_start(p) + offset;
     } else if (conditions & ZSET_IF_PRESENT) {
         return ZSET_DECLINED;
     } else if (!packed_can_take(p, member)) {
         *z = big_copy(*z);
-        mem_free(p);
+        pack_free(p);
         return big_update((big_zset *)*z, member, score, conditions);
     }
-    packed_add(&p, member, *score);
+    packed_add(&p, member, *score, earlier);
     *z = (zset_value *)p;
     return entry ? ZSET_CHANGED : ZSET_ADDED;
 }
 
 bool zset_put(zset_value **z, slice member, double score) { return zset_update(z, member, &score, 0) == ZSET_ADDED; }
 
-bool zset_try_append(zset_value **z, slice member, double score) {
+bool zset_try_append(zset_value **z, zset_appender *a, slice member, double score) {
     pack *p = (pack *)*z;
     if (holds_records(p) || !packed_can_take(p, member)) return false;
-    packed_add(&p, member, score);
+    a->offset = packed_add(&p, member, score, a->size && a->size == pack_size(p) ? pack_start(p) + a->offset : NULL);
+    a->size = pack_size(p);
     *z = (zset_value *)p;
     return true;
 }
@@ -309,8 +341,9 @@ void zset_draft_add(zset_draft *draft, slice member, double score) {
 static zset_value *draft_to_packed(const zset_draft *draft) {
     if (draft->count > (uint64_t)settings.zset_max_ziplist_entries) return NULL;
     zset_value *z = zset_new();
+    zset_appender appender = {0};
     for (size_t i = 0; i < draft->count; i++) {
-        if (zset_try_append(&z, record_name(draft->entries[i].item), draft->entries[i].score)) continue;
+        if (zset_try_append(&z, &appender, record_name(draft->entries[i].item), draft->entries[i].score)) continue;
         zset_release(z);
         return NULL;
     }
@@ -343,9 +376,9 @@ zset_value *zset_draft_finish(zset_draft *draft) {
 size_t zset_count_below(const zset_value *z, double score, bool or_equal) {
     if (!zset_is_compact(z)) return ranktree_count_below(order_of(z), score, or_equal);
     const pack *p = layout_of(z);
-    if (score == INFINITY && or_equal) return p->count;
+    if (score == INFINITY && or_equal) return pack_count(p);
     size_t rank = 0;
-    for (const char *at = pack_start(p); rank < p->count; rank++, at = pack_after(at)) {
+    for (const char *at = pack_start(p); rank < pack_count(p); rank++, at = pack_after(at)) {
         at = pack_after(at);
         double other = packed_score(at);
         if (or_equal ? other > score : other >= score) break;
@@ -358,7 +391,7 @@ size_t zset_count_before(const zset_value *z, slice member, bool or_equal) {
     const pack *p = layout_of(z);
     element_scratch scratch;
     size_t rank = 0;
-    for (const char *at = pack_start(p); rank < p->count; rank++, at = pack_skip(at, 2)) {
+    for (const char *at = pack_start(p); rank < pack_count(p); rank++, at = pack_skip(at, 2)) {
         if (slice_compare(pack_read(at, scratch.digits), member) >= (int)or_equal) break;
     }
     return rank;
@@ -368,21 +401,34 @@ zset_iterator zset_iterate(const zset_value *z, size_t rank, bool backward) {
     zset_iterator it = {.packed = zset_is_compact(z), .backward = backward};
     if (rank >= zset_count(z)) return it;
     if (it.packed) {
-        it.at = packed_seek(layout_of(z), rank + backward);
-        it.stop = backward ? pack_start(layout_of(z)) : pack_end(layout_of(z));
+        it.at = packed_seek(layout_of(z), backward ? 0 : rank);
+        it.left = backward ? rank + 1 : zset_count(z) - rank;
     } else {
         it.cursor = ranktree_seek(order_of(z), rank);
     }
     return it;
 }
 
+/* Entries can only be walked forward, so going back takes a walk from the start for each window of them. */
+static const char *step_back(zset_iterator *it) {
+    size_t rank = it->left;
+    if (it->window_left == 0) {
+        const char *at = it->at;
+        for (size_t i = 0; i <= rank; i++, at = after_pair(at)) it->window[i % ZSET_WINDOW] = (uint32_t)(at - it->at);
+        it->window_left = ZSET_WINDOW;
+    }
+    it->window_left--;
+    return it->at + it->window[rank % ZSET_WINDOW];
+}
+
 bool zset_next(zset_iterator *it, slice *member, double *score) {
     if (it->packed) {
-        if (it->at == it->stop) return false;
-        const char *entry = it->backward ? pack_before(pack_before(it->at)) : it->at, *score_entry = pack_after(entry);
+        if (it->left == 0) return false;
+        it->left--;
+        const char *entry = it->backward ? step_back(it) : it->at, *score_entry = pack_after(entry);
         *member = pack_read(entry, it->scratch.digits);
         *score = packed_score(score_entry);
-        it->at = it->backward ? entry : pack_after(score_entry);
+        if (!it->backward) it->at = pack_after(score_entry);
         return true;
     }
     const ranktree_node *leaf = it->cursor.leaf;

@@ -12,6 +12,7 @@ typedef struct zset_value zset_value;
 zset_value *zset_new(void);
 zset_value *zset_copy(const zset_value *z);
 void zset_release(zset_value *z);
+zset_value *zset_relocate(zset_value *z, uint64_t *cursor);
 void zset_digest(const zset_value *z, data_digest *d);
 
 size_t zset_count(const zset_value *z);
@@ -31,9 +32,12 @@ enum { ZSET_IF_ABSENT = 1, ZSET_IF_PRESENT = 2, ZSET_IF_GREATER = 4, ZSET_IF_LES
 typedef enum { ZSET_ADDED, ZSET_CHANGED, ZSET_SAME, ZSET_DECLINED, ZSET_NOT_A_NUMBER } zset_outcome;
 zset_outcome zset_update(zset_value **z, slice member, double *score, unsigned conditions);
 
-/* For loading: adds a member that is known to be absent, with no search for it. False if the set would not be compact.
- */
-bool zset_try_append(zset_value **z, slice member, double score);
+/* For loading: adds a member that is known to be absent, with no search if they come in order. False if the set would
+ * not be compact. The appender starts as all zero, and between its uses the set may only grow. */
+typedef struct {
+    size_t offset, size;
+} zset_appender;
+bool zset_try_append(zset_value **z, zset_appender *a, slice member, double score);
 bool zset_remove(zset_value **z, slice member);
 /* Removes `count` members from rank `first` on. They must exist. */
 void zset_remove_ranks(zset_value **z, size_t first, size_t count);
@@ -54,8 +58,12 @@ size_t zset_count_below(const zset_value *z, double score, bool or_equal);
 /* The same by member, for a set whose scores are all equal. */
 size_t zset_count_before(const zset_value *z, slice member, bool or_equal);
 
+enum { ZSET_WINDOW = 32 };
+
 typedef struct {
-    const char *at, *stop; /* when packed */
+    const char *at; /* these four when packed */
+    size_t left, window_left;
+    uint32_t window[ZSET_WINDOW];
     ranktree_cursor cursor;
     bool packed, backward;
     element_scratch scratch;

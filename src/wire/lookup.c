@@ -23,6 +23,7 @@ static int finished_pipe[2]; /* carries the address of each query that has ended
 static void *resolve(void *context) {
     query *q = context;
     socket_look_up(q->host, &q->found);
+    mem_publish();
     while (write(finished_pipe[1], (void *)&context, sizeof context) < 0 && errno == EINTR) continue;
     return NULL;
 }

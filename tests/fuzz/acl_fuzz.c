@@ -3,6 +3,7 @@
 #include "base/panic.h"
 #include "data_driver.h"
 #include "exec/access.h"
+#include "resp/encode.h"
 
 static bool load_and_describe(slice text, bool grants_channels, buf *description) {
     user_set users = {0};

@@ -60,6 +60,7 @@ int collection_test_start(void **state) {
     settings.hash_max_ziplist_value = settings.zset_max_ziplist_value = 64;
     settings.zset_max_ziplist_entries = 128;
     settings.list_max_ziplist_size = -2;
+    settings.list_compress_depth = 0;
     used_at_start = mem_used();
     return 0;
 }

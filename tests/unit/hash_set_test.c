@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "base/reclaim.h"
 #include "config/settings.h"
+#include "ds/pack.h"
 #include "elements.h"
 #include "types/hash.h"
 #include "types/set.h"
@@ -17,6 +18,7 @@
 typedef struct {
     slice name, value;
     bool seen;
+    int64_t expiry;
 } pair;
 
 static pair model[ELEMENT_IDS];
@@ -31,7 +33,7 @@ static pair *model_find(slice name) {
 
 static bool model_put(slice name, slice value) {
     pair *old = model_find(name);
-    *(old ? old : &model[model_count++]) = (pair){name, value, false};
+    *(old ? old : &model[model_count++]) = (pair){name, value, false, FIELD_NEVER_EXPIRES};
     return !old;
 }
 
@@ -56,58 +58,149 @@ static void assert_all_seen(void) {
     }
 }
 
-static void check_hash(const hash_value *original) {
+enum { LATEST_EXPIRY = 1000 };
+
+static void assert_living_seen(int64_t now) {
+    for (size_t i = 0; i < model_count; i++) {
+        assert_int_equal(model[i].expiry >= now, model[i].seen);
+        model[i].seen = false;
+    }
+}
+
+static bool mark_picked(void *context, slice field, slice value) {
+    mark_seen(context, field, &value);
+    ++*(size_t *)context;
+    return true;
+}
+
+static void mark_timed(void *context, slice field, int64_t expiry) {
+    mark_seen(context, field, NULL);
+    assert_int_equal(model_find(field)->expiry, expiry);
+}
+
+static void check_picks(const hash_value *h, int64_t now, size_t count) {
+    size_t picked = 0, living = 0;
+    hash_pick(h, now, count, true, mark_picked, &picked);
+    for (size_t i = 0; i < model_count; i++) {
+        living += model[i].expiry >= now;
+        assert_true(model[i].expiry >= now || !model[i].seen);
+        model[i].seen = false;
+    }
+    assert_int_equal(min_size(count, living), picked);
+}
+
+static void check_hash(const hash_value *original, int64_t now) {
     hash_value *h = hash_copy(original);
     assert_string_equal(hash_encoding(original), hash_encoding(h));
-    hash_iterator it = hash_iterate(h);
+    hash_iterator it = hash_iterate(h, now);
     slice field, value;
     for (size_t i = 0; hash_next(&it, &field, &value); i++) {
         mark_seen(NULL, field, &value);
+        while (model[i].expiry < now) i++;
         if (hash_is_compact(h)) assert_slice(model[i].name, field);
     }
+    assert_living_seen(now);
+    for (uint64_t cursor = 0; (cursor = hash_scan(original, now, cursor, mark_seen, NULL));) continue;
+    assert_living_seen(now);
+    hash_each_expiry(h, mark_timed, NULL);
+    for (size_t i = 0; i < model_count; i++) model[i].seen ^= model[i].expiry == FIELD_NEVER_EXPIRES;
     assert_all_seen();
-    for (uint64_t cursor = 0; (cursor = hash_scan(original, cursor, mark_seen, NULL));) continue;
-    assert_all_seen();
+    for (size_t count = 1; count < 3 * model_count; count *= 3) check_picks(h, now, count);
     hash_release(h);
 }
 
 /* Adds more than it removes at first, and then the reverse. */
 static bool should_add(size_t step, size_t steps) { return random_below(steps) > step; }
 
-static void run_hash(slice (*element)(size_t), size_t variety) {
+static int64_t model_next_expiry(void) {
+    int64_t earliest = FIELD_NEVER_EXPIRES;
+    for (size_t i = 0; i < model_count; i++) earliest = min_i64(earliest, model[i].expiry);
+    return earliest;
+}
+
+static void remove_from_model(void *now, slice field, const slice *value) {
+    (void)value;
+    assert_true(model_find(field)->expiry < *(int64_t *)now);
+    model_remove(field);
+}
+
+static void change_expiries(hash_value **h, slice field, int64_t expiry) {
+    if (model_find(field)) model_find(field)->expiry = expiry;
+    assert_int_equal(model_find(field) != NULL, hash_set_expiry(h, field, expiry));
+    int64_t now = (int64_t)random_below(LATEST_EXPIRY / 10);
+    if (hash_remove_expired(h, now, 3, remove_from_model, &now) < 3) assert_true(model_next_expiry() >= now);
+}
+
+/* As a key's object does, with little room to spare. */
+static hash_value *lodged_now_and_then(hash_value *h) {
+    static char home[sizeof(pack) + PACK_MOST_LODGED];
+    pack *p = (pack *)h;
+    if (!hash_is_compact(h) || p->lodged || pack_size(p) > PACK_MOST_LODGED - 20 || random_below(4)) return h;
+    pack_lodge(p, home, sizeof(pack) + pack_size(p) + random_below(20));
+    return (hash_value *)home;
+}
+
+static void run_hash(slice (*element)(size_t), size_t variety, size_t timed_percent) {
     hash_value *h = hash_new();
     bool outgrown = false;
+    uint64_t cursor = 0;
     model_count = 0;
-    for (size_t step = 0; step < 5000; step++) {
-        slice field = element(random_below(variety)), value = element(random_below(variety)), got;
+    for (size_t step = 0; step < 4000; step++) {
+        slice field = element(random_below(variety)), value = element(random_below(variety));
+        int64_t now = (int64_t)random_below(LATEST_EXPIRY + 20);
+        int64_t expiry =
+            random_below(100) < timed_percent ? 1 + (int64_t)random_below(LATEST_EXPIRY) : FIELD_NEVER_EXPIRES;
         const pair *old = model_find(field);
-        element_scratch scratch;
-        assert_int_equal(old != NULL, hash_get(h, field, &scratch, &got));
-        if (old) assert_slice(old->value, got);
-        if (should_add(step, 5000)) {
-            assert_int_equal(model_put(field, value), hash_put(&h, field, value));
+        hash_field got;
+        assert_int_equal(old && old->expiry >= now, hash_get(h, field, now, &got));
+        if (old && old->expiry >= now) assert_true(slice_equal(old->value, got.value) && old->expiry == got.expiry);
+        if (timed_percent && step % 4 == 0) {
+            change_expiries(&h, field, expiry);
+        } else if (should_add(step, 4000)) {
+            assert_int_equal(model_put(field, value), hash_put_expiring(&h, field, value, expiry));
+            model_find(field)->expiry = expiry;
             outgrown |= (int64_t)model_count > settings.hash_max_ziplist_entries ||
                         (int64_t)max_size(field.len, value.len) > settings.hash_max_ziplist_value;
         } else {
             assert_int_equal(model_remove(field), hash_remove(&h, field));
         }
+        h = lodged_now_and_then(step % 16 ? h : hash_relocate(h, &cursor));
         assert_int_equal(model_count, hash_count(h));
         assert_string_equal(outgrown ? "hashtable" : "ziplist", hash_encoding(h));
-        if (step % 1000 == 999) check_hash(h);
+        assert_int_equal(model_next_expiry(), hash_next_expiry(h));
+        assert_int_equal(model_next_expiry() != FIELD_NEVER_EXPIRES, hash_has_expiries(h));
+        if (step % 1000 == 999) check_hash(h, step == 1999 ? LATEST_EXPIRY - 3 : now);
     }
     hash_release(h);
 }
 
 static void a_hash_agrees_with_the_model(void **state) {
     (void)state;
-    run_hash(short_element, 5);
-    run_hash(short_element, 300);
-    run_hash(short_element, 1500);
-    run_hash(any_element, 400);
-    settings.hash_max_ziplist_value = 1 << 20;
-    run_hash(any_element, 400);
-    settings.hash_max_ziplist_entries = 0;
-    run_hash(short_element, 5);
+    static const size_t timed_percents[] = {0, 30, 100};
+    for (size_t i = 0; i < countof(timed_percents); i++) {
+        settings.hash_max_ziplist_value = 64;
+        settings.hash_max_ziplist_entries = 512;
+        run_hash(short_element, 5, timed_percents[i]);
+        run_hash(short_element, 300, timed_percents[i]);
+        run_hash(short_element, 1500, timed_percents[i]);
+        run_hash(any_element, 400, timed_percents[i]);
+        settings.hash_max_ziplist_value = 1 << 20;
+        run_hash(any_element, 400, timed_percents[i]);
+        settings.hash_max_ziplist_entries = 0;
+        run_hash(short_element, 5, timed_percents[i]);
+    }
+}
+
+static void a_hash_gives_back_what_its_expiries_took(void **state) {
+    (void)state;
+    hash_value *h = hash_new();
+    for (size_t id = 0; id < 100; id++) hash_put(&h, short_element(id), SLICE("value"));
+    size_t plain = hash_memory(h, 0);
+    for (size_t id = 0; id < 100; id++) hash_set_expiry(&h, short_element(id), INT64_C(4000000000000));
+    assert_true(hash_memory(h, 0) > plain);
+    for (size_t id = 0; id < 100; id++) hash_set_expiry(&h, short_element(id), FIELD_NEVER_EXPIRES);
+    assert_int_equal(plain, hash_memory(h, 0));
+    hash_release(h);
 }
 
 static void check_set(const set_value *original) {
@@ -192,7 +285,8 @@ static void memory_is_reported_and_freed_in_slices(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        COLLECTION_TEST(a_hash_agrees_with_the_model), COLLECTION_TEST(a_set_agrees_with_the_model),
-        COLLECTION_TEST(every_member_of_a_set_can_be_picked), COLLECTION_TEST(memory_is_reported_and_freed_in_slices)};
+        COLLECTION_TEST(a_hash_agrees_with_the_model), COLLECTION_TEST(a_hash_gives_back_what_its_expiries_took),
+        COLLECTION_TEST(a_set_agrees_with_the_model), COLLECTION_TEST(every_member_of_a_set_can_be_picked),
+        COLLECTION_TEST(memory_is_reported_and_freed_in_slices)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -113,6 +114,53 @@ static void agrees_with_an_array(void **state) {
     list_release(s.list);
 }
 
+static slice job(size_t id) {
+    static char texts[40][100];
+    char *text = texts[id % countof(texts)];
+    return (slice){text, (size_t)snprintf(text, sizeof texts[0], "{\"queue\":\"default\",\"retry\":true,\"id\":%zu}",
+                                          id % countof(texts))};
+}
+
+static void agrees_with_an_array_when_compressed(void **state) {
+    (void)state;
+    static subject s;
+    s.list = list_new();
+    uint64_t cursor = 0;
+    for (size_t step = 0; step < 24000; step++) {
+        settings.list_max_ziplist_size = step < 12000 ? 6 : -1;
+        settings.list_compress_depth = (int64_t)(step / 1500 + 1) % 4;
+        take_step(&s, step % 50 ? job(random_below(40)) : any_element(random_below(400)), step % 6000 < 4000);
+        if (step % 8 == 0) s.list = list_relocate(s.list, &cursor);
+        if (step % 500 == 0) check_whole(&s);
+    }
+    list_release(s.list);
+}
+
+static void compressed_lists_stay_small_and_can_be_walked_side_by_side(void **state) {
+    (void)state;
+    settings.list_compress_depth = 1;
+    list_value *l = list_new();
+    for (size_t i = 0; i < 20000; i++) list_push(&l, LIST_TAIL, job(i));
+    list_iterator up = list_iterate(l, 5000, false), down = list_iterate(l, 15000, true);
+    for (size_t i = 0; i < 500; i++) {
+        slice element;
+        assert_true(list_next(&up, &element) && slice_equal(element, job(5000 + i)));
+        assert_true(list_next(&down, &element) && slice_equal(element, job(15000 - i)));
+    }
+    for (size_t i = 0; i < 500; i++) list_insert(&l, random_below(20000), job(i));
+    list_remove_equal(&l, job(7), LIST_TAIL, SIZE_MAX);
+    assert_true(list_memory(l, 0) < list_packed_bytes(l) / 5);
+    list_release(l);
+}
+
+/* The compressor keeps memory of its own, so only the sanitizer can tell leaks here. */
+static int end_compressed(void **state) {
+    (void)state;
+    reclaim_finish();
+    return 0;
+}
+#define COMPRESSED_TEST(test) cmocka_unit_test_setup_teardown(test, collection_test_start, end_compressed)
+
 static void assert_dense(const list_value *l) { assert_true(list_memory(l, 0) < list_packed_bytes(l) * 5 / 4); }
 
 static void stays_dense_under_pushes_insertions_and_removals(void **state) {
@@ -143,6 +191,8 @@ static void a_long_list_is_trimmed_and_freed_in_slices(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {COLLECTION_TEST(agrees_with_an_array),
+                                       COMPRESSED_TEST(agrees_with_an_array_when_compressed),
+                                       COMPRESSED_TEST(compressed_lists_stay_small_and_can_be_walked_side_by_side),
                                        COLLECTION_TEST(stays_dense_under_pushes_insertions_and_removals),
                                        COLLECTION_TEST(a_long_list_is_trimmed_and_freed_in_slices)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,11 +4,10 @@
 
 enum { ITEMS_PER_EFFECT = 1000 };
 
-void collection_store(call *c, object *result, size_t count, collection_event event) {
-    slice key = object_key(result);
+void collection_store(call *c, slice key, value_type type, void *value, size_t count, collection_event event) {
     reply_int(c->reply, (int64_t)count);
     if (count) {
-        db_store(c->db, result);
+        db_store(c->db, object_new(key, type, value));
         journal_changed(c->db, key, event.class, event.name, 1);
         return;
     }
@@ -18,7 +17,7 @@ void collection_store(call *c, object *result, size_t count, collection_event ev
         journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
         journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
     }
-    object_free(result);
+    object_ops(type)->release(value);
 }
 
 void collection_scanned(void *context, slice element, const slice *value) { scan_found(context, element, value); }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "exec/call.h"
-#include "rdb/codec.h"
 #include "types/set.h"
 
 /* The value under `key`; NULL if there is none. False after a type error. */
@@ -13,13 +12,10 @@ static inline bool collection_read(call *c, slice key, value_type type, const vo
     return true;
 }
 
-/* Ends a change: `o`, or if that is NULL a new object for `key`, holds `value` from now on. */
-static inline void collection_keep(call *c, slice key, object *o, value_type type, void *value) {
-    if (o) {
-        object_set_value(o, value);
-    } else {
-        db_store(c->db, object_new(key, type, value));
-    }
+/* Ends a change: `o`, or if that is NULL a new object for `key`, holds `value` from now on. As in db_set_value, the
+ * object and the value may move, unless it is a list. */
+static inline object *collection_keep(call *c, slice key, object *o, value_type type, void *value) {
+    return o ? db_set_value(c->db, o, value) : db_store(c->db, object_new(key, type, value));
 }
 
 typedef struct {
@@ -27,17 +23,22 @@ typedef struct {
     const char *name;
 } collection_event;
 
-/* Ends the removal of `removed` elements, which has left `left` in `value`. Deletes the key if that is none. */
+/* Ends the removal of `removed` elements, which has left `left` in `value`. Deletes the key if that is none. `o` and
+ * `value` are not to be used afterwards. */
 static inline void collection_shrunk(call *c, object *o, void *value, size_t left, collection_event event,
                                      size_t removed) {
     object_set_value(o, value);
     journal_changed(c->db, object_key(o), event.class, event.name, removed);
-    if (!left) call_delete_emptied(c, o);
+    if (!left) {
+        call_delete_emptied(c, o);
+    } else {
+        db_set_value(c->db, o, value);
+    }
 }
 
-/* Ends a STORE command: `result`, which has `count` elements, replaces whatever its key held, or deletes it if it is
- * empty. Replies with the count. */
-void collection_store(call *c, object *result, size_t count, collection_event event);
+/* Ends a STORE command: `value`, which has `count` elements and is used up, replaces whatever `key` held, or deletes it
+ * if it is empty. Replies with the count. */
+void collection_store(call *c, slice key, value_type type, void *value, size_t count, collection_event event);
 
 /* An element_visitor whose context is a scan. */
 void collection_scanned(void *context, slice element, const slice *value);
@@ -64,13 +65,3 @@ typedef struct {
 
 /* Where to append the next item's words. Only when journal_wants_effects. */
 buf *batch_next_item(effect_batch *batch);
-
-/* Defines `prefix`_value_ops from the functions of a type's header. */
-#define DEFINE_VALUE_OPS(prefix)                                                                                       \
-    static void release_value(void *value) { prefix##_release(value); }                                                \
-    static void *copy_value(const void *value) { return prefix##_copy(value); }                                        \
-    static const char *value_encoding(const void *value) { return prefix##_encoding(value); }                          \
-    static size_t value_memory(const void *value, size_t samples) { return prefix##_memory(value, samples); }          \
-    static void digest_value(const void *value, data_digest *d) { prefix##_digest(value, d); }                         \
-    const value_ops prefix##_value_ops = {                                                                             \
-        #prefix, release_value, copy_value, value_encoding, value_memory, digest_value, .codec = &prefix##_codec}

@@ -8,4 +8,3 @@ extern const feature collections_feature;
 
 extern const command_spec list_commands[], hash_commands[], set_commands[], set_algebra_commands[], zset_commands[],
     zset_range_commands[], zset_algebra_commands[];
-extern const value_ops list_value_ops, hash_value_ops, set_value_ops, zset_value_ops;

@@ -40,12 +40,11 @@ static void hmset_command(call *c) {
 typedef struct {
     object *o;
     bool found;
-    slice value;
-    element_scratch scratch;
+    hash_field field;
 } field_lookup;
 
 static void find_field(field_lookup *f, slice field) {
-    f->found = f->o && hash_get(object_value(f->o), field, &f->scratch, &f->value);
+    f->found = f->o && hash_get(object_value(f->o), field, db_now(), &f->field);
 }
 
 static bool read_field(call *c, field_lookup *f) {
@@ -62,7 +61,7 @@ static bool read_field_to_change(call *c, field_lookup *f) {
 
 static void reply_field(reply *r, const field_lookup *f) {
     if (f->found) {
-        reply_bulk(r, f->value);
+        reply_bulk(r, f->field.value);
     } else {
         reply_null(r);
     }
@@ -77,12 +76,12 @@ static void hincrby_command(call *c) {
     int64_t increment, number = 0;
     field_lookup f;
     if (!arg_int(c, 3, &increment) || !read_field_to_change(c, &f)) return;
-    if (f.found && !num_parse_i64(f.value, &number)) {
+    if (f.found && !num_parse_i64(f.field.value, &number)) {
         call_fail(c, "ERR hash value is not an integer");
     } else if (!checked_add(number, increment, &number)) {
         call_fail(c, "ERR increment or decrement would overflow");
     } else {
-        slice sum = element_spell(&f.scratch, number);
+        slice sum = element_spell(&f.field.scratch, number);
         put_all(c, f.o, WORDS(c->argv[2], sum), "hincrby");
         reply_int(c->reply, number);
     }
@@ -93,7 +92,7 @@ static void hincrbyfloat_command(call *c) {
     long double increment, number = 0;
     field_lookup f;
     if (!arg_long_double(c, 3, &increment) || !read_field_to_change(c, &f)) return;
-    if (f.found && !num_parse_long_double(f.value, &number)) {
+    if (f.found && !num_parse_long_double(f.field.value, &number)) {
         call_fail(c, "ERR hash value is not a float");
     } else if (!isfinite(number + increment)) {
         call_fail(c, "ERR increment would produce NaN or Infinity");
@@ -128,7 +127,7 @@ static void hexists_command(call *c) {
 
 static void hstrlen_command(call *c) {
     field_lookup f;
-    if (read_field(c, &f)) reply_int(c->reply, f.found ? (int64_t)f.value.len : 0);
+    if (read_field(c, &f)) reply_int(c->reply, f.found ? (int64_t)f.field.value.len : 0);
 }
 
 static void hlen_command(call *c) {
@@ -170,7 +169,7 @@ static void hgetdel_command(call *c) {
     size_t removed = 0;
     reply_array(c->reply, c->argc - 4);
     for (size_t i = 4; i < c->argc; i++) {
-        f.found = h && hash_get(h, c->argv[i], &f.scratch, &f.value);
+        f.found = h && hash_get(h, c->argv[i], db_now(), &f.field);
         reply_field(c->reply, &f);
         if (f.found) removed += hash_remove(&h, c->argv[i]);
     }
@@ -248,7 +247,7 @@ static void reply_whole(call *c, bool fields, bool values) {
     const void *h;
     if (!collection_read(c, c->argv[1], TYPE_HASH, &h)) return;
     reply_aggregate(c->reply, fields && values ? SHAPE_MAP : SHAPE_ARRAY, h ? hash_count(h) : 0);
-    hash_iterator it = hash_iterate(h);
+    hash_iterator it = h ? hash_iterate(h, db_now()) : (hash_iterator){0};
     for (slice field, value; h && hash_next(&it, &field, &value);) {
         if (fields) reply_bulk(c->reply, field);
         if (values) reply_bulk(c->reply, value);
@@ -259,7 +258,9 @@ static void hgetall_command(call *c) { reply_whole(c, true, true); }
 static void hkeys_command(call *c) { reply_whole(c, true, false); }
 static void hvals_command(call *c) { reply_whole(c, false, true); }
 
-static uint64_t scan_fields(scan *s, void *h, uint64_t cursor) { return hash_scan(h, cursor, collection_scanned, s); }
+static uint64_t scan_fields(scan *s, void *h, uint64_t cursor) {
+    return hash_scan(h, db_now(), cursor, collection_scanned, s);
+}
 static void hscan_command(call *c) { scan_collection(c, TYPE_HASH, scan_fields); }
 
 const command_spec hash_commands[] = {
@@ -287,5 +288,3 @@ const command_spec hash_commands[] = {
     {"hscan", hscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @hash @slow", ONE_KEY(KEY_READ)},
     {0},
 };
-
-DEFINE_VALUE_OPS(hash);

@@ -322,5 +322,3 @@ const command_spec list_commands[] = {
     {"lrem", lrem_command, 4, CMD_WRITE, "1.0.0", "@write @list @slow", ONE_KEY(KEY_SHRUNK)},
     {0},
 };
-
-DEFINE_VALUE_OPS(list);

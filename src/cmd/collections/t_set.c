@@ -190,5 +190,3 @@ const command_spec set_commands[] = {
     {"sscan", sscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @set @slow", ONE_KEY(KEY_READ)},
     {0},
 };
-
-DEFINE_VALUE_OPS(set);

@@ -99,7 +99,7 @@ static void answer(call *c, operation op, const operands *in, const char *store_
         combine_by_editing(&result, op, in);
     }
     if (store_event) {
-        collection_store(c, object_new(c->argv[1], TYPE_SET, result), set_count(result),
+        collection_store(c, c->argv[1], TYPE_SET, result, set_count(result),
                          (collection_event){EVENT_SET, store_event});
     } else {
         reply_members(c->reply, result);

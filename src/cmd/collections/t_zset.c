@@ -27,7 +27,7 @@ void zset_store_spelled_out(call *c, slice key, zset_value *result, const char *
         slice member;
         for (double score; zset_next(&it, &member, &score);) add_pair_effect(batch_next_item(&batch), score, member);
     }
-    collection_store(c, object_new(key, TYPE_ZSET, result), zset_count(result), (collection_event){EVENT_ZSET, event});
+    collection_store(c, key, TYPE_ZSET, result, zset_count(result), (collection_event){EVENT_ZSET, event});
 }
 
 /* ZADD */
@@ -275,5 +275,3 @@ const command_spec zset_commands[] = {
     {"zscan", zscan_command, -3, CMD_READONLY | CMD_RANDOM, "2.8.0", "@read @sortedset @slow", ONE_KEY(KEY_READ)},
     {0},
 };
-
-DEFINE_VALUE_OPS(zset);

@@ -150,8 +150,7 @@ static void store_result(call *c, operation op, const request *r) {
     if (r->counts) {
         zset_store_spelled_out(c, c->argv[1], result, event);
     } else {
-        collection_store(c, object_new(c->argv[1], TYPE_ZSET, result), zset_count(result),
-                         (collection_event){EVENT_ZSET, event});
+        collection_store(c, c->argv[1], TYPE_ZSET, result, zset_count(result), (collection_event){EVENT_ZSET, event});
     }
 }
 

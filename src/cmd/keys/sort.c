@@ -41,7 +41,7 @@ typedef struct {
     sort_item *items;
     size_t count;
     buf text, key;
-    element_scratch scratch;
+    hash_field field;
 } sort_job;
 
 /* How many words follow the option at `at`. */
@@ -146,8 +146,8 @@ static bool look_up(sort_job *job, slice pattern, slice element, slice *value) {
     buf_add_slice(&job->key, suffix);
     const object *o = (job->options.store ? db_write : db_read)(job->call->db, buf_slice(&job->key));
     if (!o || o->type != (field.len ? TYPE_HASH : TYPE_STRING)) return false;
-    if (field.len) return hash_get(object_value(o), field, &job->scratch, value);
-    *value = object_string(o);
+    if (field.len && !hash_get(object_value(o), field, db_now(), &job->field)) return false;
+    *value = field.len ? job->field.value : object_string(o);
     return true;
 }
 
@@ -291,7 +291,7 @@ static void store_result(sort_job *job) {
     emit_all(job, &list);
     size_t count = list_count(list);
     if (count && journal_wants_effects()) describe_result(c, key, list);
-    collection_store(c, object_new(key, TYPE_LIST, list), count, (collection_event){EVENT_LIST, "sortstore"});
+    collection_store(c, key, TYPE_LIST, list, count, (collection_event){EVENT_LIST, "sortstore"});
 }
 
 static void sort_command(call *c) {
