@@ -26,7 +26,7 @@ static bool torn;         /* the file may hold bytes past `size` */
 static mark_keeper keeper;
 
 /* The buffer starts at `buffer`. Data that changes while the log is closed is one step past all that it has had. */
-static struct { log_position buffer, written, synced; } position = {.buffer = 1};
+static struct { log_position buffer, written, synced, hurried; } position = {.buffer = 1};
 
 /* Both jobs take this lane, so a hand-over knows how the sync before it went. */
 static job_lane lane;
@@ -207,6 +207,8 @@ static bool write_pending(bool and_sync) {
     return true;
 }
 
+static void sync_if_hurried(void);
+
 void aof_log_flush(void) {
     if (aof_log.fd < 0) return;
     if (likely(!aof_log.pending.len || (!aof_log.error && write_pending(syncs(FSYNC_ALWAYS))))) {
@@ -214,6 +216,7 @@ void aof_log_flush(void) {
     } else {
         mark_keeper_give_up(&keeper);
     }
+    if (unlikely(position.synced < position.hurried)) sync_if_hurried();
 }
 
 bool aof_log_sync(void) {
@@ -240,20 +243,34 @@ static void sync_ended(job *j) {
 
 bool aof_log_is_syncing(void) { return job_is_running(&background.job); }
 
+static void start_sync(void) {
+    background.job = (job){.work = sync_file, .done = sync_ended};
+    background.size = aof_log.size;
+    background.position = position.written;
+    background.started_us = clock_monotonic_us();
+    background.counted_late = false;
+    job_start(&lane, &background.job);
+}
+
+void log_position_hurry(void) {
+    position.hurried = log_position_now();
+    aof_log_flush();
+}
+
+static void sync_if_hurried(void) {
+    bool is_idle = !aof_log_is_syncing() && !job_is_running(&handover.job);
+    if (position.written >= position.hurried && aof_log_is_live() && is_idle) start_sync();
+}
+
 static void sync_in_background(void) {
-    int64_t now = clock_monotonic_us(), waited = now - background.started_us;
+    int64_t waited = clock_monotonic_us() - background.started_us;
     if (aof_log_is_syncing()) {
         if (waited < LATE_SYNC_US || background.counted_late) return;
         log_notice("Asynchronous AOF fsync is taking too long (disk is busy?).");
         background.counted_late = true;
         aof_log.delayed_syncs++;
     } else if (waited >= SECOND_US - SECOND_US / settings.hz) { /* the next tick would be late */
-        background.job = (job){.work = sync_file, .done = sync_ended};
-        background.size = aof_log.size;
-        background.position = position.written;
-        background.started_us = now;
-        background.counted_late = false;
-        job_start(&lane, &background.job);
+        start_sync();
     }
 }
 

@@ -13,3 +13,5 @@ log_position log_position_now(void);
 log_position log_position_synced(void);
 /* It is as safe as `appendfsync` demands for a confirmed write. */
 log_position log_position_safe(void);
+/* Has all that is committed synced in the background as soon as can be, whatever the policy. */
+void log_position_hurry(void);

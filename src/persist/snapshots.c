@@ -11,9 +11,11 @@
 #include "exec/exec.h"
 #include "exec/gates.h"
 #include "os/child.h"
+#include "persist/aof_log.h"
 #include "persist/aof_rewrite.h"
 #include "persist/lineage.h"
 #include "persist/loading.h"
+#include "persist/positions.h"
 
 enum { RETRY_AFTER_MS = 5000, IMPLIED_RETRY_AFTER_MS = 60000, DRAFT_NAME_SIZE = 32 };
 
@@ -76,7 +78,10 @@ void snapshots_cancel(void) {
     if (child_running() == CHILD_SNAPSHOT) child_cancel();
 }
 
-static void note_log(void) {
+/* A live log wins over the snapshot at the next start, so a power cut must not leave it with less. */
+static void note_log(bool in_background) {
+    if (aof_log_is_live() && !in_background) aof_log_sync();
+    if (aof_log_is_live() && in_background && !settings.no_appendfsync_on_rewrite) log_position_hurry();
     aof_rewrite_yield_to_snapshot();
     lineage_write_note(&log_note);
 }
@@ -106,7 +111,7 @@ static bool save(snapshot_use use) {
 
 bool snapshots_save(snapshot_use use) {
     snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
-    note_log();
+    note_log(false);
     return save(use);
 }
 
@@ -160,7 +165,7 @@ static void child_ended(void *context, const child_outcome *outcome) {
 bool persist_start_snapshot(void (*ended)(bool succeeded)) {
     if (ended)
         commit_effects_to_replicas(); /* a replica will be sent what follows, so nothing earlier may be left to send */
-    note_log();
+    note_log(true);
     name_snapshot(&background.path);
     background.ended = ended;
     background.dirty = journal_dirty();

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "db/keyspace.h"
-#include "exec/command.h"
+#include "exec/exec.h"
 #include "net/net.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
@@ -18,7 +18,7 @@ static struct {
 
     client *client;
     void (*lost)(void);
-    const command *select;
+    const command *select, *multi, *ping;
     /* A transaction counts only once it has run: if the link breaks first, the master must send all of it again. */
     buf transaction;
     buf output;
@@ -168,8 +168,7 @@ static bool refuse_missing_database(slice request) {
     return missing;
 }
 
-static void request_handled(client *c, slice request, slice answer) {
-    if (unlikely(c->last_command == upstream.select) && refuse_missing_database(request)) return;
+static void count_request(client *c, slice request, slice answer) {
     if (unlikely(c->reply.errors != upstream.errors_seen)) {
         upstream.errors_seen = c->reply.errors;
         /* The master ran the whole transaction, so a command that is unknown here must not cost the others. */
@@ -186,6 +185,31 @@ static void request_handled(client *c, slice request, slice answer) {
     }
     advance(request);
     upstream.position.db = c->db->index;
+}
+
+/* Runs a command that the master did not send, and returns its reply. */
+static slice supply(client *c, slice name) {
+    size_t reply_start = c->reply.out.len;
+    exec_request(c, &(request){.argv = &name, .argc = 1, .command = command_find_for_replay(name)});
+    slice answer = slice_from(buf_slice(&c->reply.out), reply_start);
+    reply_truncate(&c->reply, reply_start);
+    return answer;
+}
+
+/* 5.0 sends no EXEC for a transaction that calls SAVE. The next MULTI or heartbeat shows that it is over. */
+static void request_handled(client *c, slice bytes, slice answer) {
+    const command *cmd = c->last_command;
+    if (unlikely(cmd == upstream.select) && refuse_missing_database(bytes)) return;
+    bool lacks_exec =
+        upstream.transaction.len && (cmd == upstream.multi || cmd == upstream.ping) && (c->flags & CLIENT_SPEAKS_5);
+    if (likely(!lacks_exec)) {
+        count_request(c, bytes, answer);
+        return;
+    }
+    if (cmd == upstream.ping) count_request(c, bytes, answer);
+    upstream.errors_seen = c->reply.errors;
+    count_request(c, SLICE(""), supply(c, SLICE("exec")));
+    if (cmd == upstream.multi) count_request(c, bytes, supply(c, SLICE("multi")));
 }
 
 static bool may_acknowledge(void) { return upstream_fitness() == FIT || upstream_fitness() == UNFIT_STOPPED; }
@@ -226,6 +250,8 @@ void upstream_attach(wire *w, slice unread, void (*lost)(void)) {
     upstream.client = c;
     upstream.lost = lost;
     upstream.select = command_find_for_replay(SLICE("select"));
+    upstream.multi = command_find_for_replay(SLICE("multi"));
+    upstream.ping = command_find_for_replay(SLICE("ping"));
     upstream.errors_seen = c->reply.errors;
     upstream_acknowledge();
 }
