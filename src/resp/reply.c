@@ -55,14 +55,17 @@ static void put_line(reply *r, char mark, slice text) {
     reply_end_at(r, resp_put_crlf(out));
 }
 
-void reply_double(reply *r, double value) {
-    char digits[NUM_DOUBLE_SIZE];
-    slice text = {digits, (size_t)(num_format_double(digits, value) - digits)};
+void reply_double_text(reply *r, slice text) {
     if (r->resp3) {
         put_line(r, ',', text);
     } else {
         reply_bulk(r, text);
     }
+}
+
+void reply_double(reply *r, double value) {
+    char digits[NUM_DOUBLE_SIZE];
+    reply_double_text(r, (slice){digits, (size_t)(num_format_double(digits, value) - digits)});
 }
 
 void reply_verbatim(reply *r, slice text) {

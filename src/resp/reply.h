@@ -43,6 +43,8 @@ static inline void reply_text(reply *r, const char *text) { reply_bulk(r, slice_
 void reply_bulk_int(reply *r, int64_t value);
 /* A bulk string in RESP2. */
 void reply_double(reply *r, double value);
+/* The same for a number that is spelled out already. */
+void reply_double_text(reply *r, slice text);
 /* Text for people, such as INFO: a bulk string in RESP2. */
 void reply_verbatim(reply *r, slice text);
 /* RESP2 has two nulls, $-1 and *-1. */

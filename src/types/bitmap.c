@@ -24,22 +24,28 @@ static uint64_t ones_in(uint64_t word) {
     return ((word + (word >> 4)) & each * 0x0f) * each >> 56;
 }
 
-uint64_t bitmap_count(slice bytes) {
+static uint64_t count_in_bytes(slice bytes) {
     uint64_t count = 0;
     size_t at = 0;
     for (; at + 8 <= bytes.len; at += 8) count += ones_in(load_le64(bytes.ptr + at));
     return count + ones_in(load_le_partial(bytes.ptr + at, bytes.len - at));
 }
 
-int64_t bitmap_find(slice bytes, bool bit) {
+uint64_t bitmap_count(slice bytes, bit_range range) {
+    slice whole_bytes = {bytes.ptr + range.first / 8, range.end / 8 - range.first / 8};
+    return count_in_bytes(whole_bytes) + ones_in(bitmap_get(bytes, range.end / 8 * 8, range.end % 8)) -
+           ones_in(bitmap_get(bytes, range.first / 8 * 8, range.first % 8));
+}
+
+uint64_t bitmap_find(slice bytes, bit_range range, bool bit) {
     uint64_t none = bit ? 0 : UINT64_MAX;
-    size_t at = 0;
-    while (at + 8 <= bytes.len && load_le64(bytes.ptr + at) == none) at += 8;
-    for (; at < bytes.len; at++) {
-        unsigned wanted = (uint8_t)bytes.ptr[at] ^ (uint8_t)none;
-        if (wanted) return (int64_t)at * 8 + __builtin_clz(wanted) - 24;
+    size_t at = range.first / 8, end = (range.end + 7) / 8;
+    for (unsigned mask = 0xffU >> range.first % 8; at < end; mask = 0xff) {
+        unsigned wanted = ((uint8_t)bytes.ptr[at] ^ (uint8_t)none) & mask;
+        if (wanted) return min_size(at * 8 + (size_t)__builtin_clz(wanted) - 24, range.end);
+        for (at++; at + 8 <= end && load_le64(bytes.ptr + at) == none;) at += 8;
     }
-    return -1;
+    return range.end;
 }
 
 /* A block of the result is finished before the next, so that it stays in the cache. */

@@ -7,9 +7,14 @@
 uint64_t bitmap_get(slice bytes, uint64_t offset, unsigned width);
 void bitmap_put(char *bytes, uint64_t offset, unsigned width, uint64_t value);
 
-uint64_t bitmap_count(slice bytes);
-/* The position of the first such bit within `bytes`, or -1. */
-int64_t bitmap_find(slice bytes, bool bit);
+/* From `first` up to, and without, `end`. It must lie within the bytes. */
+typedef struct {
+    uint64_t first, end;
+} bit_range;
+
+uint64_t bitmap_count(slice bytes, bit_range range);
+/* The position of the first such bit, or the range's end. */
+uint64_t bitmap_find(slice bytes, bit_range range, bool bit);
 
 typedef enum {
     BITMAP_AND,

@@ -56,10 +56,14 @@ set resp3_scripts {
         INCRBY a 2
         DECRBY a 2
         INCRBYFLOAT a 0.5
+        INCREX n BYFLOAT 0.5 => [,0.5 ,0.5]
+        LCS k k
+        LCS k k IDX WITHMATCHLEN
         SETBIT bits 9 1
         GETBIT bits 9
         BITCOUNT bits
         BITPOS bits 1
+        BITFIELD_RO bits GET u4 0
         BITOP NOT other bits
         BITFIELD bits GET u4 0 OVERFLOW FAIL INCRBY u2 0 9
         PFADD p a
@@ -86,6 +90,8 @@ set resp3_scripts {
         PEXPIREAT k 9000000000000
         TTL k
         PTTL k
+        EXPIRETIME k
+        PEXPIRETIME k
         PERSIST k
         DUMP k
         DUMP none
@@ -105,6 +111,7 @@ set resp3_scripts {
         ragged: OBJECT HELP
         RPUSH l 2 1
         SORT l
+        SORT_RO l
         SORT l GET # GET none*
         SORT l STORE m
         DEL a
@@ -123,6 +130,9 @@ set resp3_scripts {
         LLEN l
         LINDEX l 0
         LINDEX l 99
+        LPOS l a
+        LPOS l none
+        LPOS l a COUNT 0
         LSET l 0 v
         LINSERT l AFTER a v
         LRANGE l 0 1
@@ -173,6 +183,8 @@ set resp3_scripts {
         SADD s a b c d e f
         SCARD s
         SISMEMBER s a
+        SMISMEMBER s a none
+        SINTERCARD 1 s
         SMEMBERS s
         SMEMBERS none
         SMOVE s t a
@@ -207,6 +219,14 @@ set resp3_scripts {
         ZCARD z
         ZSCORE z l
         ZSCORE z none
+        ZMSCORE z a none
+        ZRANDMEMBER z
+        ZRANDMEMBER z 2 WITHSCORES
+        ZRANDMEMBER z -2 WITHSCORES
+        ZUNION 1 z WITHSCORES
+        ZINTER 1 z
+        ZDIFF 1 none WITHSCORES
+        ZINTERCARD 1 z
         ZRANK z a
         ZREVRANK z none
         ZCOUNT z 1 2

@@ -99,6 +99,8 @@ namespace eval workload {
         1 number {[one_of INCR DECR] $k}
         1 number {[one_of INCRBY DECRBY] $k [n -9 9]}
         1 number {INCRBYFLOAT $k [one_of 0.1 -0.1 3 1e3]}
+        2 number {INCREX $k {*}[one_of {} {BYINT -4} {BYFLOAT 0.1}] {*}[maybe 50 LBOUND -5 UBOUND 5] {*}[maybe 50 SATURATE]\
+            {*}[one_of {} PERSIST [expiry] [list {*}[expiry] ENX]]}
         1 bits {SETBIT $k [n 0 300] [n 0 1]}
         1 bits {BITOP [one_of AND OR XOR DIFF DIFF1 ANDOR ONE] $k $other [key bits]}
         1 bits {BITFIELD $k OVERFLOW [one_of WRAP SAT FAIL] [one_of SET INCRBY] [one_of i5 u8] [n 0 400] [n -300 300]}

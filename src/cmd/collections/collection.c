@@ -2,7 +2,7 @@
 
 #include "cmd/keys/scan.h"
 
-enum { ITEMS_PER_EFFECT = 1000 };
+enum { ITEMS_PER_EFFECT = 1000, MOST_PICKED_BYTES = 512 << 20, PICKS_PER_ESTIMATE = 1024 };
 
 void collection_store(call *c, slice key, value_type type, void *value, size_t count, collection_event event) {
     reply_int(c->reply, (int64_t)count);
@@ -26,6 +26,37 @@ void reply_members(reply *r, const set_value *s) {
     reply_set(r, s ? set_count(s) : 0);
     set_iterator it = set_iterate(s);
     for (slice member; s && set_next(&it, &member);) reply_bulk(r, member);
+}
+
+bool arg_at_least(call *c, size_t at, int64_t least, size_t *value, const char *error) {
+    int64_t number;
+    if (!num_parse_i64(c->argv[at], &number) || number < least) return call_fail(c, error);
+    *value = (size_t)number;
+    return true;
+}
+
+bool arg_signed_count(call *c, size_t at, int64_t *count) {
+    return arg_int(c, at, count) &&
+           (*count != INT64_MIN ||
+            call_fail(c, "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807"));
+}
+
+void reply_random_picks(call *c, reply_shape shape, size_t count, void (*add_one)(reply *r, const void *source),
+                        const void *source) {
+    reply *r = c->reply;
+    reply_opening opening = reply_open(r, shape, count);
+    for (size_t picked = 1; picked <= count && !r->overflowed; picked++) {
+        add_one(r, source);
+        size_t bytes = r->out.len - opening.at;
+        bool too_large = bytes > MOST_PICKED_BYTES ||
+                         (picked % PICKS_PER_ESTIMATE == 0 && bytes / picked > MOST_PICKED_BYTES / count);
+        if (too_large && !r->overflowed) {
+            reply_cancel(r, opening);
+            call_fail(c, "ERR value is out of range: the reply would be larger than 512MB");
+            return;
+        }
+    }
+    reply_close(r, opening, count);
 }
 
 span span_clamped(int64_t start, int64_t stop, size_t length) {

@@ -46,6 +46,16 @@ void collection_scanned(void *context, slice element, const slice *value);
 /* Replies with all the members of a set, which may be NULL. */
 void reply_members(reply *r, const set_value *s);
 
+/* A count that is not below `least`. Any other word gets `error`. */
+bool arg_at_least(call *c, size_t at, int64_t least, size_t *value, const char *error);
+/* A number whose sign says what its size means, so that the lowest integer is refused. */
+bool arg_signed_count(call *c, size_t at, int64_t *count);
+
+/* Replies with an aggregate of `count` items that `add_one` picks at random, or with an error as soon as it shows that
+ * they would be too large: stored data does not bound what a negative count asks for. */
+void reply_random_picks(call *c, reply_shape shape, size_t count, void (*add_one)(reply *r, const void *source),
+                        const void *source);
+
 /* A run of positions. */
 typedef struct {
     size_t first, count;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/checked.h"
+#include "cmd/collections/collection.h"
 
 void pop_block(call *c, const pop_request *request) {
     blocking_wait_for_keys(c, &(blocking_terms){.keys = request->keys,
@@ -33,28 +34,26 @@ bool pop_parse_blocking(call *c, pop_request *request) {
     request->keys = c->argv + 1;
     request->key_count = c->argc - 2;
     request->count = 1;
-    return arg_deadline(c, c->argc - 1, 1000, &request->deadline);
+    return arg_decimal_deadline(c, c->argc - 1, &request->deadline);
 }
 
 bool arg_decimal_deadline(call *c, size_t at, int64_t *deadline) {
+    int64_t whole;
     double seconds;
-    if (!arg_double_or(c, at, &seconds, "ERR timeout is not a float or out of range")) return false;
+    bool is_number = num_parse_double(c->argv[at], &seconds);
+    if (!c->command->after_5_0 && (!is_number || num_parse_i64(c->argv[at], &whole)))
+        return arg_deadline(c, at, 1000, deadline);
+    if (!is_number) return call_fail(c, "ERR timeout is not a float or out of range");
     if (seconds < 0) return call_fail(c, "ERR timeout is negative");
     double ms = ceil(seconds * 1000);
-    *deadline = ms == 0 || ms >= 0x1p63 ? NEVER : saturating_add(c->now, (int64_t)ms);
-    return true;
-}
-
-static bool arg_positive(call *c, size_t at, size_t *value, const char *error) {
-    int64_t number;
-    if (!num_parse_i64(c->argv[at], &number) || number <= 0) return call_fail(c, error);
-    *value = (size_t)number;
+    if (ms >= 0x1p63 || !checked_add(c->now, (int64_t)ms, deadline)) return call_fail(c, "ERR timeout is out of range");
+    if (ms == 0) *deadline = NEVER;
     return true;
 }
 
 bool pop_parse_multi(call *c, bool blocking, const char *front, const char *back, pop_request *request) {
     size_t at = blocking ? 2 : 1;
-    if (!arg_positive(c, at++, &request->key_count, "ERR numkeys should be greater than 0")) return false;
+    if (!arg_at_least(c, at++, 1, &request->key_count, "ERR numkeys should be greater than 0")) return false;
     if (request->key_count >= c->argc - at) return call_fail(c, ERR_SYNTAX);
     request->keys = c->argv + at;
     at += request->key_count;
@@ -63,7 +62,7 @@ bool pop_parse_multi(call *c, bool blocking, const char *front, const char *back
     at++;
     request->count = 1;
     if (arg_is(c, at, "count") && at + 1 < c->argc) {
-        if (!arg_positive(c, at + 1, &request->count, "ERR count should be greater than 0")) return false;
+        if (!arg_at_least(c, at + 1, 1, &request->count, "ERR count should be greater than 0")) return false;
         at += 2;
     }
     if (at < c->argc) return call_fail(c, ERR_SYNTAX);

@@ -21,5 +21,5 @@ void pop_block(call *c, const pop_request *request);
 bool pop_parse_blocking(call *c, pop_request *request);
 /* Parses `[timeout] numkeys key ... front|back [COUNT count]`, as in LMPOP and BLMPOP. */
 bool pop_parse_multi(call *c, bool blocking, const char *front, const char *back, pop_request *request);
-/* A timeout in seconds with a fraction, as the commands that are newer than 5.0 take it. */
+/* A timeout in seconds, which may have a fraction. */
 bool arg_decimal_deadline(call *c, size_t at, int64_t *deadline);

@@ -170,7 +170,7 @@ static void rpoplpush_command(call *c) { move(c, LIST_TAIL, LIST_HEAD, 0); }
 
 static void brpoplpush_command(call *c) {
     int64_t deadline;
-    if (arg_deadline(c, 3, 1000, &deadline)) move(c, LIST_TAIL, LIST_HEAD, deadline);
+    if (arg_decimal_deadline(c, 3, &deadline)) move(c, LIST_TAIL, LIST_HEAD, deadline);
 }
 
 static void lmove_command(call *c) {
@@ -247,6 +247,64 @@ static void linsert_command(call *c) {
     reply_int(c->reply, (int64_t)list_count(l));
 }
 
+typedef struct {
+    int64_t rank;
+    size_t wanted, most_compared; /* 0 means any number */
+    bool has_count;
+} position_search;
+
+static bool parse_search(call *c, position_search *s) {
+    *s = (position_search){.rank = 1, .wanted = 1};
+    for (size_t at = 3; at < c->argc; at += 2) {
+        bool has_operand = at + 1 < c->argc;
+        if (has_operand && arg_is(c, at, "rank")) {
+            if (!arg_signed_count(c, at + 1, &s->rank)) return false;
+            if (s->rank == 0) {
+                return call_fail(c, "ERR RANK can't be zero: use 1 to start from the first match, 2 from the second "
+                                    "... or use negative to start from the end of the list");
+            }
+        } else if (has_operand && arg_is(c, at, "count")) {
+            s->has_count = true;
+            if (!arg_at_least(c, at + 1, 0, &s->wanted, "ERR COUNT can't be negative")) return false;
+        } else if (has_operand && arg_is(c, at, "maxlen")) {
+            if (!arg_at_least(c, at + 1, 0, &s->most_compared, "ERR MAXLEN can't be negative")) return false;
+        } else {
+            return call_fail(c, ERR_SYNTAX);
+        }
+    }
+    return true;
+}
+
+/* Returns how many there were. */
+static size_t reply_positions(reply *r, const list_value *l, slice wanted, const position_search *s) {
+    bool backward = s->rank < 0;
+    size_t last = list_count(l) - 1, found = 0, to_skip = (size_t)(backward ? -s->rank : s->rank) - 1;
+    list_iterator it = list_iterate(l, backward ? last : 0, backward);
+    slice element;
+    for (size_t i = 0; i <= s->most_compared - 1 && found <= s->wanted - 1 && list_next(&it, &element); i++) {
+        if (!slice_equal(element, wanted)) continue;
+        if (to_skip) {
+            to_skip--;
+        } else {
+            reply_int(r, (int64_t)(backward ? last - i : i));
+            found++;
+        }
+    }
+    return found;
+}
+
+static void lpos_command(call *c) {
+    position_search s;
+    const void *l;
+    if (!parse_search(c, &s) || !collection_read(c, c->argv[1], TYPE_LIST, &l)) return;
+    if (s.has_count) {
+        reply_opening positions = reply_open(c->reply, SHAPE_ARRAY, 1);
+        reply_close(c->reply, positions, l ? reply_positions(c->reply, l, c->argv[2], &s) : 0);
+    } else if (!l || !reply_positions(c->reply, l, c->argv[2], &s)) {
+        reply_null(c->reply);
+    }
+}
+
 static void lrange_command(call *c) {
     int64_t start, stop;
     const void *l;
@@ -317,6 +375,7 @@ const command_spec list_commands[] = {
     {"lindex", lindex_command, 3, CMD_READONLY, "1.0.0", "@read @list @slow", ONE_KEY(KEY_READ)},
     {"lset", lset_command, 4, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @list @slow", ONE_KEY(KEY_UPDATED)},
     {"linsert", linsert_command, 5, CMD_WRITE | CMD_DENYOOM, "2.2.0", "@write @list @slow", ONE_KEY(KEY_ADDED_TO)},
+    {"lpos", lpos_command, -3, CMD_READONLY, "6.0.6", "@read @list @slow", ONE_KEY(KEY_READ)},
     {"lrange", lrange_command, 4, CMD_READONLY, "1.0.0", "@read @list @slow", ONE_KEY(KEY_READ)},
     {"ltrim", ltrim_command, 4, CMD_WRITE, "1.0.0", "@write @list @slow", ONE_KEY(KEY_SHRUNK)},
     {"lrem", lrem_command, 4, CMD_WRITE, "1.0.0", "@write @list @slow", ONE_KEY(KEY_SHRUNK)},

@@ -4,11 +4,7 @@
 #include "cmd/collections/family.h"
 #include "cmd/keys/scan.h"
 
-enum {
-    MAX_REPEATS_REPLY = 512 << 20, /* bytes; stored data does not bound what a negative SRANDMEMBER count asks for */
-    REPEATS_SAMPLE = 1024,
-    WALK_RATIO = 8 /* picking more than one member in this many is quicker in one walk */
-};
+enum { WALK_RATIO = 8 /* picking more than one member in this many is quicker in one walk */ };
 
 /* `o` is NULL if the key does not exist. Returns how many members are new. */
 static size_t add_all(call *c, slice key, object *o, const slice *members, size_t count) {
@@ -62,6 +58,13 @@ static void sismember_command(call *c) {
     if (collection_read(c, c->argv[1], TYPE_SET, &s)) reply_int(c->reply, s && set_contains(s, c->argv[2]));
 }
 
+static void smismember_command(call *c) {
+    const void *s;
+    if (!collection_read(c, c->argv[1], TYPE_SET, &s)) return;
+    reply_array(c->reply, c->argc - 2);
+    for (size_t at = 2; at < c->argc; at++) reply_int(c->reply, s && set_contains(s, c->argv[at]));
+}
+
 static void smembers_command(call *c) {
     const void *s;
     if (collection_read(c, c->argv[1], TYPE_SET, &s)) reply_members(c->reply, s);
@@ -111,23 +114,9 @@ static void spop_command(call *c) {
     }
 }
 
-/* Gives up as soon as the members so far show that the reply will be too large. */
-static void reply_with_repeats(call *c, const set_value *s, size_t count) {
-    reply *r = c->reply;
-    reply_opening opening = reply_open(r, SHAPE_ARRAY, count);
-    for (size_t picked = 1; picked <= count && !r->overflowed; picked++) {
-        element_scratch scratch;
-        reply_bulk(r, set_random(s, &scratch));
-        size_t bytes = r->out.len - opening.at;
-        bool too_large =
-            bytes > MAX_REPEATS_REPLY || (picked % REPEATS_SAMPLE == 0 && bytes / picked > MAX_REPEATS_REPLY / count);
-        if (too_large && !r->overflowed) {
-            reply_cancel(r, opening);
-            call_fail(c, "ERR value is out of range: the reply would be larger than 512MB");
-            return;
-        }
-    }
-    reply_close(r, opening, count);
+static void reply_random_member(reply *r, const void *s) {
+    element_scratch scratch;
+    reply_bulk(r, set_random(s, &scratch));
 }
 
 /* `count` is at most the set's size. */
@@ -156,15 +145,14 @@ static void srandmember_command(call *c) {
     int64_t count;
     const void *s;
     if (!arg_count(c, &count) || !collection_read(c, c->argv[1], TYPE_SET, &s)) return;
-    element_scratch scratch;
     if (c->argc == 2 && !s) {
         reply_null(c->reply);
     } else if (c->argc == 2) {
-        reply_bulk(c->reply, set_random(s, &scratch));
+        reply_random_member(c->reply, s);
     } else if (!s) {
         reply_array(c->reply, 0);
     } else if (count < 0) {
-        reply_with_repeats(c, s, -(size_t)count);
+        reply_random_picks(c, SHAPE_ARRAY, -(size_t)count, reply_random_member, s);
     } else {
         reply_distinct(c->reply, s, min_size((size_t)count, set_count(s)));
     }
@@ -184,6 +172,7 @@ const command_spec set_commands[] = {
      ONE_KEY(KEY_TAKEN_FROM)},
     {"scard", scard_command, 2, CMD_READONLY | CMD_FAST, "1.0.0", "@read @set @fast", ONE_KEY(KEY_INSPECTED)},
     {"sismember", sismember_command, 3, CMD_READONLY | CMD_FAST, "1.0.0", "@read @set @fast", ONE_KEY(KEY_INSPECTED)},
+    {"smismember", smismember_command, -3, CMD_READONLY | CMD_FAST, "6.2.0", "@read @set @fast", ONE_KEY(KEY_READ)},
     {"smembers", smembers_command, 2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
      ONE_KEY(KEY_READ)},
     {"srandmember", srandmember_command, -2, CMD_READONLY | CMD_RANDOM, "1.0.0", "@read @set @slow", ONE_KEY(KEY_READ)},

@@ -1,6 +1,7 @@
-/* SINTER, SUNION and SDIFF, and their STORE forms. */
+/* SINTER, SUNION and SDIFF, their STORE forms, and SINTERCARD. */
 #include <stdlib.h>
 
+#include "base/arena.h"
 #include "base/mem.h"
 #include "cmd/collections/collection.h"
 #include "cmd/collections/family.h"
@@ -133,6 +134,41 @@ static void run(call *c, operation op, const char *store_event) {
     mem_free((void *)in.sets);
 }
 
+/* A `limit` of 0 means none. */
+static size_t count_common(const operands *in, size_t limit) {
+    qsort((void *)in->sets, in->count, sizeof(set_value *), smaller_first);
+    size_t common = 0;
+    set_iterator it = set_iterate(in->sets[0]);
+    for (slice member; common <= limit - 1 && set_next(&it, &member);) {
+        size_t having = 1;
+        while (having < in->count && set_contains(in->sets[having], member)) having++;
+        common += having == in->count;
+    }
+    return common;
+}
+
+static bool parse_sintercard(call *c, size_t *key_count, size_t *limit) {
+    if (!arg_at_least(c, 1, 1, key_count, "ERR numkeys should be greater than 0")) return false;
+    if (*key_count > c->argc - 2) return call_fail(c, "ERR Number of keys can't be greater than number of args");
+    for (size_t at = 2 + *key_count; at < c->argc; at += 2) {
+        if (at + 1 == c->argc || !arg_is(c, at, "limit")) return call_fail(c, ERR_SYNTAX);
+        if (!arg_at_least(c, at + 1, 0, limit, "ERR LIMIT can't be negative")) return false;
+    }
+    return true;
+}
+
+static void sintercard_command(call *c) {
+    size_t key_count, limit = 0;
+    if (!parse_sintercard(c, &key_count, &limit)) return;
+    operands in = {arena_array(const set_value *, key_count), 0};
+    for (size_t i = 0; i < key_count; i++) {
+        const void *s;
+        if (!collection_read(c, c->argv[2 + i], TYPE_SET, &s)) return;
+        if (s) in.sets[in.count++] = s;
+    }
+    reply_int(c->reply, in.count && in.count == key_count ? (int64_t)count_common(&in, limit) : 0);
+}
+
 static void sinter_command(call *c) { run(c, INTERSECTION, NULL); }
 static void sunion_command(call *c) { run(c, UNION, NULL); }
 static void sdiff_command(call *c) { run(c, DIFFERENCE, NULL); }
@@ -143,6 +179,8 @@ static void sdiffstore_command(call *c) { run(c, DIFFERENCE, "sdiffstore"); }
 const command_spec set_algebra_commands[] = {
     {"sinter", sinter_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
      KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
+    {"sintercard", sintercard_command, -3, CMD_READONLY, "7.0.0", "@read @set @slow",
+     KEYS(KEYS_COUNTED(1, 1, KEY_READ))},
     {"sunion", sunion_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",
      KEYS(KEY_RANGE(1, -1, 1, KEY_READ))},
     {"sdiff", sdiff_command, -2, CMD_READONLY | CMD_SORT_FOR_SCRIPT, "1.0.0", "@read @set @slow",

@@ -3,11 +3,12 @@
 
 #include "base/mem.h"
 #include "base/panic.h"
+#include "base/random.h"
 #include "cmd/collections/family.h"
 #include "cmd/collections/pop.h"
 #include "cmd/keys/scan.h"
 
-enum { SCORES_ON_STACK = 32 };
+enum { SCORES_ON_STACK = 32, WALK_RATIO = 8 /* picking more than one member in this many is quicker in one walk */ };
 
 static void add_pair_effect(buf *out, double score, slice member) {
     char digits[NUM_DOUBLE_SIZE];
@@ -158,30 +159,116 @@ static void zcard_command(call *c) {
     if (collection_read(c, c->argv[1], TYPE_ZSET, &z)) reply_int(c->reply, z ? (int64_t)zset_count(z) : 0);
 }
 
-static void zscore_command(call *c) {
-    const void *z;
+static void reply_score(reply *r, const zset_value *z, slice member) {
     double score;
-    if (!collection_read(c, c->argv[1], TYPE_ZSET, &z)) return;
-    if (z && zset_score(z, c->argv[2], &score)) {
-        reply_double(c->reply, score);
+    if (z && zset_score(z, member, &score)) {
+        reply_double(r, score);
     } else {
-        reply_null(c->reply);
+        reply_null(r);
     }
 }
 
+static void zscore_command(call *c) {
+    const void *z;
+    if (collection_read(c, c->argv[1], TYPE_ZSET, &z)) reply_score(c->reply, z, c->argv[2]);
+}
+
+static void zmscore_command(call *c) {
+    const void *z;
+    if (!collection_read(c, c->argv[1], TYPE_ZSET, &z)) return;
+    reply_array(c->reply, c->argc - 2);
+    for (size_t at = 2; at < c->argc; at++) reply_score(c->reply, z, c->argv[at]);
+}
+
 static void reply_rank(call *c, bool from_top) {
+    bool with_score = c->argc == 4 && arg_is(c, 3, "withscore");
+    if (c->argc > 3 && !with_score) {
+        call_fail_arity(c);
+        return;
+    }
     const void *z;
     size_t rank;
     if (!collection_read(c, c->argv[1], TYPE_ZSET, &z)) return;
-    if (z && zset_rank(z, c->argv[2], &rank)) {
-        reply_int(c->reply, (int64_t)(from_top ? zset_count(z) - 1 - rank : rank));
-    } else {
-        reply_null(c->reply);
+    if (!z || !zset_rank(z, c->argv[2], &rank)) {
+        (with_score ? reply_null_array : reply_null)(c->reply);
+        return;
     }
+    if (with_score) reply_array(c->reply, 2);
+    reply_int(c->reply, (int64_t)(from_top ? zset_count(z) - 1 - rank : rank));
+    if (with_score) reply_score(c->reply, z, c->argv[2]);
 }
 
 static void zrank_command(call *c) { reply_rank(c, false); }
 static void zrevrank_command(call *c) { reply_rank(c, true); }
+
+/* Random members */
+
+typedef struct {
+    const zset_value *z;
+    bool with_scores;
+} draw;
+
+static void reply_at_rank(reply *r, const draw *d, size_t rank) {
+    zset_iterator it = zset_iterate(d->z, rank, false);
+    slice member;
+    double score;
+    if (zset_next(&it, &member, &score)) reply_scored(r, member, score, d->with_scores);
+}
+
+static void reply_random_member(reply *r, const void *source) {
+    const draw *d = source;
+    reply_at_rank(r, d, random_below(zset_count(d->z)));
+}
+
+/* `count` is at most the set's size. */
+static void reply_distinct(reply *r, const draw *d, size_t count) {
+    reply_aggregate(r, d->with_scores ? SHAPE_PAIRS : SHAPE_ARRAY, count);
+    size_t unseen = zset_count(d->z);
+    if (count > unseen / WALK_RATIO) {
+        zset_iterator it = zset_iterate(d->z, 0, false);
+        slice member;
+        for (double score; count && zset_next(&it, &member, &score); unseen--) {
+            if (random_below(unseen) >= count) continue;
+            reply_scored(r, member, score, d->with_scores);
+            count--;
+        }
+        return;
+    }
+    set_value *ranks = set_new();
+    while (set_count(ranks) < count) {
+        element_scratch scratch;
+        size_t rank = random_below(unseen);
+        if (set_add(&ranks, element_spell(&scratch, (int64_t)rank))) reply_at_rank(r, d, rank);
+    }
+    set_release(ranks);
+}
+
+static bool parse_draw(call *c, int64_t *count, draw *d) {
+    if (!arg_signed_count(c, 2, count)) return false;
+    d->with_scores = c->argc == 4 && arg_is(c, 3, "withscores");
+    if (c->argc > 3 && !d->with_scores) return call_fail(c, ERR_SYNTAX);
+    return !d->with_scores || (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) ||
+           call_fail(c, "ERR value is out of range");
+}
+
+static void zrandmember_command(call *c) {
+    int64_t count = 1;
+    const void *z;
+    draw d = {0};
+    if ((c->argc > 2 && !parse_draw(c, &count, &d)) || !collection_read(c, c->argv[1], TYPE_ZSET, &z)) return;
+    d.z = z;
+    if (c->argc == 2 && !z) {
+        reply_null(c->reply);
+    } else if (c->argc == 2) {
+        reply_random_member(c->reply, &d);
+    } else if (!z) {
+        reply_array(c->reply, 0);
+    } else if (count < 0) {
+        reply_random_picks(c, d.with_scores ? SHAPE_PAIRS : SHAPE_ARRAY, (size_t)-count, reply_random_member, &d);
+    } else {
+        reply_distinct(c->reply, &d, min_size((size_t)count, zset_count(z)));
+    }
+}
 
 /* Pops */
 
@@ -260,8 +347,11 @@ const command_spec zset_commands[] = {
     {"zrem", zrem_command, -3, CMD_WRITE | CMD_FAST, "1.2.0", "@write @sortedset @fast", ONE_KEY(KEY_SHRUNK)},
     {"zcard", zcard_command, 2, CMD_READONLY | CMD_FAST, "1.2.0", "@read @sortedset @fast", ONE_KEY(KEY_INSPECTED)},
     {"zscore", zscore_command, 3, CMD_READONLY | CMD_FAST, "1.2.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
-    {"zrank", zrank_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
-    {"zrevrank", zrevrank_command, 3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zmscore", zmscore_command, -3, CMD_READONLY | CMD_FAST, "6.2.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zrandmember", zrandmember_command, -2, CMD_READONLY | CMD_RANDOM, "6.2.0", "@read @sortedset @slow",
+     ONE_KEY(KEY_READ)},
+    {"zrank", zrank_command, -3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
+    {"zrevrank", zrevrank_command, -3, CMD_READONLY | CMD_FAST, "2.0.0", "@read @sortedset @fast", ONE_KEY(KEY_READ)},
     {"zpopmin", zpopmin_command, -2, CMD_WRITE | CMD_FAST, "5.0.0", "@write @sortedset @fast", ONE_KEY(KEY_TAKEN_FROM)},
     {"zpopmax", zpopmax_command, -2, CMD_WRITE | CMD_FAST, "5.0.0", "@write @sortedset @fast", ONE_KEY(KEY_TAKEN_FROM)},
     {"bzpopmin", bzpopmin_command, -3, CMD_WRITE | CMD_NOSCRIPT | CMD_FAST, "5.0.0",

@@ -77,9 +77,12 @@ static bool parse_read_options(call *c, range *r) {
     return true;
 }
 
-static bool parse_store_options(call *c, range *r) {
-    for (size_t at = 5; at < c->argc; at++) {
-        if (has_limit(c, at)) {
+/* The options of ZRANGESTORE, and of ZRANGE since 6.2. They say what the bounds before them are. */
+static bool parse_general_options(call *c, size_t at, bool storing, range *r) {
+    for (; at < c->argc; at++) {
+        if (!storing && arg_is(c, at, "withscores")) {
+            r->with_scores = true;
+        } else if (has_limit(c, at)) {
             if (!parse_limit(c, at, r)) return false;
             at += 2;
         } else if (!r->backward && arg_is(c, at, "rev")) {
@@ -92,6 +95,8 @@ static bool parse_store_options(call *c, range *r) {
             return call_fail(c, ERR_SYNTAX);
         }
     }
+    if (r->with_scores && r->kind == BY_MEMBER)
+        return call_fail(c, "ERR syntax error, WITHSCORES not supported in combination with BYLEX");
     return r->kind != BY_RANK || r->limit == -1 ||
            call_fail(c, "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX");
 }
@@ -117,23 +122,34 @@ static span ranks_of(const zset_value *z, const range *r) {
     return (span){r->backward ? end - (size_t)r->offset - count : first + (size_t)r->offset, count};
 }
 
-static void reply_range(call *c, range r) {
+static void reply_parsed(call *c, const range *r) {
     const void *z;
-    if (!parse_bounds(c, 2, &r) || !parse_read_options(c, &r) || !collection_read(c, c->argv[1], TYPE_ZSET, &z)) return;
-    span ranks = ranks_of(z, &r);
-    reply_shape shape = r.with_scores ? SHAPE_PAIRS : SHAPE_ARRAY;
-    reply_aggregate(c->reply, shape, ranks.count);
-    if (!ranks.count) return;
-    zset_iterator it = zset_iterate(z, r.backward ? ranks.first + ranks.count - 1 : ranks.first, r.backward);
-    slice member;
-    for (double score; ranks.count-- && zset_next(&it, &member, &score);) {
-        reply_next_pair(c->reply, shape);
-        reply_bulk(c->reply, member);
-        if (r.with_scores) reply_double(c->reply, score);
+    if (collection_read(c, c->argv[1], TYPE_ZSET, &z))
+        reply_ranks(c->reply, z, ranks_of(z, r), r->backward, r->with_scores);
+}
+
+static void reply_range(call *c, range r) {
+    if (parse_bounds(c, 2, &r) && parse_read_options(c, &r)) reply_parsed(c, &r);
+}
+
+static bool has_later_option(const call *c) {
+    for (size_t at = 4; at < c->argc; at++) {
+        if (arg_is(c, at, "byscore") || arg_is(c, at, "bylex") || arg_is(c, at, "rev") || arg_is(c, at, "limit"))
+            return true;
+    }
+    return c->argc > 5 && arg_is(c, 4, "withscores") && arg_is(c, 5, "withscores");
+}
+
+/* Without a later option, errors come in 5.0's order: the bounds' first. */
+static void zrange_command(call *c) {
+    range r = range_of(BY_RANK, false);
+    if (!has_later_option(c)) {
+        reply_range(c, r);
+    } else if (parse_general_options(c, 4, false, &r) && parse_bounds(c, 2, &r)) {
+        reply_parsed(c, &r);
     }
 }
 
-static void zrange_command(call *c) { reply_range(c, range_of(BY_RANK, false)); }
 static void zrevrange_command(call *c) { reply_range(c, range_of(BY_RANK, true)); }
 static void zrangebyscore_command(call *c) { reply_range(c, range_of(BY_SCORE, false)); }
 static void zrevrangebyscore_command(call *c) { reply_range(c, range_of(BY_SCORE, true)); }
@@ -174,7 +190,8 @@ static void zremrangebylex_command(call *c) { remove_range(c, range_of(BY_MEMBER
 static void zrangestore_command(call *c) {
     range r = range_of(BY_RANK, false);
     object *source;
-    if (!parse_store_options(c, &r) || !parse_bounds(c, 3, &r) || !call_write(c, c->argv[2], TYPE_ZSET, &source))
+    if (!parse_general_options(c, 5, true, &r) || !parse_bounds(c, 3, &r) ||
+        !call_read(c, c->argv[2], TYPE_ZSET, &source))
         return;
     zset_draft *result = zset_draft_new(NULL);
     if (source) {

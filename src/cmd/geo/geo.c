@@ -14,16 +14,17 @@ bool geo_arg_point(call *c, size_t at, geo_point *point) {
            call_failf(c, "ERR invalid longitude,latitude pair %f,%f", point->longitude, point->latitude);
 }
 
-bool geo_arg_unit(call *c, size_t at, bool any_case, double *metres) {
+bool geo_arg_unit(call *c, size_t at, double *metres) {
     static const struct {
         const char *name;
         double metres;
     } units[] = {{"m", 1}, {"km", 1000}, {"ft", 0.3048}, {"mi", 1609.34}};
     for (size_t i = 0; i < countof(units); i++) {
         *metres = units[i].metres;
-        if (any_case ? arg_is(c, at, units[i].name) : slice_equal(c->argv[at], slice_of(units[i].name))) return true;
+        if (arg_is(c, at, units[i].name)) return true;
     }
-    return call_fail(c, "ERR unsupported unit provided. please use m, km, ft, mi");
+    return call_failf(c, "ERR unsupported unit provided. please use %s",
+                      c->command->after_5_0 ? "M, KM, FT, MI" : "m, km, ft, mi");
 }
 
 bool geo_find_member(const object *o, slice member, geo_point *point) {
@@ -161,7 +162,7 @@ static void geodist_command(call *c) {
         call_fail(c, ERR_SYNTAX);
         return;
     }
-    if ((c->argc == 5 && !geo_arg_unit(c, 4, false, &unit)) || !call_read(c, c->argv[1], TYPE_ZSET, &o)) return;
+    if ((c->argc == 5 && !geo_arg_unit(c, 4, &unit)) || !call_read(c, c->argv[1], TYPE_ZSET, &o)) return;
     geo_point from, to;
     if (geo_find_member(o, c->argv[2], &from) && geo_find_member(o, c->argv[3], &to)) {
         geo_reply_distance(c->reply, geo_distance(from, to) / unit);

@@ -6,8 +6,8 @@
 
 /* A longitude at `at` and the latitude after it. */
 bool geo_arg_point(call *c, size_t at, geo_point *point);
-/* The metres in a unit. 5.0's commands take lower case only. */
-bool geo_arg_unit(call *c, size_t at, bool any_case, double *metres);
+/* The metres in a unit. */
+bool geo_arg_unit(call *c, size_t at, double *metres);
 
 /* Where a member of the sorted set is. `o` may be NULL. It never replies. */
 bool geo_find_member(const object *o, slice member, geo_point *point);

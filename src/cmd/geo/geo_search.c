@@ -35,10 +35,10 @@ static bool arg_member_origin(call *c, size_t at, search *s) {
            call_fail(c, "ERR could not decode requested zset member");
 }
 
-static bool arg_circle(call *c, size_t at, bool any_case, search *s) {
+static bool arg_circle(call *c, size_t at, search *s) {
     if (!arg_double_or(c, at, &s->area.radius, "ERR need numeric radius")) return false;
     if (s->area.radius < 0) return call_fail(c, "ERR radius cannot be negative");
-    if (!geo_arg_unit(c, at + 1, any_case, &s->unit)) return false;
+    if (!geo_arg_unit(c, at + 1, &s->unit)) return false;
     s->area.radius *= s->unit;
     return true;
 }
@@ -48,7 +48,7 @@ static bool arg_box(call *c, size_t at, search *s) {
     if (!arg_double_or(c, at, &area->width, "ERR need numeric width")) return false;
     if (!arg_double_or(c, at + 1, &area->height, "ERR need numeric height")) return false;
     if (area->width < 0 || area->height < 0) return call_fail(c, "ERR height or width cannot be negative");
-    if (!geo_arg_unit(c, at + 2, true, &s->unit)) return false;
+    if (!geo_arg_unit(c, at + 2, &s->unit)) return false;
     area->is_box = true;
     area->width *= s->unit;
     area->height *= s->unit;
@@ -111,7 +111,7 @@ static size_t parse_search_option(call *c, size_t at, search *s) {
     if (is_option(c, at, "frommember", 1) && s->origins++ == 0) return arg_member_origin(c, at + 1, s) ? 2 : 0;
     if (is_option(c, at, "fromlonlat", 2) && s->origins++ == 0)
         return geo_arg_point(c, at + 1, &s->area.centre) ? 3 : 0;
-    if (is_option(c, at, "byradius", 2) && s->shapes++ == 0) return arg_circle(c, at + 1, true, s) ? 3 : 0;
+    if (is_option(c, at, "byradius", 2) && s->shapes++ == 0) return arg_circle(c, at + 1, s) ? 3 : 0;
     if (is_option(c, at, "bybox", 3) && s->shapes++ == 0) return arg_box(c, at + 1, s) ? 4 : 0;
     if (!s->store || !arg_is(c, at, "storedist")) return parse_common_option(c, at, s);
     s->stores_distance = true;
@@ -126,8 +126,10 @@ static bool parse_options(call *c, size_t at, option_parser *parse, search *s) {
         if (!taken) return false;
     }
     if (s->store && extras_wanted(s)) {
-        return call_failf(c, "ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORDS options",
-                          parse == parse_radius_option ? "STORE option in GEORADIUS" : "GEOSEARCHSTORE");
+        return call_fail(
+            c, parse == parse_radius_option
+                   ? "ERR STORE option in GEORADIUS is not compatible with WITHDIST, WITHHASH and WITHCOORDS options"
+                   : "ERR GEOSEARCHSTORE is not compatible with WITHDIST, WITHHASH and WITHCOORD options");
     }
     if (s->any && !s->limit) return call_fail(c, "ERR the ANY argument requires COUNT argument");
     if (s->limit && !s->any && !s->order) s->order = 1;
@@ -223,7 +225,7 @@ static void search_radius(call *c, bool by_member) {
     }
     size_t radius_at = by_member ? 3 : 4;
     if (!(by_member ? arg_member_origin(c, 2, &s) : geo_arg_point(c, 2, &s.area.centre))) return;
-    if (!arg_circle(c, radius_at, is_logged_effect, &s)) return;
+    if (!arg_circle(c, radius_at, &s)) return;
     if (parse_options(c, radius_at + 2, parse_radius_option, &s)) run_search(c, &s);
 }
 

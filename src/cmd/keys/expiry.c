@@ -3,8 +3,19 @@
 
 #include "base/checked.h"
 #include "cmd/keys/family.h"
+#include "config/compat.h"
 
 enum { IF_NONE = 1, IF_SOME = 2, IF_LATER = 4, IF_EARLIER = 8 };
+
+bool expiry_option_named(const call *c, size_t at, expiry_form *form) {
+    static const char *const names[] = {
+        [IN_SECONDS] = "ex", [IN_MILLISECONDS] = "px", [AT_SECONDS] = "exat", [AT_MILLISECONDS] = "pxat"};
+    for (size_t i = 0; i < countof(names); i++) {
+        *form = (expiry_form)i;
+        if (arg_is(c, at, names[i])) return at + 1 < c->argc;
+    }
+    return false;
+}
 
 bool arg_expiry(call *c, size_t at, expiry_form form, bool must_be_positive, int64_t *when) {
     int64_t given;
@@ -13,7 +24,9 @@ bool arg_expiry(call *c, size_t at, expiry_form form, bool must_be_positive, int
     int64_t base = form == IN_SECONDS || form == IN_MILLISECONDS ? c->now : 0;
     bool fits = checked_mul(given, unit, when) && checked_add(*when, base, when);
     if (given > 0 ? !fits : must_be_positive) {
-        return call_failf(c, "ERR invalid expire time in %s", c->command->spec.name);
+        bool fails_in_5 = !c->command->after_5_0 && given <= 0 && base;
+        return call_failf(c, fails_in_5 ? "ERR invalid expire time in %s" : "ERR invalid expire time in '%s' command",
+                          c->command->spec.name);
     }
     if (!fits || *when < 0) *when = 0;
     return true;
@@ -43,8 +56,8 @@ void expiry_apply(call *c, object *o, slice key, int64_t when) {
 bool expiry_remove(call *c, object *o, slice key) {
     if (db_expiry(c->db, o) == NO_EXPIRY) return false;
     db_set_expiry(c->db, o, NO_EXPIRY);
-    /* 5.0 has no event for this. */
-    journal_record(c->db, key, SIGNAL_WATCH, EVENT_GENERIC, NULL, 1);
+    journal_changed(c->db, key, EVENT_GENERIC, c->command->after_5_0 || compat_at_least(COMPAT_6_2) ? "persist" : NULL,
+                    1);
     return true;
 }
 
@@ -59,7 +72,8 @@ static bool parse_conditions(call *c, unsigned *conditions) {
     *conditions = 0;
     for (size_t at = 3; at < c->argc; at++) {
         unsigned condition = condition_named(c, at);
-        if (!condition) return call_fail_arity(c); /* what 5.0 says of any extra word */
+        if (!condition && at == 3) return call_fail_arity(c); /* what 5.0 says of any extra word */
+        if (!condition) return call_failf(c, "ERR Unsupported option %.*s", SLICE_ARGS(c->argv[at]));
         *conditions |= condition;
     }
     if ((*conditions & IF_NONE) && *conditions != IF_NONE) {
@@ -92,18 +106,20 @@ static void pexpire_command(call *c) { set_expiry(c, IN_MILLISECONDS); }
 static void expireat_command(call *c) { set_expiry(c, AT_SECONDS); }
 static void pexpireat_command(call *c) { set_expiry(c, AT_MILLISECONDS); }
 
-static void reply_time_left(call *c, uint64_t unit_ms) {
+static void reply_time_since(call *c, int64_t base, uint64_t unit_ms) {
     const object *o = db_inspect(c->db, c->argv[1]);
     if (!o || db_expiry(c->db, o) == NO_EXPIRY) {
         reply_int(c->reply, o ? -1 : -2);
         return;
     }
-    uint64_t left = (uint64_t)max_i64(saturating_sub(db_expiry(c->db, o), c->now), 0);
+    uint64_t left = (uint64_t)max_i64(saturating_sub(db_expiry(c->db, o), base), 0);
     reply_int(c->reply, (int64_t)((left + unit_ms / 2) / unit_ms));
 }
 
-static void ttl_command(call *c) { reply_time_left(c, 1000); }
-static void pttl_command(call *c) { reply_time_left(c, 1); }
+static void ttl_command(call *c) { reply_time_since(c, c->now, 1000); }
+static void pttl_command(call *c) { reply_time_since(c, c->now, 1); }
+static void expiretime_command(call *c) { reply_time_since(c, 0, 1000); }
+static void pexpiretime_command(call *c) { reply_time_since(c, 0, 1); }
 
 static void persist_command(call *c) {
     object *o = db_write(c->db, c->argv[1]);
@@ -117,6 +133,9 @@ const command_spec expiry_commands[] = {
     {"pexpireat", pexpireat_command, -3, CMD_WRITE | CMD_FAST, "2.6.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
     {"ttl", ttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, "1.0.0", "@keyspace @read @fast", ONE_KEY(KEY_READ)},
     {"pttl", pttl_command, 2, CMD_READONLY | CMD_RANDOM | CMD_FAST, "2.6.0", "@keyspace @read @fast",
+     ONE_KEY(KEY_READ)},
+    {"expiretime", expiretime_command, 2, CMD_READONLY | CMD_FAST, "7.0.0", "@keyspace @read @fast", ONE_KEY(KEY_READ)},
+    {"pexpiretime", pexpiretime_command, 2, CMD_READONLY | CMD_FAST, "7.0.0", "@keyspace @read @fast",
      ONE_KEY(KEY_READ)},
     {"persist", persist_command, 2, CMD_WRITE | CMD_FAST, "2.2.0", "@keyspace @write @fast", ONE_KEY(KEY_UPDATED)},
     {0},

@@ -5,6 +5,8 @@
 
 typedef enum { IN_SECONDS, IN_MILLISECONDS, AT_SECONDS, AT_MILLISECONDS } expiry_form;
 
+/* Whether the words from `at` on are EX, PX, EXAT or PXAT and an operand. */
+bool expiry_option_named(const call *c, size_t at, expiry_form *form);
 /* Parses an argument into Unix ms. */
 bool arg_expiry(call *c, size_t at, expiry_form form, bool must_be_positive, int64_t *when);
 

@@ -2,6 +2,7 @@
 #include "cmd/keys/keys.h"
 
 #include "cmd/keys/family.h"
+#include "config/compat.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "exec/call.h"
@@ -87,7 +88,9 @@ static void move_command(call *c) {
     bool moves = o && !db_write(to, key);
     if (moves) {
         relocate(c->db, o, to, key);
-        journal_record(c->db, key, SIGNAL_WATCH | SIGNAL_WAKE, EVENT_GENERIC, NULL, 1);
+        bool has_events = compat_at_least(COMPAT_6_2);
+        journal_changed(c->db, key, EVENT_GENERIC, has_events ? "move_from" : NULL, 1);
+        journal_changed(to, key, EVENT_GENERIC, has_events ? "move_to" : NULL, 0);
     }
     reply_int(c->reply, moves);
 }

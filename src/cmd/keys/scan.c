@@ -1,5 +1,7 @@
 #include "cmd/keys/scan.h"
 
+#include <strings.h>
+
 #include "base/checked.h"
 #include "base/glob.h"
 
@@ -7,6 +9,8 @@ enum { DEFAULT_COUNT = 10, STEPS_PER_ELEMENT = 10 };
 
 struct scan {
     const slice *pattern; /* NULL for everything */
+    const slice *type_name;
+    bool of_keys, of_fields, without_values;
     int64_t wanted, visited;
     buf found;
     size_t found_count;
@@ -15,9 +19,19 @@ struct scan {
 void scan_found(scan *s, slice element, const slice *value) {
     s->visited++;
     if (s->pattern && !glob_match(*s->pattern, element)) return;
+    if (s->without_values) value = NULL;
     resp_add_bulk(&s->found, element);
     if (value) resp_add_bulk(&s->found, *value);
     s->found_count += value ? 2 : 1;
+}
+
+void scan_found_key(scan *s, const object *o) {
+    const char *type = s->type_name ? object_type_name(o) : NULL;
+    if (!type || (s->type_name->len == strlen(type) && strncasecmp(s->type_name->ptr, type, s->type_name->len) == 0)) {
+        scan_found(s, object_key(o), NULL);
+    } else {
+        s->visited++;
+    }
 }
 
 /* Clients that hold the cursor in a signed number send it back with a sign. */
@@ -34,15 +48,20 @@ static bool arg_cursor(call *c, size_t at, uint64_t *cursor) {
 }
 
 static bool parse_options(call *c, size_t at, scan *s) {
-    for (; at < c->argc; at += 2) {
-        if (at + 1 == c->argc) return call_fail(c, ERR_SYNTAX);
-        if (arg_is(c, at, "match")) {
-            s->pattern = slice_equal(c->argv[at + 1], SLICE("*")) ? NULL : &c->argv[at + 1];
-            continue;
+    for (; at < c->argc; at++) {
+        bool has_operand = at + 1 < c->argc;
+        if (has_operand && arg_is(c, at, "match")) {
+            s->pattern = slice_equal(c->argv[++at], SLICE("*")) ? NULL : &c->argv[at];
+        } else if (has_operand && arg_is(c, at, "count")) {
+            if (!arg_int(c, ++at, &s->wanted)) return false;
+            if (s->wanted < 1) return call_fail(c, ERR_SYNTAX);
+        } else if (has_operand && s->of_keys && arg_is(c, at, "type")) {
+            s->type_name = &c->argv[++at];
+        } else if (s->of_fields && arg_is(c, at, "novalues")) {
+            s->without_values = true;
+        } else {
+            return call_fail(c, ERR_SYNTAX);
         }
-        if (!arg_is(c, at, "count")) return call_fail(c, ERR_SYNTAX);
-        if (!arg_int(c, at + 1, &s->wanted)) return false;
-        if (s->wanted < 1) return call_fail(c, ERR_SYNTAX);
     }
     return true;
 }
@@ -55,9 +74,9 @@ static void reply_page(call *c, uint64_t cursor, const scan *s) {
     reply_encoded(c->reply, buf_slice(&s->found));
 }
 
-static void run(call *c, size_t options_at, scan_step *step, void *source, uint64_t cursor) {
-    scan s = {.wanted = DEFAULT_COUNT};
-    if (!parse_options(c, options_at, &s)) return;
+static void run(call *c, scan s, scan_step *step, void *source, uint64_t cursor) {
+    s.wanted = DEFAULT_COUNT;
+    if (!parse_options(c, s.of_keys ? 2 : 3, &s)) return;
     int64_t steps_left = saturating_mul(s.wanted, STEPS_PER_ELEMENT);
     do cursor = step(&s, source, cursor);
     while (cursor && s.visited < s.wanted && --steps_left > 0);
@@ -70,7 +89,7 @@ void scan_collection(call *c, value_type type, scan_step *step) {
     object *o;
     if (!arg_cursor(c, 2, &cursor) || !call_read(c, c->argv[1], type, &o)) return;
     if (o) {
-        run(c, 3, step, object_value(o), cursor);
+        run(c, (scan){.of_fields = type == TYPE_HASH}, step, object_value(o), cursor);
     } else {
         reply_page(c, 0, &(scan){0});
     }
@@ -78,5 +97,5 @@ void scan_collection(call *c, value_type type, scan_step *step) {
 
 void scan_database(call *c, scan_step *step) {
     uint64_t cursor;
-    if (arg_cursor(c, 1, &cursor)) run(c, 2, step, c->db, cursor);
+    if (arg_cursor(c, 1, &cursor)) run(c, (scan){.of_keys = true}, step, c->db, cursor);
 }

@@ -67,7 +67,7 @@ static bool parse_options(call *c, sort_options *options) {
             options->alpha = true;
         } else if (arg_is(c, at, "limit")) {
             if (!arg_int(c, at + 1, &options->offset) || !arg_int(c, at + 2, &options->limit)) return false;
-        } else if (arg_is(c, at, "store")) {
+        } else if (arg_is(c, at, "store") && !(c->command->spec.flags & CMD_READONLY)) {
             options->store = &c->argv[at + 1];
         } else if (arg_is(c, at, "by")) {
             options->by = &c->argv[at + 1];
@@ -90,6 +90,10 @@ static void sort_keys(const slice *argv, size_t argc, key_visitor *visitor) {
     }
     key_visit(visitor, 1, KEY_READ);
     if (target) key_visit(visitor, target, KEY_REPLACED);
+}
+
+static void sort_ro_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    sort_keys(argv, min_size(argc, 2), visitor);
 }
 
 static text_place keep_text(sort_job *job, slice bytes) {
@@ -318,5 +322,7 @@ static void sort_command(call *c) {
 const command_spec sort_commands[] = {
     {"sort", sort_command, -2, CMD_WRITE | CMD_DENYOOM, "1.0.0", "@write @set @sortedset @list @slow @dangerous",
      KEYS(KEY_AT(1, KEY_READ), KEY_ANYWHERE(KEY_READ), KEY_ANYWHERE(KEY_REPLACED)), .find_keys = sort_keys},
+    {"sort_ro", sort_command, -2, CMD_READONLY, "7.0.0", "@read @set @sortedset @list @slow @dangerous",
+     KEYS(KEY_AT(1, KEY_READ), KEY_ANYWHERE(KEY_READ)), .find_keys = sort_ro_keys},
     {0},
 };

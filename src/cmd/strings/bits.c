@@ -56,16 +56,30 @@ static void getbit_command(call *c) {
     reply_int(c->reply, (int64_t)bitmap_get(string_of(o), offset, 1));
 }
 
+static bool names_unit(const call *c, size_t at) {
+    return at + 1 == c->argc && (arg_is(c, at, "bit") || arg_is(c, at, "byte"));
+}
+
+/* The bits from `start` to `end`, both included and each clamped. They count bytes, unless the word at `unit_at` is
+ * BIT. */
+static bit_range range_of(const call *c, size_t unit_at, slice text, int64_t start, int64_t end) {
+    int64_t unit = arg_is(c, unit_at, "bit") ? 1 : 8, len = (int64_t)text.len * 8 / unit;
+    start = max_i64(start < 0 ? start + len : start, 0);
+    end = min_i64(max_i64(end < 0 ? end + len : end, 0), len - 1);
+    return start > end ? (bit_range){0} : (bit_range){(uint64_t)(start * unit), (uint64_t)((end + 1) * unit)};
+}
+
 static void bitcount_command(call *c) {
     int64_t start = 0, end = -1;
     object *o;
     if (!call_read(c, c->argv[1], TYPE_STRING, &o)) return;
-    if (o && c->argc != 2 && c->argc != 4) {
+    if (o && c->argc != 2 && c->argc != 4 && !names_unit(c, 4)) {
         call_fail(c, ERR_SYNTAX);
         return;
     }
-    if (o && c->argc == 4 && (!arg_int(c, 2, &start) || !arg_int(c, 3, &end))) return;
-    reply_int(c->reply, start < 0 && end < start ? 0 : (int64_t)bitmap_count(string_range(string_of(o), start, end)));
+    if (o && c->argc >= 4 && (!arg_int(c, 2, &start) || !arg_int(c, 3, &end))) return;
+    bit_range range = start < 0 && end < start ? (bit_range){0} : range_of(c, 4, string_of(o), start, end);
+    reply_int(c->reply, (int64_t)bitmap_count(string_of(o), range));
 }
 
 static void bitpos_command(call *c) {
@@ -81,16 +95,16 @@ static void bitpos_command(call *c) {
         reply_int(c->reply, -bit);
         return;
     }
-    if (c->argc > 5) {
+    if (c->argc > 5 && !names_unit(c, 5)) {
         call_fail(c, ERR_SYNTAX);
         return;
     }
     if ((c->argc > 3 && !arg_int(c, 3, &start)) || (c->argc > 4 && !arg_int(c, 4, &end))) return;
-    slice whole = object_string(o), part = string_range(whole, start, end);
-    int64_t found = bitmap_find(part, bit);
+    bit_range range = range_of(c, 5, object_string(o), start, end);
+    uint64_t found = bitmap_find(object_string(o), range, bit);
     /* With no end given, the zeros past the string count. */
-    if (found < 0 && bit == 0 && c->argc < 5 && part.len) found = (int64_t)part.len * 8;
-    reply_int(c->reply, found < 0 ? -1 : (part.ptr - whole.ptr) * 8 + found);
+    bool counts = found < range.end || (bit == 0 && c->argc < 5 && range.end > 0);
+    reply_int(c->reply, counts ? (int64_t)found : -1);
 }
 
 static bool arg_bit_operation(call *c, bitmap_operation *operation) {
@@ -240,6 +254,10 @@ static void bitfield_command(call *c) {
         writes++;
         len = max_size(len, (step.offset + step.width + 7) / 8);
     }
+    if (writes && (c->command->spec.flags & CMD_READONLY)) {
+        call_fail(c, "ERR BITFIELD_RO only supports the GET subcommand");
+        return;
+    }
     object *o;
     if (!(writes ? call_write : call_read)(c, c->argv[1], TYPE_STRING, &o)) return;
     char *bytes = writes ? string_edit(c, c->argv[1], &o, len) : NULL;
@@ -270,5 +288,6 @@ const command_spec bit_commands[] = {
      KEYS(KEY_AT(2, KEY_REPLACED), KEY_RANGE(3, -1, 1, KEY_READ))},
     {"bitfield", bitfield_command, -2, CMD_WRITE | CMD_DENYOOM, "3.2.0", "@write @bitmap @slow",
      ONE_KEY(KEY_EXCHANGED | KEY_VARIABLE), .find_keys = bitfield_keys},
+    {"bitfield_ro", bitfield_command, -2, CMD_READONLY | CMD_FAST, "6.0.0", "@read @bitmap @fast", ONE_KEY(KEY_READ)},
     {0},
 };

@@ -5,4 +5,4 @@
 
 extern const feature strings_feature;
 
-extern const command_spec string_commands[], bit_commands[], hyperloglog_commands[];
+extern const command_spec string_commands[], increx_commands[], lcs_commands[], bit_commands[], hyperloglog_commands[];

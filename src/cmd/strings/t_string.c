@@ -54,19 +54,9 @@ ALWAYS_INLINE object *store(call *c, slice key, object *old, slice value, bool k
 }
 
 /* 5.0's SET drops the expiry, so it is set again. */
-static void describe_string(call *c, const object *o) {
+void string_describe(call *c, const object *o) {
     journal_effect_words(c->db, WORDS(SLICE("SET"), object_key(o), object_string(o)));
     if (db_expiry(c->db, o) != NO_EXPIRY) expiry_describe(c->db, object_key(o), db_expiry(c->db, o));
-}
-
-static bool names_expiry(const call *c, size_t at, expiry_form *form) {
-    static const char *const names[] = {
-        [IN_SECONDS] = "ex", [IN_MILLISECONDS] = "px", [AT_SECONDS] = "exat", [AT_MILLISECONDS] = "pxat"};
-    for (size_t i = 0; i < countof(names); i++) {
-        *form = (expiry_form)i;
-        if (arg_is(c, at, names[i])) return at + 1 < c->argc;
-    }
-    return false;
 }
 
 typedef enum { FOR_SET, FOR_GETEX, FOR_MSETEX } option_grammar;
@@ -80,7 +70,7 @@ static bool parse_options(call *c, size_t at, option_grammar grammar, set_option
     for (; at < c->argc; at++) {
         expiry_form form;
         string_condition on_value;
-        if (names_expiry(c, at, &form) && (!options->expiry_at || options->form == form)) {
+        if (expiry_option_named(c, at, &form) && (!options->expiry_at || options->form == form)) {
             options->form = form;
             options->expiry_at = ++at;
         } else if (grammar == FOR_GETEX) {
@@ -111,12 +101,16 @@ static bool presence_fits(set_condition condition, const object *o) {
 }
 
 static void store_until(call *c, slice key, object *old, slice value, bool keep_expiry, int64_t when) {
+    if (when != NO_EXPIRY && db_expiry_is_past(when)) {
+        if (old) expiry_apply(c, old, key, when);
+        return;
+    }
     object *o = store(c, key, old, value, keep_expiry || when != NO_EXPIRY);
     if (when != NO_EXPIRY) {
         db_set_expiry(c->db, o, when);
         journal_changed(c->db, key, EVENT_GENERIC, "expire", 0);
     }
-    if (journal_wants_effects()) describe_string(c, o);
+    if (journal_wants_effects()) string_describe(c, o);
 }
 
 static void set_with_options(call *c, slice value, const set_options *options) {
@@ -319,7 +313,7 @@ static void change_counter(call *c, int64_t amount, bool subtract) {
     slice text = {digits, (size_t)(num_format_i64(digits, value) - digits)};
     o = db_store_string(c->db, c->argv[1], o, text, STRING_AUTO, true);
     journal_changed(c->db, c->argv[1], EVENT_STRING, "incrby", 1);
-    if (unlikely(differs_in_5)) describe_string(c, o);
+    if (unlikely(differs_in_5)) string_describe(c, o);
     reply_int(c->reply, value);
 }
 
@@ -353,7 +347,7 @@ static void incrbyfloat_command(call *c) {
     slice text = {digits, (size_t)(num_format_long_double(digits, value + amount) - digits)};
     o = db_store_string(c->db, c->argv[1], o, text, STRING_TEXT, true);
     journal_changed(c->db, c->argv[1], EVENT_STRING, "incrbyfloat", 1);
-    describe_string(c, o);
+    string_describe(c, o);
     reply_bulk(c->reply, text);
 }
 

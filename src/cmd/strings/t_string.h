@@ -13,6 +13,9 @@ static inline slice string_of(const object *o) { return o ? object_string(o) : S
  * after an error reply. */
 char *string_edit(call *c, slice key, object **o, size_t len);
 
+/* Adds the effects that store the string as it is now, with its expiry. */
+void string_describe(call *c, const object *o);
+
 /* Deletes the key, with its event and the effect DEL. */
 static inline void string_delete(call *c, slice key, object *o) {
     db_delete(c->db, o);
