@@ -147,9 +147,17 @@ static void sync_command(call *c) {
     replicas_admit(c);
 }
 
-static void take_acknowledgement(call *c, slice text) {
+static bool take_offset(call *c, size_t at, replica_promise promise) {
     int64_t offset;
-    if (num_parse_i64(text, &offset) && offset >= 0 && replica_acknowledge(c->client, (uint64_t)offset)) wait_review();
+    return at < c->argc && num_parse_i64(c->argv[at], &offset) && offset >= 0 &&
+           replica_acknowledge(c->client, (uint64_t)offset, promise);
+}
+
+/* ACK offset [FACK offset] */
+static void take_acknowledgement(call *c, size_t at) {
+    bool news = take_offset(c, at + 1, REPLICA_HAS_IT);
+    if (arg_is(c, at + 2, "fack")) news |= take_offset(c, at + 3, REPLICA_SYNCED_IT);
+    if (news) wait_review();
 }
 
 static bool take_introduction(call *c, size_t at) {
@@ -168,7 +176,7 @@ static void replconf_command(call *c) {
     for (size_t at = 1; at < c->argc; at += 2) {
         bool is_ack = arg_is(c, at, "ack");
         if (is_ack || arg_is(c, at, "getack")) {
-            if (is_ack) take_acknowledgement(c, c->argv[at + 1]);
+            if (is_ack) take_acknowledgement(c, at);
             if (!is_ack) upstream_acknowledge();
             if (c->nested) break; /* these two have no reply, but EXEC has promised one */
             return;
@@ -204,7 +212,8 @@ static const command_spec commands[] = {
     {"failover", failover_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_STALE, "6.2.0", "@admin @slow @dangerous",
      NO_KEYS},
     {"role", role_command, 1, CMD_NOSCRIPT | CMD_LOADING | CMD_STALE, "2.8.12", "@admin @fast @dangerous", NO_KEYS},
-    {"wait", wait_command, 3, CMD_NOSCRIPT, "3.0.0", "@slow @blocking @connection", NO_KEYS},
+    {"wait", wait_command, 3, CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, "3.0.0", "@slow @blocking @connection", NO_KEYS},
+    {"waitaof", waitaof_command, 4, 0, "7.2.0", "@slow @blocking @connection", NO_KEYS},
     {0},
 };
 
@@ -272,10 +281,11 @@ static void tick(void) {
 static int64_t end_turn(void) {
     failover_finish_turn();
     link_finish_turn();
-    wait_finish_turn();
+    upstream_finish_turn();
+    bool more = wait_finish_turn();
     replicas_finish_turn();
     history_trim();
-    return NEVER;
+    return more ? clock_now() : NEVER;
 }
 
 static void log_lagging_replicas(void) {

@@ -40,8 +40,8 @@ typedef struct {
     shared_reader snapshot, commands;
     uint64_t joined_at_offset;
 
-    bool has_acknowledged;
-    uint64_t acknowledged;
+    bool has_acknowledged[REPLICA_PROMISES];
+    uint64_t acknowledged[REPLICA_PROMISES];
     int64_t asked_at, heard_at, sent_at; /* timing_now */
 } replica;
 
@@ -212,16 +212,20 @@ bool replica_set_snapshot_only(call *c, size_t at) {
     return r != NULL;
 }
 
-bool replica_acknowledge(client *c, uint64_t offset) {
+static bool has_confirmed(const replica *r, uint64_t offset, replica_promise promise) {
+    return r->has_acknowledged[promise] && r->acknowledged[promise] >= offset;
+}
+
+bool replica_acknowledge(client *c, uint64_t offset, replica_promise promise) {
     if (c->attachment != &attachment) return false;
     replica *r = c->attachment_state;
     if (r->state == REPLICA_AWAITS_ACK) announce_online(r);
     if (r->state != REPLICA_ONLINE) return false;
     r->heard_at = timing_now();
     if (gate_is_closed(GATE_TOO_FEW_REPLICAS)) replicas_check_quorum();
-    if (r->has_acknowledged && offset <= r->acknowledged) return false;
-    r->has_acknowledged = true;
-    r->acknowledged = offset;
+    if (has_confirmed(r, offset, promise)) return false;
+    r->has_acknowledged[promise] = true;
+    r->acknowledged[promise] = offset;
     return true;
 }
 
@@ -416,11 +420,11 @@ void replicas_check_quorum(void) {
 
 size_t replicas_count(void) { return replicas.count; }
 
-size_t replicas_count_at(uint64_t offset) {
+size_t replicas_count_at(uint64_t offset, replica_promise promise) {
     size_t count = 0;
     chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
-        count += r->has_acknowledged && r->acknowledged >= offset;
+        count += has_confirmed(r, offset, promise);
     }
     return count;
 }
@@ -436,7 +440,7 @@ void replicas_reply_role(reply *out) {
         reply_array(out, 3);
         reply_text(out, r->address);
         reply_bulk_int(out, r->port);
-        reply_bulk_int(out, (int64_t)r->acknowledged);
+        reply_bulk_int(out, (int64_t)r->acknowledged[REPLICA_HAS_IT]);
         count++;
     }
     reply_close(out, list, count);
@@ -449,7 +453,7 @@ static const char *state_name(const replica *r) {
 
 static bool is_caught_up(const replica *r) {
     if (r->state != REPLICA_ONLINE || r->preface.len || r->commands.offset < history_offset()) return false;
-    return !r->speaks_psync || (r->has_acknowledged && r->acknowledged >= history_data_end());
+    return !r->speaks_psync || has_confirmed(r, history_data_end(), REPLICA_HAS_IT);
 }
 
 bool replicas_next(replica_status *status) {
@@ -463,7 +467,7 @@ bool replicas_next(replica_status *status) {
                                .port = r->port,
                                .online = r->state >= REPLICA_AWAITS_ACK,
                                .caught_up = is_caught_up(r),
-                               .acknowledged = r->acknowledged,
+                               .acknowledged = r->acknowledged[REPLICA_HAS_IT],
                                .lag_seconds = lag_seconds(r)};
     return true;
 }
@@ -482,7 +486,7 @@ void replicas_info(buf *out) {
     chain_each (link, &replicas.all) {
         const replica *r = replica_in(link);
         buf_printf(out, "slave%zu:ip=%s,port=%d,state=%s,offset=%" PRIu64 ",lag=%" PRId64 "\r\n", index++, NAME_OF(r),
-                   state_name(r), r->acknowledged, lag_seconds(r));
+                   state_name(r), r->acknowledged[REPLICA_HAS_IT], lag_seconds(r));
     }
 }
 

@@ -8,8 +8,11 @@ bool replica_set_port(call *c, size_t at);
 bool replica_set_address(call *c, size_t at);
 bool replica_add_capability(call *c, size_t at);
 bool replica_set_snapshot_only(call *c, size_t at);
+
+/* What REPLCONF ACK says of an offset, and what its FACK does. */
+typedef enum { REPLICA_HAS_IT, REPLICA_SYNCED_IT, REPLICA_PROMISES } replica_promise;
 /* Returns whether `c` is a replica that has confirmed more than before. */
-bool replica_acknowledge(client *c, uint64_t offset);
+bool replica_acknowledge(client *c, uint64_t offset, replica_promise promise);
 
 /* Turns the caller of SYNC or PSYNC into a replica. The history must be shared. */
 void replicas_admit(call *c);
@@ -41,7 +44,7 @@ void replicas_ask_once(void);
 
 size_t replicas_count(void);
 /* How many have confirmed `offset`. */
-size_t replicas_count_at(uint64_t offset);
+size_t replicas_count_at(uint64_t offset, replica_promise promise);
 /* Opens or closes the gate of min-replicas-to-write. */
 void replicas_check_quorum(void);
 

@@ -4,7 +4,9 @@
 #include "db/keyspace.h"
 #include "exec/exec.h"
 #include "net/net.h"
+#include "repl/durable.h"
 #include "repl/history.h"
+#include "repl/options.h"
 #include "repl/replicas.h"
 #include "resp/reader.h"
 #include "resp/request.h"
@@ -23,6 +25,7 @@ static struct {
     buf transaction;
     buf output;
     bool must_acknowledge;
+    durable_offset safe, synced;
     uint64_t errors_seen;
 } upstream;
 
@@ -214,14 +217,37 @@ static void request_handled(client *c, slice bytes, slice answer) {
 
 static bool may_acknowledge(void) { return upstream_fitness() == FIT || upstream_fitness() == UNFIT_STOPPED; }
 
+/* ACK is what `appendfsync` calls safe, and FACK what a power cut would leave. */
+static void add_acknowledgement(buf *out) {
+    uint64_t offset = upstream.position.offset;
+    if (settings.appendonly) {
+        durable_update(&upstream.safe, offset, log_position_safe());
+        durable_update(&upstream.synced, offset, log_position_synced());
+        if (!repl_options.ignore_disk_errors) offset = upstream.safe.reached;
+    }
+    bool tells_of_disk = settings.appendonly && upstream.synced.has_reached;
+    resp_add_array(out, tells_of_disk ? 5 : 3);
+    resp_add_bulk(out, SLICE("REPLCONF"));
+    resp_add_bulk(out, SLICE("ACK"));
+    resp_add_bulk_int(out, (int64_t)offset);
+    if (!tells_of_disk) return;
+    resp_add_bulk(out, SLICE("FACK"));
+    resp_add_bulk_int(out, (int64_t)upstream.synced.reached);
+}
+
+void upstream_finish_turn(void) {
+    if (!upstream.client || !settings.appendonly) return;
+    if (durable_has_news(&upstream.safe, log_position_safe()) ||
+        durable_has_news(&upstream.synced, log_position_synced())) {
+        upstream_acknowledge();
+    }
+}
+
 static slice peek_output(client *c) {
     (void)c;
     if (upstream.must_acknowledge && !upstream.output.len && may_acknowledge()) {
         upstream.must_acknowledge = false;
-        resp_add_array(&upstream.output, 3);
-        resp_add_bulk(&upstream.output, SLICE("REPLCONF"));
-        resp_add_bulk(&upstream.output, SLICE("ACK"));
-        resp_add_bulk_int(&upstream.output, (int64_t)upstream.position.offset);
+        add_acknowledgement(&upstream.output);
     }
     return buf_slice(&upstream.output);
 }
@@ -236,6 +262,8 @@ static void connection_closed(client *c) {
     upstream.client = NULL;
     buf_free(&upstream.transaction);
     buf_free(&upstream.output);
+    durable_reset(&upstream.safe);
+    durable_reset(&upstream.synced);
     upstream.lost();
 }
 

@@ -40,3 +40,5 @@ void upstream_acknowledge(void);
 
 /* Makes the history fit to be offered to one more replica. */
 void upstream_prepare_to_feed(void);
+/* Sends another when the AOF has caught up with an earlier one. */
+void upstream_finish_turn(void);
