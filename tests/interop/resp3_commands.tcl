@@ -465,6 +465,7 @@ set resp3_scripts {
         BGREWRITEAOF
         ROLE
         WAIT 0 0
+        WAITAOF 0 0 0 => ?0 0?
         error: FAILOVER
         REPLCONF listening-port 1
         SLAVEOF NO ONE
