@@ -2,8 +2,10 @@
 
 #include "base/arena.h"
 #include "base/log.h"
+#include "base/slot.h"
 #include "broker/effect.h"
 #include "exec/housekeeping.h"
+#include "exec/router.h"
 
 /* The most words that 5.0 takes in a command, less XADD's own three. */
 enum { LOG_EVERY_MS = 60000, LETTER_MAX_WORDS = 1024 * 1024 - 3 };
@@ -22,12 +24,24 @@ static bool cannot_append(const stream_ref *box, const char *cause) {
     return false;
 }
 
+/* In a cluster, a key without a tag becomes the tag, so that both are in one slot. */
+static slice name_of_box(slice key, slice suffix) {
+    bool needs_tag = settings.cluster_enabled && slot_tag_of(key).len == key.len;
+    char *name = arena_alloc(key.len + suffix.len + 2), *end = name;
+    if (needs_tag) *end++ = '{';
+    end = copy_bytes(end, key.ptr, key.len);
+    if (needs_tag) *end++ = '}';
+    return (slice){name, (size_t)(copy_bytes(end, suffix.ptr, suffix.len) - name)};
+}
+
 /* Finds the dead-letter stream, which may not exist yet. Its key is scratch. */
 static bool open_box(const stream_ref *ref, const stream_rule *rule, stream_ref *box) {
     if (!rule->max_deliveries) return false;
-    char *key = arena_alloc(ref->key.len + rule->dead_suffix.len);
-    copy_bytes(copy_bytes(key, ref->key.ptr, ref->key.len), rule->dead_suffix.ptr, rule->dead_suffix.len);
-    *box = (stream_ref){ref->db, {key, ref->key.len + rule->dead_suffix.len}, NULL, ref->now, true};
+    *box = (stream_ref){ref->db, name_of_box(ref->key, rule->dead_suffix), NULL, ref->now, true};
+    if (settings.cluster_enabled && slot_of(box->key) != slot_of(ref->key)) {
+        return cannot_append(box, "it is in another slot than its stream, whose name needs a hash tag");
+    }
+    if (!router_may_write(box->db, box->key)) return cannot_append(box, "its slot is on the move");
     /* Keys that can be evicted make room after the command. */
     bool never_evicts = settings.maxmemory_policy == EVICT_NEVER;
     if (never_evicts ? housekeeping_memory_is_full() : housekeeping_is_out_of_room())

@@ -42,6 +42,9 @@ enum {
     CLIENT_REPLAY = CLIENT_MASTER | CLIENT_AOF
 };
 
+/* What it has told a cluster node. ASKING is for its next request, and turns to ASKED during that. */
+enum { ROUTING_READ_ONLY = 1, ROUTING_ASKING = 2, ROUTING_ASKED = 4 };
+
 /* What replication attaches to a connection. Any member may be NULL. */
 typedef struct {
     /* Output from a buffer that is not the client's own, sent after its replies. `peek` gives the next bytes, or none.
@@ -62,7 +65,7 @@ typedef struct {
     int fd;
     socket_address peer;
     size_t input_size, input_free, output_size, output_memory;
-    bool reading, writing;
+    bool reading, writing, tls;
 } client_link_state;
 
 /* How a connection is reached. net/ provides it. */
@@ -77,6 +80,7 @@ typedef struct {
 struct client {
     reply reply;
     uint32_t flags;
+    uint8_t routing;
     database *db;
     acl_user *user;
     const struct command *last_command; /* that arrived, even if it was refused; NULL if unknown */

@@ -90,6 +90,7 @@ static void get_master(const setting *row, buf *value) {
 }
 
 static void write_master(const setting *row, buf *lines) {
+    if (settings.cluster_enabled) return; /* nodes.conf names the master */
     if (!*settings.master_host) {
         if (row->in_included_file) buf_add_text(lines, "replicaof no one\n");
         return;

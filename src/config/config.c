@@ -93,7 +93,9 @@ void config_enter_sentinel_mode(void) {
     config_override("protected-mode", "no");
 }
 
-const char *config_mode_name(void) { return settings.sentinel_mode ? "sentinel" : "standalone"; }
+const char *config_mode_name(void) {
+    return settings.sentinel_mode ? "sentinel" : settings.cluster_enabled ? "cluster" : "standalone";
+}
 
 void config_on_change(const char *name, bool (*apply)(buf *problem)) {
     setting *row = known_setting(name);

@@ -315,12 +315,6 @@ void config_load(int argc, char **argv) {
     if (!read_lines(buf_slice(&options))) stop(&report);
     buf_free(&options);
 
-    if (!setting_is_default(setting_find(SLICE("cluster-enabled")))) {
-        const char message[] = "Cluster mode is not supported by this server: remove 'cluster-enabled yes'.";
-        log_warning("%s", message);
-        buf_printf(&report, "\n*** FATAL CONFIG FILE ERROR ***\n%s\n", message);
-        stop(&report);
-    }
     if (!settings.sentinel_mode) settle_save_points();
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);

@@ -12,7 +12,6 @@
 #define IDLE(more, why) .traits = AFTER_5_0 | NO_EFFECT | (more), .reason = (why)
 #define GUARD(more, why) .traits = AFTER_5_0 | DEFAULT_ONLY | (more), .reason = (why)
 
-static const char no_cluster[] = "cluster mode is not supported";
 static const char no_migration[] = "slots move key by key";
 static const char no_affinity[] = "CPU affinity is left to the service manager";
 static const char no_oom_score[] = "the OOM score is left to the service manager";
@@ -28,16 +27,8 @@ static const char for_tests[] = "it serves Redis's own tests";
 static const char as_in_5_0[] = "this works as in Redis 5.0";
 
 setting newer_settings[] = {
-    {"cluster-allow-pubsubshard-when-down", YES_NO("yes"), IDLE(0, no_cluster)},
-    {"cluster-allow-reads-when-down", YES_NO("no"), IDLE(0, no_cluster)},
-    {"cluster-allow-replica-migration", YES_NO("yes"), IDLE(0, no_cluster)},
-    {"cluster-announce-hostname", WORD(""), IDLE(0, no_cluster)},
-    {"cluster-announce-human-nodename", WORD(""), IDLE(0, no_cluster)},
-    {"cluster-announce-tls-port", WHOLE("0", 0, 65535), IDLE(0, no_cluster)},
-    {"cluster-link-sendbuf-limit", BYTES("0"), IDLE(0, no_cluster)},
-    {"cluster-ping-interval", COUNT("0"), IDLE(BY_NAME_ONLY, no_cluster)},
-    {"cluster-port", WHOLE("0", 0, 65535), IDLE(FIXED, no_cluster)},
-    {"cluster-preferred-endpoint-type", ONE_OF("ip", {"hostname", 1}, {"unknown-endpoint", 2}), IDLE(0, no_cluster)},
+    {"cluster-announce-human-nodename", WORD(""), IDLE(0, "the log names nodes by their IDs")},
+    {"cluster-ping-interval", COUNT("0"), IDLE(BY_NAME_ONLY, for_tests)},
 
     {"cluster-compatibility-sample-ratio", WHOLE("0", 0, 100), IDLE(0, "commands are not sampled")},
     {"cluster-slot-migration-handoff-max-lag-bytes", BYTES("1048576"), IDLE(0, no_migration)},

@@ -93,6 +93,12 @@ typedef struct {
     bool repl_diskless_sync, repl_disable_tcp_nodelay;
     bool replica_read_only, replica_serve_stale_data, replica_ignore_maxmemory;
 
+    /* Cluster mode. */
+    char *cluster_config_file, *cluster_announce_ip;
+    int64_t cluster_announce_port, cluster_announce_bus_port;
+    int64_t cluster_node_timeout, cluster_migration_barrier, cluster_replica_validity_factor;
+    bool cluster_enabled, cluster_require_full_coverage, cluster_replica_no_failover;
+
     /* The process. */
     bool sentinel_mode; /* chosen by the command line */
     char *logfile, *pidfile, *syslog_ident, *locale_collate;

@@ -1,8 +1,10 @@
 #include "db/db.h"
 
 #include "base/mem.h"
+#include "base/slot.h"
 #include "db/due.h"
 #include "db/journal.h"
+#include "db/slots.h"
 #include "db/usage.h"
 
 expiry_mode db_expiry_mode;
@@ -22,6 +24,10 @@ void db_hint_hash(slice key, uint64_t hash) {
 uint64_t db_hash(slice key) {
     bool hinted = key.len == hint.key.len && (key.ptr == hint.key.ptr || same_bytes(key.ptr, hint.key.ptr, key.len));
     return hinted ? hint.hash : hash_bytes(key);
+}
+
+unsigned db_slot_of(slice key) {
+    return key.ptr == hint.key.ptr && key.len == hint.key.len ? key_table_slot_of(key, hint.hash) : slot_of(key);
 }
 
 ALWAYS_INLINE void touch(database *db, slice key) {

@@ -6,6 +6,7 @@
 #include "exec/housekeeping.h"
 #include "exec/multi.h"
 #include "exec/pause.h"
+#include "exec/router.h"
 
 #define ERR_BUSY "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
 #define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
@@ -146,7 +147,22 @@ static COLD verdict check_audience(const client *c, const command *top) {
     return REFUSED_NOW;
 }
 
-verdict admit_slowly(client *c, const request *r, origin from) {
+static const router *installed;
+
+void router_install(const router *r) {
+    installed = r;
+    gate_set(GATE_ROUTED, true);
+}
+
+bool router_may_write(database *db, slice key) { return !installed || installed->may_write(db, key); }
+
+/* EXEC has been routed for its whole queue. */
+ALWAYS_INLINE verdict check_route(client *c, const request *r, origin from) {
+    const char *elsewhere = from == FROM_QUEUE || (c->flags & CLIENT_REPLAY) ? NULL : installed->route(c, r, from);
+    return unlikely(elsewhere) ? refusef(REFUSED_HERE, "%s", elsewhere) : ADMITTED;
+}
+
+static NOINLINE verdict check_everything(client *c, const request *r, origin from) {
     verdict v = check_form(c, r, from);
     if (v) return v;
     unsigned flags = command_flags_for(r->command, r->argv, r->argc);
@@ -157,6 +173,7 @@ verdict admit_slowly(client *c, const request *r, origin from) {
     }
     v = check_permission(c, r, from);
     if (!v && unlikely(flags & CMD_RESTRICTED) && from == FROM_SOCKET) v = check_audience(c, r->command->top);
+    if (!v && installed) v = check_route(c, r, from);
     /* As in 5.0, a connection hears of memory first, and a script of the write. */
     if (!v && from == FROM_SOCKET) v = check_memory(c, r, from);
     if (!v && gates_closed) v = check_writing(c, flags, from);
@@ -164,6 +181,13 @@ verdict admit_slowly(client *c, const request *r, origin from) {
     if (v || from != FROM_SOCKET) return v;
     v = check_availability(c, flags);
     return v ? v : check_pause(c, flags);
+}
+
+verdict admit_slowly(client *c, const request *r, origin from) {
+    if (gates_are_open_but(c, GATE_ROUTED) && admit_is_ordinary(r, from)) return check_route(c, r, from);
+    verdict v = check_everything(c, r, from);
+    if (v == POSTPONED && (c->routing & ROUTING_ASKED)) c->routing |= ROUTING_ASKING; /* for its next try */
+    return v;
 }
 
 bool admit_refuse_if_busy(call *c) {

@@ -28,21 +28,24 @@ typedef enum {
     REFUSED_ORIGIN, /* the command has no place in a script or a log */
     REFUSED_PERMISSION,
     REFUSED_READ_ONLY,
-    REFUSED_NOW /* by another of the server's conditions */
+    REFUSED_HERE, /* by the router */
+    REFUSED_NOW   /* by another of the server's conditions */
 } verdict;
 
 verdict admit_slowly(client *c, const request *r, origin from);
 
-/* On a connection under maxmemory it evicts first. */
-ALWAYS_INLINE verdict admit(client *c, const request *r, origin from) {
+/* Whether nothing in the request itself stands in its way. */
+ALWAYS_INLINE bool admit_is_ordinary(const request *r, origin from) {
     const command *cmd = r->command;
     unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
                         (from == FROM_REPLAY ? CMD_ADMIN | CMD_NEVER_LOGGED : 0);
-    if (likely(cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) && gates_are_all_open(c) &&
-               (!(cmd->spec.flags & CMD_DENYOOM) || headroom_is_ample(r->raw.len)))) {
-        return ADMITTED;
-    }
-    return admit_slowly(c, r, from);
+    return cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) &&
+           (!(cmd->spec.flags & CMD_DENYOOM) || headroom_is_ample(r->raw.len));
+}
+
+/* On a connection under maxmemory it evicts first. */
+ALWAYS_INLINE verdict admit(client *c, const request *r, origin from) {
+    return likely(admit_is_ordinary(r, from) && gates_are_all_open(c)) ? ADMITTED : admit_slowly(c, r, from);
 }
 
 /* The whole error of the latest refusal, such as "OOM command not allowed ...". */

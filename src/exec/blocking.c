@@ -250,6 +250,10 @@ void blocking_each_reader(database *db, slice key, slice name, void (*visit)(voi
 
 size_t blocking_client_count(void) { return blocked_count; }
 
+const request *blocking_request_of(const client *c) {
+    return c->waiting && c->waiting->place_count ? &c->waiting->again : NULL;
+}
+
 /* Returns whether the wait is over. */
 static bool wake(waiting *w, const waited_key *key) {
     client *c = w->client;

@@ -1,7 +1,7 @@
 /* Blocked clients. A woken reader runs its ordinary command again, with its first deadline. */
 #pragma once
 
-#include "exec/call.h"
+#include "exec/admit.h"
 #include "os/timer.h"
 
 typedef struct {
@@ -57,6 +57,8 @@ void blocking_each_reader(database *db, slice key, slice queue, void (*visit)(vo
                           void *context);
 
 size_t blocking_client_count(void);
+/* What a client that waits for keys will run again, or NULL. */
+const request *blocking_request_of(const client *c);
 
 /* For the commit. Readers stay ready through a command, a load and a pause. */
 extern bool blocking_has_ready;

@@ -13,6 +13,10 @@ bool call_failf(call *c, const char *format, ...) {
     return false;
 }
 
+bool call_refuse_in_cluster(call *c, const char *what) {
+    return settings.cluster_enabled && !call_is_replay(c) && !call_failf(c, "ERR %s", what);
+}
+
 bool call_fail_arity(call *c) { return call_failf(c, ERR_ARITY_FORMAT, command_name_in_errors(c->command)); }
 
 static void add_in_capitals(buf *out, const char *name) {

@@ -35,6 +35,8 @@ struct call {
 bool call_fail(call *c, const char *error);
 bool call_failf(call *c, const char *format, ...) PRINTF_LIKE(2, 3);
 bool call_fail_arity(call *c);
+/* In cluster mode it replies "ERR `what`" and returns true. */
+bool call_refuse_in_cluster(call *c, const char *what);
 /* "Unknown subcommand or wrong number of arguments for ..." */
 void call_fail_subcommand(call *c);
 /* The same with no full stop, as 5.0 words it for CLIENT and MEMORY. */

@@ -16,8 +16,8 @@ static void add_flag_letters(const client *peer, buf *line) {
                  {peer->flags & CLIENT_MASTER, 'M'},        {client_class_of(peer) == CLASS_PUBSUB, 'P'},
                  {peer->flags & CLIENT_IN_MULTI, 'x'},      {peer->flags & CLIENT_BLOCKED, 'b'},
                  {peer->flags & CLIENT_WATCH_TRIPPED, 'd'}, {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
-                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'},   {peer->flags & CLIENT_NO_EVICT, 'e'},
-                 {peer->flags & CLIENT_NO_TOUCH, 'T'}};
+                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'},   {peer->routing & ROUTING_READ_ONLY, 'r'},
+                 {peer->flags & CLIENT_NO_EVICT, 'e'},      {peer->flags & CLIENT_NO_TOUCH, 'T'}};
     size_t start = line->len;
     for (size_t i = 0; i < countof(marks); i++) {
         if (marks[i].applies) buf_add_char(line, marks[i].letter);

@@ -116,6 +116,7 @@ static void init_row(command *cmd, const command_spec *spec, command *top) {
                      .leads_with_key =
                          first->start == 1 && !first->counted && !first->after && first->access != KEY_NOT_KEY,
                      .touches_data = reaches_data || (first->access && !(first->access & KEY_NOT_KEY))};
+    cmd->has_one_key = cmd->leads_with_key && first->last == 1 && !spec->keys[1].access && !spec->find_keys;
     if (!spec->handler) cmd->spec.handler = call_fail_subcommand;
 }
 

@@ -34,6 +34,7 @@ enum {
     CMD_RUNS_QUEUE = 1 << 21,       /* EXEC: the slow log and the latency monitor get the commands that it runs */
     CMD_OPTIONAL = 1 << 22,         /* unknown unless hello-enabled is set */
     CMD_NEVER_LOGGED = 1 << 23,     /* like CMD_ADMIN, it is refused in an AOF */
+    CMD_MOVES_KEYS = 1 << 28,       /* runs in an open slot, whichever of its keys are there */
     CMD_RESTRICTED = 1 << 29,       /* only for the clients that the row's `audience` allows */
     CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */
 };
@@ -91,6 +92,7 @@ typedef struct command {
     category_set categories;
     bool after_5_0;
     bool leads_with_key; /* the word after its name is always a key */
+    bool has_one_key;    /* and there is never another */
     bool touches_data;   /* its reply may show what others have written */
     uint64_t calls, ticks;
 } command;

@@ -12,7 +12,8 @@ typedef enum {
     GATE_SNAPSHOT_FAILED = 1 << 4, /* the last save failed; the settings decide whether that stops writes */
     GATE_AOF_FAILED = 1 << 5,
     GATE_TOO_FEW_REPLICAS = 1 << 6,
-    GATE_PAUSED = 1 << 7, /* these two belong to exec/pause */
+    GATE_ROUTED = 1 << 12, /* cluster mode: another node may have to serve it */
+    GATE_PAUSED = 1 << 7,  /* these two belong to exec/pause */
     GATE_PAUSED_ALL = 1 << 8
 } gate;
 
@@ -24,10 +25,11 @@ static inline bool gate_is_closed(gate which) { return (gates_closed & which) !=
 void gate_set_aof_error(int error);
 
 /* A quick test: if true, no condition of the server or the client stands in a command's way. */
-static inline bool gates_are_all_open(const client *c) {
-    return !gates_closed && !settings.maxmemory && !c->subscriptions && c->user->unrestricted &&
+static inline bool gates_are_open_but(const client *c, unsigned closed) {
+    return gates_closed == closed && !settings.maxmemory && !c->subscriptions && c->user->unrestricted &&
            !client_must_authenticate(c);
 }
+static inline bool gates_are_all_open(const client *c) { return gates_are_open_but(c, 0); }
 
 /* How keys expire for ordinary clients, given this server's role. */
 static inline expiry_mode gate_expiry_mode(void) { return role_is_replica() ? EXPIRY_HIDE : EXPIRY_DELETE; }

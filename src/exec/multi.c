@@ -70,11 +70,17 @@ static bool next_request(queue_reader *q, request *r) {
     return true;
 }
 
+void multi_each_queued(const client *c, void (*visit)(void *context, const request *r), void *context) {
+    queue_reader q = {.transaction = c->transaction};
+    for (request r; next_request(&q, &r);) visit(context, &r);
+    request_args_free(&q.args);
+}
+
 /* Writes may have become impossible since they were queued. */
 static verdict admit_queue(client *c) {
     queue_reader q = {.transaction = c->transaction};
     verdict v = ADMITTED;
-    for (request r; gates_closed && !v && next_request(&q, &r);) v = admit(c, &r, FROM_QUEUE);
+    for (request r; (gates_closed & ~GATE_ROUTED) && !v && next_request(&q, &r);) v = admit(c, &r, FROM_QUEUE);
     request_args_free(&q.args);
     return v;
 }

@@ -13,6 +13,8 @@ void multi_discard(client *c);
 /* Whether the running command is part of a transaction that has written, and has more commands after this one. */
 bool multi_is_half_done(void);
 
+/* The words of a request stay valid until the queue changes, but not the array of them. */
+void multi_each_queued(const client *c, void (*visit)(void *context, const request *r), void *context);
 /* The CMD_* flags of all the queued commands together. */
 unsigned multi_queued_flags(const client *c);
 size_t multi_queued_count(const client *c);

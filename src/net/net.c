@@ -54,6 +54,7 @@ static client_link_state describe(const client *c) {
     const connection *conn = connection_of(c);
     return (client_link_state){.fd = wire_descriptor(&conn->wire),
                                .peer = conn->peer,
+                               .tls = wire_is_secure(&conn->wire),
                                .input_size = connection_input_size(conn),
                                .input_free = conn->input.cap - conn->input.len,
                                .output_size = connection_own_output(conn),

@@ -231,6 +231,7 @@ static void failover_abort_command(call *c) {
 }
 
 void failover_command(call *c) {
+    if (call_refuse_in_cluster(c, "FAILOVER not allowed in cluster mode.")) return;
     if (c->argc == 2 && arg_is(c, 1, "abort")) {
         failover_abort_command(c);
         return;

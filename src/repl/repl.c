@@ -96,6 +96,7 @@ static void replicaof_command(call *c) {
         call_fail(c, "ERR REPLICAOF not allowed while failing over.");
         return;
     }
+    if (call_refuse_in_cluster(c, "REPLICAOF not allowed in cluster mode.")) return;
     if (arg_is(c, 1, "no") && arg_is(c, 2, "one")) {
         replicaof_no_one(c);
         return;
@@ -119,6 +120,7 @@ static void replicaof_command(call *c) {
 /* PSYNC id offset FAILOVER, from a master that has made itself this server's replica. */
 static bool take_over(call *c) {
     if (c->argc != 4 || !arg_is(c, 3, "failover")) return call_fail_arity(c);
+    if (call_refuse_in_cluster(c, "FAILOVER not allowed in cluster mode.")) return false;
     if (!role_is_replica()) return call_fail(c, "ERR PSYNC FAILOVER can't be sent to a master.");
     if (!upstream_position() || !slice_equal(c->argv[1], slice_of(upstream_position()->id))) {
         return call_fail(c, "ERR PSYNC FAILOVER replid must match my replid.");

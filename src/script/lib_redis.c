@@ -73,6 +73,7 @@ static const char *request_problem(lua_State *lua, const request *r) {
     verdict v = admit(&script_client, r, FROM_SCRIPT);
     if (v == REFUSED_UNKNOWN) return "Unknown Redis command called from Lua script";
     if (v == REFUSED_ARITY) return "Wrong number of args calling Redis command From Lua script";
+    if (v == REFUSED_HERE) return "Lua script attempted to access a non local key in a cluster node";
     if (v == REFUSED_ORIGIN) return "This Redis command is not allowed from scripts";
     if (v == REFUSED_PERMISSION) return admit_error();
     if (r->command->spec.flags & CMD_WRITE && run.saw_random && !run.as_effects) {

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "broker/broker.h"
+#include "cluster/cluster.h"
 #include "cmd/access/family.h"
 #include "cmd/admin/admin.h"
 #include "cmd/clients/family.h"
@@ -69,7 +70,7 @@ static void reset_keyspace_stats(void) { db_stats = (db_counters){0}; }
 static const feature keyspace_feature = {
     COMMAND_TABLES(config_commands, debug_commands, memory_commands),
     INFO_PARTS(INFO_PART("Memory", info_add_memory), {"Commandstats", info_add_commandstats, .on_request = true},
-               INFO_PART("Cluster", info_add_cluster), INFO_PART("Keyspace", info_add_keyspace)),
+               INFO_PART("Keyspace", info_add_keyspace)),
     .setup = set_up_keyspace,
     .start = start_keyspace,
     .reset_stats = reset_keyspace_stats,
@@ -100,6 +101,7 @@ const feature *const data_server_features[] = {
     &process_feature,
     &keyspace_feature,
     &net_feature,
+    &cluster_feature,
     &announcement_feature,
     &clients_feature,
     &keys_feature,
@@ -119,6 +121,7 @@ const feature *const data_server_features[] = {
     &access_feature,
     &stats_feature,
     &loading_feature,
+    &cluster_joining_feature,
     NULL};
 /* clang-format on */
 

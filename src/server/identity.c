@@ -89,7 +89,9 @@ void identity_set_title(const char *name) {
     memset(title_start, 0, (size_t)(arguments_end - title_start));
     snprintf(title_start, (size_t)(title_end - title_start), "%s %s:%" PRId64 "%s", name ? name : arguments[0],
              settings.bind_count ? settings.bind[0] : "*", net_main_port(),
-             settings.sentinel_mode ? " [sentinel]" : "");
+             settings.sentinel_mode     ? " [sentinel]"
+             : settings.cluster_enabled ? " [cluster]"
+                                        : "");
 }
 
 void identity_execute_again(void) {

@@ -194,8 +194,6 @@ void info_add_commandstats(buf *out) {
     }
 }
 
-void info_add_cluster(buf *out) { add_number(out, "cluster_enabled", 0); }
-
 void info_add_keyspace(buf *out) {
     for (int i = 0; i < live_keyspace.count; i++) {
         const database *db = live_db(i);

@@ -38,6 +38,7 @@ struct wire {
 
 /* Whether bytes can flow, and whether they never will again. While it connects, neither holds. */
 static inline bool wire_is_connected(const wire *w) { return w->state == WIRE_PLAIN || w->state == WIRE_SECURE; }
+static inline bool wire_is_secure(const wire *w) { return w->state == WIRE_SECURE; }
 static inline bool wire_has_failed(const wire *w) { return w->state == WIRE_DOWN; }
 
 /* Hands a connection to a new owner, who wants nothing so far. `from` is left closed. */

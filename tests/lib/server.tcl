@@ -114,6 +114,7 @@ oo::class create Server {
         if {[file exists [my config_file]]} {lappend command [my config_file]}
         set listening [list --port $port]
         if {[dict get $setup -tls]} {set listening [list --port 0 --tls-port $port --tls-replication yes {*}[tls_file_flags]]}
+        if {[dict get $setup -tls] && "--cluster-enabled" in $flags} {lappend listening --tls-cluster yes}
         lappend command --bind 127.0.0.1 {*}$listening --dir $dir {*}$flags
         set pipe [open |[list {*}[process::tethered $command] >>& $home/log] w]
         set pid [pid $pipe]

@@ -83,6 +83,7 @@ static unsigned hear_claim(cluster *c, cluster_node *claimant, const slot_set *s
             if (c->owner[slot] == me) {
                 given += cluster_migrating_to(c, slot) == claimant;
                 slot_set_put(&c->lost_slots, slot, true);
+                c->has_lost_slots = true;
             }
             cluster_set_owner(c, slot, claimant);
         }

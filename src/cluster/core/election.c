@@ -46,6 +46,7 @@ static bool may_stand(cluster *c) {
     if (c->handover.may_stand) return true;
     const char *obstacle = NULL;
     if (c->options.no_failover) obstacle = "cluster-replica-no-failover is on";
+    if (!obstacle && c->host->replication(c).is_unfit) obstacle = "this replica lacks writes, or cannot store them";
     if (!obstacle && !is_fresh(c)) obstacle = "the data is too old for cluster-replica-validity-factor";
     if (obstacle && obstacle != c->obstacle) log_warning("Currently unable to failover: %s", obstacle);
     c->obstacle = obstacle;
@@ -197,7 +198,7 @@ static void advance_handover(cluster *c) {
         cluster_ping(c, h->successor);
     } else if (h->knows_offset && !h->may_stand) {
         cluster_replication ours = c->host->replication(c);
-        h->may_stand = ours.linked && ours.offset == h->master_offset;
+        h->may_stand = ours.linked && !ours.is_unfit && ours.offset == h->master_offset;
         if (!h->may_stand) return;
         log_notice("All master replication stream processed, manual failover can start.");
         leave_race(c, 0);

@@ -51,6 +51,7 @@ typedef struct {
     uint64_t offset;
     bool linked;      /* a replica that is applying its master's stream */
     int64_t heard_at; /* the last of that stream; 0 if this master has sent none */
+    bool is_unfit;    /* it lacks a write of that stream, or cannot store them */
 } cluster_replication;
 
 /* None of these may call back into the logic. */
@@ -127,7 +128,7 @@ struct cluster {
 
     /* What the host has to act on, and to reset. It also follows `myself->master` and `handover.paused`. */
     cluster_saving unsaved;
-    bool routes_changed;
+    bool routes_changed, has_lost_slots;
     slot_set lost_slots; /* taken from this master by a claim: their keys must go */
 
     bool unsettled;

@@ -1,4 +1,4 @@
-/* TIME, and the cluster and module commands, which answer as on a 5.0 server that has neither. */
+/* TIME, and MODULE, which answers as on a 5.0 server that has none. */
 #include "cmd/admin/admin.h"
 
 #include "base/clock.h"
@@ -11,9 +11,6 @@ static void time_command(call *c) {
     reply_bulk_int(c->reply, now / 1000000);
     reply_bulk_int(c->reply, now % 1000000);
 }
-
-static void refuse_without_cluster(call *c) { call_fail(c, "ERR This instance has cluster support disabled"); }
-static void readwrite_command(call *c) { reply_ok(c->reply); }
 
 static void module_list(call *c) { reply_array(c->reply, 0); }
 static void module_unload(call *c) { call_fail(c, "ERR Error unloading module: no such module with that name"); }
@@ -38,10 +35,6 @@ static const command_spec module_subcommands[] = {
 static const command_spec commands[] = {
     {"time", time_command, 1, CMD_RANDOM | CMD_FAST, "2.6.0", "@fast", NO_KEYS},
     {"lolwut", lolwut_command, -1, CMD_READONLY, "5.0.0", "@read @fast", NO_KEYS},
-    {"cluster", refuse_without_cluster, -2, CMD_ADMIN, "3.0.0", "@slow", NO_KEYS},
-    {"asking", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
-    {"readonly", refuse_without_cluster, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
-    {"readwrite", readwrite_command, 1, CMD_FAST, "3.0.0", "@fast @connection", NO_KEYS},
     {"module", NULL, -2, MODULE_FLAGS, "4.0.0", "@slow", NO_KEYS, .subcommands = module_subcommands,
      .audience = &settings.enable_module_command},
     {0},

@@ -3,6 +3,7 @@
 
 #include "base/glob.h"
 #include "client/pubsub.h"
+#include "cluster/cluster.h"
 #include "cmd/clients/family.h"
 #include "rdb/notes.h"
 
@@ -24,7 +25,11 @@ static void sunsubscribe_command(call *c) { unsubscribe(c, BY_SHARD); }
 
 static void publish_command(call *c) {
     reply_int(c->reply, (int64_t)pubsub_publish(c->argv[1], c->argv[2], c->client->mark));
-    call_keep_request_for(c, TO_REPLICAS);
+    if (!settings.cluster_enabled) {
+        call_keep_request_for(c, TO_REPLICAS);
+    } else if (!call_is_replay(c)) {
+        cluster_publish(c->argv[1], c->argv[2], false);
+    }
 }
 
 /* 5.0 lacks SPUBLISH, and PUBLISH would reach the wrong subscribers. So replicas get a note: the channel as a varint
@@ -32,7 +37,9 @@ static void publish_command(call *c) {
 static const note_kind shard_message = {"spublish", 1};
 
 static size_t publish_to_shard(call *c, slice channel, slice message) {
-    if (journal_wants_effects()) {
+    if (settings.cluster_enabled) {
+        if (!call_is_replay(c)) cluster_publish(channel, message, true);
+    } else if (journal_wants_effects()) {
         buf note = {0};
         note_begin_echo(&note, &shard_message, NULL);
         varint_add_string(&note, channel);

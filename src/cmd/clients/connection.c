@@ -36,6 +36,7 @@ static void echo_command(call *c) {
 static void select_command(call *c) {
     int64_t index;
     if (!arg_int_or(c, 1, &index, "ERR invalid DB index")) return;
+    if (index != 0 && call_refuse_in_cluster(c, "SELECT is not allowed in cluster mode")) return;
     if (!keyspace_has_db(index)) {
         call_fail(c, ERR_DB_RANGE);
         return;
@@ -59,6 +60,7 @@ static void reset_client(client *c) {
     c->db = live_db(0);
     c->reply.resp3 = false;
     c->flags &= ~(uint32_t)CLIENT_MODES;
+    c->routing = 0;
     client_log_out(c);
 }
 

@@ -12,6 +12,8 @@ static bool parse_copy_options(call *c, database **to, bool *replace) {
         } else if (arg_is(c, at, "db") && at + 1 < c->argc) {
             if (!arg_int(c, ++at, &index)) return false;
             if (!keyspace_has_db(index)) return call_fail(c, ERR_DB_RANGE);
+            if (index != 0 && call_refuse_in_cluster(c, "Copying to another database is not allowed in cluster mode"))
+                return false;
             *to = live_db((int)index);
         } else {
             return call_fail(c, ERR_SYNTAX);

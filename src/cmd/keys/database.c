@@ -89,6 +89,7 @@ static void flushall_command(call *c) {
 
 static void swapdb_command(call *c) {
     int64_t first, second;
+    if (call_refuse_in_cluster(c, "SWAPDB is not allowed in cluster mode")) return;
     if (!arg_int_or(c, 1, &first, "ERR invalid first DB index")) return;
     if (!arg_int_or(c, 2, &second, "ERR invalid second DB index")) return;
     if (!keyspace_has_db(first) || !keyspace_has_db(second)) {

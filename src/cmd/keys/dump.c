@@ -147,7 +147,7 @@ const command_spec dump_commands[] = {
      ONE_KEY(KEY_REPLACED)},
     {"restore-asking", restore_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_ASKING, "3.0.0",
      "@keyspace @write @slow @dangerous", ONE_KEY(KEY_REPLACED)},
-    {"migrate", migrate_command, -6, CMD_WRITE | CMD_RANDOM | CMD_NEVER_LOGGED, "2.6.0",
+    {"migrate", migrate_command, -6, CMD_WRITE | CMD_RANDOM | CMD_NEVER_LOGGED | CMD_MOVES_KEYS, "2.6.0",
      "@keyspace @write @slow @dangerous",
      KEYS(KEY_AT(3, KEY_TAKEN_FROM), KEYS_AFTER("KEYS", -2, 0, KEY_TAKEN_FROM | KEY_INCOMPLETE)),
      .find_keys = migrate_find_keys, SHOWN_KEYS(0, 0, 0), .hide_secrets = migrate_hide_secrets},

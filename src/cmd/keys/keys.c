@@ -73,6 +73,7 @@ static void renamenx_command(call *c) {
 }
 
 static void move_command(call *c) {
+    if (call_refuse_in_cluster(c, "MOVE is not allowed in cluster mode")) return;
     slice key = c->argv[1];
     int64_t index;
     if (!num_parse_i64(c->argv[2], &index) || !keyspace_has_db(index)) {

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "cluster/cluster.h"
 #include "cmd/keys/migrate_link.h"
 #include "rdb/payload.h"
 
@@ -112,7 +113,7 @@ static void add_restore(const call *c, const migration *m, slice key, buf *comma
     int64_t expiry = db_expiry(c->db, o);
     buf payload = payload_of(o);
     resp_add_array(commands, m->replace ? 5 : 4);
-    resp_add_bulk(commands, SLICE("RESTORE"));
+    resp_add_bulk(commands, settings.cluster_enabled ? SLICE("RESTORE-ASKING") : SLICE("RESTORE"));
     resp_add_bulk(commands, key);
     resp_add_bulk_int(commands, expiry == NO_EXPIRY ? 0 : max_i64(expiry, c->now + 1) - c->now);
     resp_add_bulk(commands, buf_slice(&payload));
@@ -137,6 +138,7 @@ static void remove_confirmed(call *c, migration *m) {
         db_delete(c->db, o);
         journal_changed(c->db, key, EVENT_GENERIC, "del", 1);
         journal_effect_words(c->db, WORDS(SLICE("DEL"), key));
+        if (settings.cluster_enabled) cluster_note_departure();
     }
 }
 

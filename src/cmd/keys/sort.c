@@ -71,9 +71,12 @@ static bool parse_options(call *c, sort_options *options) {
             options->store = &c->argv[at + 1];
         } else if (arg_is(c, at, "by")) {
             options->by = &c->argv[at + 1];
-            options->unsorted |= !memchr(options->by->ptr, '*', options->by->len);
-            if (memchr(options->by->ptr, '*', options->by->len) && !may_follow_pattern(c, "BY")) return false;
+            bool names_keys = memchr(options->by->ptr, '*', options->by->len);
+            if (names_keys && call_refuse_in_cluster(c, "BY option of SORT denied in Cluster mode.")) return false;
+            if (names_keys && !may_follow_pattern(c, "BY")) return false;
+            options->unsorted |= !names_keys;
         } else if (arg_is(c, at, "get")) {
+            if (call_refuse_in_cluster(c, "GET option of SORT denied in Cluster mode.")) return false;
             options->get_count++;
             if (!may_follow_pattern(c, "GET")) return false;
         } else {

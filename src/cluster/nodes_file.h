@@ -1,0 +1,12 @@
+/* nodes.conf on disk. It is locked as stock servers lock it, so that no two nodes can share it. */
+#pragma once
+
+#include "cluster/core/view.h"
+
+/* Locks the file, making it if need be, and fills the view from it. False, with the cause logged, stops the start. */
+bool nodes_file_load(cluster *c);
+/* Returns 0 once the view is on the disk, or the errno. */
+int nodes_file_save(cluster *c);
+/* A node that cannot keep its promises must not go on making them. */
+void nodes_file_save_or_exit(cluster *c);
+void nodes_file_close(void);
