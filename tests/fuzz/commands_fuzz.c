@@ -104,7 +104,7 @@ static void require_replay_is_equal(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const client_transport transport = {ignore_client, no_link};
+    static const client_transport transport = {.attend = ignore_client, .describe = no_link};
     data_reset();
     effect_sink sink = {keep_effect, -1};
     commit_set_sink(TO_AOF, &sink);
