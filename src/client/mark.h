@@ -21,6 +21,10 @@ void mark_keeper_remove(mark_keeper *keeper);
 /* It has the writes up to a mark that journal_committed_mark once gave. */
 void mark_keeper_reach(mark_keeper *keeper, commit_mark mark);
 
+/* The connections whose output waits for it: how many there are, or have been closed. */
+size_t mark_keeper_count_waiting(const mark_keeper *keeper);
+size_t mark_keeper_close_waiting(const mark_keeper *keeper);
+
 /* It cannot vouch for the writes that are committed by now. They are applied, so neither a success nor an error would
  * be true: the connections that wait for them are closed, which like a crash leaves the outcome open. Later output
  * does not wait for these writes. */

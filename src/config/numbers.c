@@ -231,6 +231,22 @@ static void write_size(const setting *row, buf *lines) {
     buf_add_char(lines, '\n');
 }
 
+static bool set_duration(const setting *row, slice text, buf *problem) {
+    (void)problem;
+    directive line = {0};
+    int64_t value;
+    bool valid = directive_integer(&line, text, MILLISECOND, &value) && store_in_range(row, value);
+    buf_free(&line.refusal);
+    buf_free(&line.doubt);
+    return valid;
+}
+
+static void get_duration(const setting *row, buf *value) {
+    bool whole = *row->number % 1000 == 0;
+    buf_printf(value, "%" PRId64 "%s", *row->number / (whole ? 1000 : 1), whole ? "s" : "ms");
+}
+
+const setting_kind kind_duration = {1, 1, read_integer, set_duration, get_duration, NULL};
 const setting_kind kind_integer = {1, 1, read_integer, set_integer, get_decimal, NULL};
 const setting_kind kind_frequency = {1, 1, read_integer, set_frequency, get_decimal, NULL};
 const setting_kind kind_count = {1, 1, read_size, set_count, get_decimal, NULL};

@@ -31,7 +31,7 @@ unsigned db_slot_of(slice key) {
 }
 
 ALWAYS_INLINE void touch(database *db, slice key) {
-    if (unlikely(journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE))) {
+    if (unlikely(journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_RECENT))) {
         journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE, 0, NULL);
     }
 }

@@ -1,6 +1,7 @@
 #include "db/journal.h"
 
 #include "base/mem.h"
+#include "db/recent_writes.h"
 
 enum { KEPT_BYTES = 128 * 1024, KEPT_RECORDS = 4096 };
 
@@ -22,6 +23,7 @@ slice journal_change_key(const journal_change *change) {
 }
 
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event) {
+    if (recent_writes_are_kept()) recent_writes_note(key);
     signals &= journal.wanted_signals;
     if (!event || !(settings.notify_keyspace_events & (int)class)) signals &= ~(unsigned)SIGNAL_EVENT;
     if (!signals || !db->live) return;
@@ -40,12 +42,13 @@ void journal_add_change(database *db, slice key, unsigned signals, event_class c
 }
 
 void journal_db_replaced(database *db) {
+    recent_writes_note_all();
     unsigned signals = journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE);
     if (signals) append_change((journal_change){.db = db, .whole_db = true, .signals = signals});
 }
 
-static buf *begin_effect(const database *db, unsigned targets) {
-    journal_effect effect = {journal.effect_bytes.len, db->index, targets};
+static buf *begin_effect(int db, unsigned targets) {
+    journal_effect effect = {journal.effect_bytes.len, db, targets};
     journal.effects = make_room(journal.effects, journal.effect_count, &journal.effect_capacity, sizeof effect);
     journal.effects[journal.effect_count++] = effect;
     return &journal.effect_bytes;
@@ -54,14 +57,23 @@ static buf *begin_effect(const database *db, unsigned targets) {
 buf *journal_begin_effect(const database *db, unsigned targets) {
     journal.described = true;
     if ((targets & TO_AOF) && db_expiry_mode != EXPIRY_IGNORE) journal.mark = journal.committed_mark + 1;
-    return begin_effect(db, targets & journal.allowed_targets);
+    return begin_effect(db->index, targets & journal.allowed_targets);
+}
+
+buf *journal_begin_server_effect(bool changes_every_key) {
+    if (changes_every_key) {
+        recent_writes_note_all();
+        journal.mark = journal.committed_mark + 1;
+    }
+    return begin_effect(ANY_DB, TO_AOF | TO_REPLICAS);
 }
 
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily) {
     if (!db->live) return;
     if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
     if (!journal.open_targets) return;
-    resp_add_command(begin_effect(db, TO_AOF | TO_REPLICAS), WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
+    resp_add_command(begin_effect(db->index, TO_AOF | TO_REPLICAS),
+                     WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
 }
 
 slice journal_effect_bytes(size_t index) {

@@ -10,8 +10,10 @@
 #include "db/db.h"
 #include "resp/encode.h"
 
-enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4 };
+/* Every change raises SIGNAL_RECENT, for db/recent_writes. */
+enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4, SIGNAL_RECENT = 64 };
 enum { TO_AOF = 1, TO_REPLICAS = 2 };
+enum { ANY_DB = -1 };
 
 /* Numbers the commits that hold a client's write, from 1. Expiry, eviction and replay take no mark: nobody waits to
  * hear of them. */
@@ -75,7 +77,8 @@ static inline void journal_record(database *db, slice key, unsigned signals, eve
                                   size_t count) {
     journal.changed = true;
     journal.dirty += count;
-    if (unlikely(signals & journal.wanted_signals)) journal_add_change(db, key, signals, class, event);
+    if (unlikely((signals | SIGNAL_RECENT) & journal.wanted_signals))
+        journal_add_change(db, key, signals, class, event);
 }
 
 /* The usual form: it trips WATCH, wakes the key's readers and sends the keyspace event. */
@@ -96,6 +99,9 @@ buf *journal_begin_effect(const database *db, unsigned targets);
 /* Bracket an effect that is being gathered elsewhere. A commit in between is a mistake, and stops the server. */
 static inline void journal_begin_draft(void) { journal.drafts++; }
 static inline void journal_end_draft(void) { journal.drafts--; }
+
+/* The same for what the server says of itself, to both targets. It takes a mark only as a change to every key. */
+buf *journal_begin_server_effect(bool changes_every_key);
 
 /* A whole effect for both targets, as in journal_effect_words(db, WORDS(SLICE("DEL"), key)). */
 static inline void journal_effect_words(const database *db, const slice *words, size_t count) {

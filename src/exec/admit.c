@@ -7,6 +7,7 @@
 #include "exec/multi.h"
 #include "exec/pause.h"
 #include "exec/router.h"
+#include "exec/shown_mark.h"
 
 #define ERR_BUSY "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
 #define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
@@ -108,6 +109,19 @@ static verdict check_writing(const client *c, unsigned flags, origin from) {
     return refuse(c->flags & CLIENT_UNDER_WAY ? NULL : cause);
 }
 
+/* Sentinel goes by PING. */
+static verdict check_confirmation(const client *c, const request *r) {
+    const command *cmd = r->command;
+    if (c->flags & CLIENT_UNDER_WAY) return ADMITTED;
+    if (gate_is_closed(cmd->touches_data ? GATE_STALLED : 0) ||
+        gate_is_closed(cmd->spec.flags & CMD_NEEDS_DISK ? GATE_COUNTS_AS_DOWN : 0)) {
+        return refuse("NOREPLICAS This master may lack confirmed writes, and serves no data.");
+    }
+    if (!gate_is_closed(GATE_OVERDUE) || !cmd->touches_data || shown_mark(cmd, r->argv, r->argc) <= mark_safe)
+        return ADMITTED;
+    return refuse("NOREPLICAS The reply might show a write that replicas have not confirmed.");
+}
+
 static verdict check_availability(const client *c, unsigned flags) {
     if (c->subscriptions && !c->reply.resp3 && !(flags & CMD_WHILE_SUBSCRIBED)) {
         return refuse("ERR only (P)SUBSCRIBE / (P)UNSUBSCRIBE / PING / QUIT allowed in this context");
@@ -177,6 +191,7 @@ static NOINLINE verdict check_everything(client *c, const request *r, origin fro
     /* As in 5.0, a connection hears of memory first, and a script of the write. */
     if (!v && from == FROM_SOCKET) v = check_memory(c, r, from);
     if (!v && gates_closed) v = check_writing(c, flags, from);
+    if (!v && gates_closed) v = check_confirmation(c, r);
     if (!v && from == FROM_SCRIPT) v = check_memory(c, r, from);
     if (v || from != FROM_SOCKET) return v;
     v = check_availability(c, flags);

@@ -116,6 +116,9 @@ static void init_row(command *cmd, const command_spec *spec, command *top) {
                      .leads_with_key =
                          first->start == 1 && !first->counted && !first->after && first->access != KEY_NOT_KEY,
                      .touches_data = reaches_data || (first->access && !(first->access & KEY_NOT_KEY))};
+    bool is_script = (spec->flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT;
+    bool follows_patterns = spec->keys[1].access && !spec->keys[1].start;
+    cmd->reads_only_its_keys = (spec->flags & CMD_READONLY) && first->access && !is_script && !follows_patterns;
     cmd->has_one_key = cmd->leads_with_key && first->last == 1 && !spec->keys[1].access && !spec->find_keys;
     if (!spec->handler) cmd->spec.handler = call_fail_subcommand;
 }

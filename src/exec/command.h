@@ -94,6 +94,7 @@ typedef struct command {
     bool leads_with_key; /* the word after its name is always a key */
     bool has_one_key;    /* and there is never another */
     bool touches_data;   /* its reply may show what others have written */
+    bool reads_only_its_keys;
     uint64_t calls, ticks;
 } command;
 

@@ -33,7 +33,8 @@ static void feed(effect_sink *sink, unsigned target) {
     bool wrap = count > 1 || as_transaction, wrapped = false;
     for (size_t i = 0; i < journal.effect_count; i++) {
         if (!(journal.effects[i].targets & target)) continue;
-        if (unlikely(journal.effects[i].db != sink->selected_db)) write_select(sink, journal.effects[i].db);
+        if (unlikely(journal.effects[i].db != sink->selected_db) && journal.effects[i].db != ANY_DB)
+            write_select(sink, journal.effects[i].db);
         if (wrap && !wrapped) sink->write(SLICE("*1\r\n$5\r\nMULTI\r\n"));
         wrapped = wrap;
         sink->write(journal_effect_bytes(i));

@@ -10,6 +10,7 @@
 #include "exec/gates.h"
 #include "exec/multi.h"
 #include "exec/observe.h"
+#include "exec/shown_mark.h"
 
 exec_counters exec_stats;
 
@@ -70,7 +71,8 @@ ALWAYS_INLINE void run_handler(call *c, client *caller) {
     if (journal.open_targets && journal.changed && !journal.described && !(spec->flags & CMD_ADMIN)) {
         call_keep_request(c);
     }
-    if (likely(c->command->touches_data)) c->client->mark = journal.mark;
+    commit_mark shown = likely(c->command->touches_data) ? shown_mark(c->command, c->argv, c->argc) : 0;
+    if (shown > c->client->mark) c->client->mark = shown;
 }
 
 ALWAYS_INLINE call call_for(client *c, const request *r) {

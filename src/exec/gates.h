@@ -12,9 +12,12 @@ typedef enum {
     GATE_SNAPSHOT_FAILED = 1 << 4, /* the last save failed; the settings decide whether that stops writes */
     GATE_AOF_FAILED = 1 << 5,
     GATE_TOO_FEW_REPLICAS = 1 << 6,
-    GATE_ROUTED = 1 << 12, /* cluster mode: another node may have to serve it */
-    GATE_PAUSED = 1 << 7,  /* these two belong to exec/pause */
-    GATE_PAUSED_ALL = 1 << 8
+    GATE_PAUSED = 1 << 7, /* these two belong to exec/pause */
+    GATE_PAUSED_ALL = 1 << 8,
+    GATE_ROUTED = 1 << 12,  /* cluster mode: another node may have to serve it */
+    GATE_OVERDUE = 1 << 16, /* these three belong to repl/confirm: some writes are past their time to be confirmed */
+    GATE_STALLED = 1 << 17, /* this master may lack confirmed writes */
+    GATE_COUNTS_AS_DOWN = 1 << 18, /* and should be failed over */
 } gate;
 
 extern unsigned gates_closed;

@@ -8,6 +8,7 @@
 #include "exec/pause.h"
 #include "net/net.h"
 #include "repl/adopt.h"
+#include "repl/confirm/node.h"
 #include "repl/download.h"
 #include "repl/history.h"
 #include "repl/timing.h"
@@ -30,6 +31,7 @@ typedef enum {
     LINK_ADDRESS,
     LINK_CAPABILITIES,
     LINK_VERSION,
+    LINK_STANDING,
     LINK_PSYNC,
     LINK_SNAPSHOT_HEADER,
     LINK_SNAPSHOT,
@@ -137,6 +139,18 @@ size_t link_login(slice words[LINK_LOGIN_WORDS]) {
     return count;
 }
 
+int link_own_port(void) {
+    if (settings.replica_announce_port) return (int)settings.replica_announce_port;
+    return (int)(tls_settings.replication && tls_settings.port ? tls_settings.port : settings.port);
+}
+
+static void ask_standing(void) {
+    buf introduction = {0};
+    node_introduce(&introduction);
+    ask(LINK_STANDING, WORDS(SLICE("REPLCONF"), SLICE("follower"), buf_slice(&introduction)));
+    buf_free(&introduction);
+}
+
 /* Sends the first request of the handshake that is needed after the one just answered. */
 static void ask_next(void) {
     char digits[NUM_INT_SIZE];
@@ -147,9 +161,8 @@ static void ask_next(void) {
         slice words[LINK_LOGIN_WORDS];
         ask(LINK_AUTH, words, link_login(words));
     } else if (done < LINK_PORT) {
-        int64_t port = tls_settings.replication && tls_settings.port ? tls_settings.port : settings.port;
-        if (settings.replica_announce_port) port = settings.replica_announce_port;
-        ask(LINK_PORT, WORDS(SLICE("REPLCONF"), SLICE("listening-port"), format_number(digits, (uint64_t)port)));
+        ask(LINK_PORT,
+            WORDS(SLICE("REPLCONF"), SLICE("listening-port"), format_number(digits, (uint64_t)link_own_port())));
     } else if (done < LINK_ADDRESS && settings.replica_announce_ip[0]) {
         ask(LINK_ADDRESS, WORDS(SLICE("REPLCONF"), SLICE("ip-address"), slice_of(settings.replica_announce_ip)));
     } else if (done < LINK_CAPABILITIES) {
@@ -157,6 +170,8 @@ static void ask_next(void) {
     } else if (done < LINK_VERSION && upstream_position() && !master.knows_version) {
         /* The version decides what the master's words mean, and without a snapshot nothing else would tell it. */
         ask(LINK_VERSION, WORDS(SLICE("INFO"), SLICE("server")));
+    } else if (done < LINK_STANDING && confirm_is_on()) {
+        ask_standing();
     } else {
         ask_psync();
     }
@@ -168,7 +183,7 @@ static bool starts(slice answer, const char *text) { return slice_starts_with(an
 
 static bool take_pong(slice answer) {
     if (starts(answer, "+") || starts(answer, "-NOAUTH") || starts(answer, "-NOPERM") ||
-        starts(answer, "-ERR operation not permitted")) {
+        starts(answer, "-NOREPLICAS") || starts(answer, "-ERR operation not permitted")) {
         log_notice("Master replied to PING, replication can continue...");
         return true;
     }
@@ -263,6 +278,9 @@ static bool take_answer(slice answer) {
         if (!starts(answer, "-")) break;
         log_warning("Unable to AUTH to MASTER: %.*s", SLICE_ARGS(answer));
         return false;
+    case LINK_STANDING:
+        if (!node_may_follow(answer)) return false;
+        break;
     case LINK_VERSION: take_version(answer); break;
     default:
         if (starts(answer, "-")) log_notice("(Non critical) Master refused a REPLCONF: %.*s", SLICE_ARGS(answer));

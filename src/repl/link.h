@@ -14,6 +14,8 @@ void link_hurry(void);
 enum { LINK_LOGIN_WORDS = 3 };
 wire_target link_target(const char *host, int port);
 size_t link_login(slice words[LINK_LOGIN_WORDS]);
+/* The port at which other servers reach this one. */
+int link_own_port(void);
 
 /* For FAILOVER, right after link_start: the other side is a replica, and is told to become the master. An offer that
  * was sent and not answered stays open, since it may have been taken. */

@@ -14,6 +14,7 @@
 #include "exec/pause.h"
 #include "persist/replication.h"
 #include "repl/address.h"
+#include "repl/confirm/confirm.h"
 #include "repl/failover.h"
 #include "repl/history.h"
 #include "repl/link.h"
@@ -43,12 +44,18 @@ static void follow_master(void) {
     link_start();
 }
 
-void repl_follow(slice host, int port) {
+void repl_switch_master(slice host, int port) {
     config_set_master(host, port);
     follow_master();
 }
 
-void repl_promote(void) {
+void repl_follow(slice host, int port) {
+    commit_effects();
+    confirm_demoted();
+    repl_switch_master(host, port);
+}
+
+void repl_assume_master_role(void) {
     if (!role_is_replica()) return;
     commit_effects_to_replicas();
     link_stop();
@@ -56,6 +63,17 @@ void repl_promote(void) {
     set_role(ROLE_MASTER);
     had_replicas_at = timing_now();
     config_set_master(SLICE(""), 0);
+}
+
+void repl_promote(void) {
+    if (!role_is_replica()) return;
+    repl_assume_master_role();
+    confirm_promoted();
+}
+
+void repl_renew_links(void) {
+    replicas_drop_all();
+    if (role_is_replica()) link_start();
 }
 
 bool repl_is_fit(void) { return !role_is_replica() || upstream_fitness() == FIT; }
@@ -77,10 +95,10 @@ static void log_request(const call *c, const char *what) {
 }
 
 static void replicaof_no_one(call *c) {
-    if (role_is_replica()) {
-        repl_promote();
-        log_request(c, "MASTER MODE");
-    }
+    bool was_replica = role_is_replica();
+    repl_promote();
+    if (was_replica) log_request(c, "MASTER MODE");
+    confirm_override(was_replica);
     reply_ok(c->reply);
 }
 
@@ -135,7 +153,9 @@ static bool may_sync(call *c) {
     if (c->nested) return call_fail(c, "ERR SYNC and PSYNC are invalid inside a transaction");
     if (failover_is_on()) return call_fail(c, "NOMASTERLINK Can't SYNC while failing over");
     if (c->argc > 3 && !take_over(c)) return false;
-    if (gate_is_closed(GATE_MASTER_DOWN))
+    sync_ruling ruling = confirm_rule_on_sync(c->client);
+    if (ruling == SYNC_REFUSED) return call_fail(c, "NOMASTERLINK Can't SYNC while I may lack confirmed writes");
+    if (gate_is_closed(GATE_MASTER_DOWN) && ruling != SYNC_IN_ANY_CASE)
         return call_fail(c, "NOMASTERLINK Can't SYNC while not connected with my master");
     return !fitness_has_gap() || call_fail(c, "NOMASTERLINK Can't SYNC while lacking a write of my master");
 }
@@ -159,7 +179,9 @@ static bool take_offset(call *c, size_t at, replica_promise promise) {
 static void take_acknowledgement(call *c, size_t at) {
     bool news = take_offset(c, at + 1, REPLICA_HAS_IT);
     if (arg_is(c, at + 2, "fack")) news |= take_offset(c, at + 3, REPLICA_SYNCED_IT);
-    if (news) wait_review();
+    if (!news) return;
+    wait_review();
+    confirm_take_acknowledgements();
 }
 
 static bool take_introduction(call *c, size_t at) {
@@ -171,6 +193,7 @@ static bool take_introduction(call *c, size_t at) {
 }
 
 static void replconf_command(call *c) {
+    if (confirm_serve_replconf(c)) return;
     if (c->argc % 2 == 0) {
         call_fail(c, ERR_SYNTAX);
         return;

@@ -9,6 +9,11 @@ extern const feature repl_feature;
  * master. Promoting a master does nothing. */
 void repl_follow(slice host, int port);
 void repl_promote(void);
+/* The same for a takeover, which sees to the term itself. */
+void repl_switch_master(slice host, int port);
+void repl_assume_master_role(void);
+/* Makes its replicas, and its own link, connect again. */
+void repl_renew_links(void);
 
 /* False for a replica that lacks a write or cannot store them, and so must not be chosen as the next master. */
 bool repl_is_fit(void);

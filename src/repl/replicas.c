@@ -1,6 +1,7 @@
 #include "repl/replicas.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/log.h"
 #include "base/mem.h"
@@ -9,6 +10,7 @@
 #include "os/child.h"
 #include "persist/replication.h"
 #include "repl/address.h"
+#include "repl/confirm/confirm.h"
 #include "repl/fitness.h"
 #include "repl/history.h"
 #include "repl/options.h"
@@ -30,6 +32,8 @@ typedef struct {
     replica_state state;
     char address[ADDRESS_SIZE];
     int port;
+    socket_address local;
+    uint64_t id;
     bool takes_mark, takes_new_id; /* capa eof, capa psync2 */
     bool speaks_psync, diskless;
     bool snapshot_only; /* rdb-only: a backup, which ends with its transfer */
@@ -203,6 +207,16 @@ bool replica_add_capability(call *c, size_t at) {
     return true;
 }
 
+bool replica_set_node_id(call *c, uint64_t id) {
+    replica *r = introduce(c);
+    if (r && r->state == REPLICA_INTRODUCED) r->id = id;
+    return r != NULL;
+}
+
+uint64_t replica_node_id(const client *c) {
+    return c->attachment == &attachment ? ((const replica *)c->attachment_state)->id : 0;
+}
+
 bool replica_set_snapshot_only(call *c, size_t at) {
     int64_t value;
     if (!arg_int(c, at, &value)) return false;
@@ -315,6 +329,8 @@ void replicas_admit(call *c) {
     log_notice("Replica " NAME_FORMAT " asks for synchronization", NAME_OF(r));
     c->client->flags |= CLIENT_REPLICA;
     if (settings.repl_disable_tcp_nodelay) wire_set_nodelay(net_wire_of(c->client), false);
+    r->local = wire_local(net_wire_of(c->client));
+    if (!r->id) r->id = XXH3_64bits_withSeed(r->address, strlen(r->address), (uint64_t)r->port);
     r->state = REPLICA_AWAITS_FORK;
     r->speaks_psync = c->argc >= 3;
     r->asked_at = r->heard_at = timing_now();
@@ -414,8 +430,8 @@ static int64_t count_good(void) {
 }
 
 void replicas_check_quorum(void) {
-    gate_set(GATE_TOO_FEW_REPLICAS,
-             wants_quorum() && !role_is_replica() && count_good() < settings.min_replicas_to_write);
+    bool too_few_good = wants_quorum() && !role_is_replica() && count_good() < settings.min_replicas_to_write;
+    gate_set(GATE_TOO_FEW_REPLICAS, confirm_review() || too_few_good);
 }
 
 size_t replicas_count(void) { return replicas.count; }
@@ -461,14 +477,17 @@ bool replicas_next(replica_status *status) {
     while ((link = chain_next(&replicas.all, link)) && replica_in(link)->snapshot_only) continue;
     if (!link) return false;
     const replica *r = replica_in(link);
-    *status = (replica_status){.at = link,
-                               .address = r->address,
-                               .state = state_name(r),
-                               .port = r->port,
-                               .online = r->state >= REPLICA_AWAITS_ACK,
-                               .caught_up = is_caught_up(r),
-                               .acknowledged = r->acknowledged[REPLICA_HAS_IT],
-                               .lag_seconds = lag_seconds(r)};
+    *status =
+        (replica_status){.at = link,
+                         .address = r->address,
+                         .own_address = settings.replica_announce_ip[0] ? settings.replica_announce_ip : r->local.ip,
+                         .id = r->id,
+                         .state = state_name(r),
+                         .port = r->port,
+                         .online = r->state >= REPLICA_AWAITS_ACK,
+                         .caught_up = is_caught_up(r),
+                         .acknowledged = r->acknowledged[REPLICA_HAS_IT],
+                         .lag_seconds = lag_seconds(r)};
     return true;
 }
 

@@ -8,6 +8,9 @@ bool replica_set_port(call *c, size_t at);
 bool replica_set_address(call *c, size_t at);
 bool replica_add_capability(call *c, size_t at);
 bool replica_set_snapshot_only(call *c, size_t at);
+/* Who it is in the shard's ledger; 0 if it has not said. */
+bool replica_set_node_id(call *c, uint64_t id);
+uint64_t replica_node_id(const client *c);
 
 /* What REPLCONF ACK says of an offset, and what its FACK does. */
 typedef enum { REPLICA_HAS_IT, REPLICA_SYNCED_IT, REPLICA_PROMISES } replica_promise;
@@ -30,6 +33,8 @@ void replicas_flush(void);
 typedef struct {
     chain *at;
     const char *address, *state;
+    const char *own_address; /* this server's, as that replica's peers would reach it */
+    uint64_t id;             /* if it has told none, one that follows from its address */
     int port;
     bool online;
     bool caught_up; /* it has every write, as far as it can tell us */
@@ -45,7 +50,7 @@ void replicas_ask_once(void);
 size_t replicas_count(void);
 /* How many have confirmed `offset`. */
 size_t replicas_count_at(uint64_t offset, replica_promise promise);
-/* Opens or closes the gate of min-replicas-to-write. */
+/* Opens or closes the gates of min-replicas-to-write and confirm-replicas. */
 void replicas_check_quorum(void);
 
 void replicas_reply_role(reply *out);

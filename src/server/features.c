@@ -19,6 +19,7 @@
 #include "os/child.h"
 #include "persist/persist.h"
 #include "rdb/snapshot.h"
+#include "repl/confirm/confirm.h"
 #include "repl/repl.h"
 #include "script/script.h"
 #include "sentinel/process.h"
@@ -121,6 +122,7 @@ const feature *const data_server_features[] = {
     &access_feature,
     &stats_feature,
     &loading_feature,
+    &confirm_feature,
     &cluster_joining_feature,
     NULL};
 /* clang-format on */

@@ -1,0 +1,14 @@
+/* Which writes the reply to a request may show. */
+#pragma once
+
+#include "client/mark.h"
+#include "db/recent_writes.h"
+#include "exec/command.h"
+
+commit_mark shown_mark_of_keys(const command *cmd, const slice *argv, size_t argc);
+
+/* For a command that touches data. */
+static inline commit_mark shown_mark(const command *cmd, const slice *argv, size_t argc) {
+    if (unlikely(recent_writes_are_kept()) && cmd->reads_only_its_keys) return shown_mark_of_keys(cmd, argv, argc);
+    return journal_mark();
+}
