@@ -43,12 +43,14 @@ static operand_iterator operand_iterate(const operand *of) {
 }
 
 static bool operand_next(operand_iterator *it, slice *member, double *score) {
+    *score = 1;
     bool found = it->of->zset ? zset_next(&it->in_zset, member, score) : it->of->set && set_next(&it->in_set, member);
     if (it->of->ignores_scores) *score = 1;
     return found;
 }
 
 static bool operand_score(const operand *of, slice member, double *score) {
+    *score = 1;
     bool found = of->zset ? zset_score(of->zset, member, score) : of->set && set_contains(of->set, member);
     if (of->ignores_scores) *score = 1;
     return found;
@@ -105,7 +107,7 @@ static bool parse_options(call *c, request *r) {
             return call_fail(c, ERR_SYNTAX);
         }
     }
-    for (size_t i = 0; i < r->count; i++) r->operands[i].ignores_scores = r->counts || !r->operands[i].zset;
+    for (size_t i = 0; i < r->count; i++) r->operands[i].ignores_scores = r->counts;
     return true;
 }
 
