@@ -2,10 +2,10 @@
 
 NODE_MODULES := tests/clients/node_modules/.package-lock.json
 
-test-clients: ## small real jobs with redis-py, Celery, ioredis, node-redis and BullMQ
+test-clients: ## small real jobs with redis-py, Celery, ioredis, node-redis and BullMQ, also in a cluster
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) test clients
 	+@$(SUBMAKE) all $(NODE_MODULES)
-	@$(RUN_TESTS) tests/clients/clients.test
+	@$(RUN_TESTS) tests/clients/clients.test tests/clients/cluster.test
 
 $(NODE_MODULES): tests/clients/package-lock.json
 	cd tests/clients && npm ci --ignore-scripts --omit=optional --no-audit --no-fund
