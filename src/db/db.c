@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/slot.h"
 #include "db/due.h"
+#include "db/field_expiry.h"
 #include "db/journal.h"
 #include "db/slots.h"
 #include "db/usage.h"
@@ -59,9 +60,17 @@ bool db_has_expired(const database *db, const object *o) {
 
 bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE && when <= clock_now(); }
 
+/* Takes a value that is leaving the database off its agenda and out of its counts. */
+ALWAYS_INLINE void forget_value(database *db, object *o) {
+    due_forget(db, o);
+    if (likely(o->type != TYPE_HASH) || !field_expiry_applies(o)) return;
+    db->hashes_with_expiries--;
+    o->tag = 0;
+}
+
 static void unlink_object(database *db, object *o) {
     clear_expiry(db, o);
-    due_forget(db, o);
+    forget_value(db, o);
     key_table_remove(&db->keys, o, db_hash(object_key(o)));
 }
 
@@ -142,16 +151,23 @@ static void take_place(database *db, const object *old, object *o, uint64_t hash
 }
 
 static void succeed(database *db, object *old, object *o, uint64_t hash) {
-    due_forget(db, old);
+    forget_value(db, old);
     take_place(db, old, o, hash);
     object_free(old);
 }
 
 object *db_refit(database *db, object *o) {
     object *fitting = object_new(object_key(o), o->type, object_value(o));
+    fitting->tag = o->tag;
     take_place(db, o, fitting, db_hash(object_key(o)));
     mem_free(o);
     return fitting;
+}
+
+object *db_noted(database *db, object *o) {
+    o = db_set_value(db, o, object_value(o));
+    due_consider(db, o);
+    return o;
 }
 
 object *db_store(database *db, object *o) {
@@ -161,7 +177,7 @@ object *db_store(database *db, object *o) {
     touch(db, key);
     if (old) {
         clear_expiry(db, old);
-        due_forget(db, old);
+        forget_value(db, old);
         key_table_replace(&db->keys, old, o, hash);
         object_free(old);
     } else {

@@ -14,7 +14,8 @@ typedef struct database {
     struct {
         table keys;
         heap times;
-    } agenda;          /* see due.h */
+    } agenda; /* see due.h */
+    size_t hashes_with_expiries;
     double expiry_sum; /* for the average TTL */
     int index;
     bool live;
@@ -30,7 +31,7 @@ typedef enum {
 } expiry_mode;
 
 typedef struct {
-    uint64_t hits, misses, expired, evicted;
+    uint64_t hits, misses, expired, evicted, expired_fields, actively_expired_fields;
 } db_counters;
 
 extern expiry_mode db_expiry_mode;
@@ -59,6 +60,9 @@ static inline object *db_set_value(database *db, object *o, void *value) {
     object_set_value(o, value);
     return unlikely(object_fits_badly(o)) ? db_refit(db, o) : o;
 }
+
+/* The same after notes have been applied to it, which may also change what is due. */
+object *db_noted(database *db, object *o);
 
 /* db_take hands the object to the caller, without its expiry; db_delete frees it. */
 void db_take(database *db, object *o);
@@ -89,6 +93,7 @@ static inline size_t db_volatile_count(const database *db) {
     return (size_t)db->expiries[0].count + db->expiries[1].count;
 }
 int64_t db_average_ttl(const database *db);
+static inline size_t db_hashes_with_expiries(const database *db) { return db->hashes_with_expiries; }
 /* How many expiries this replica has set itself. */
 static inline size_t db_local_expiry_count(const database *db) { return db->expiries[1].count; }
 /* An estimate of how many of the other keys are past their time. */

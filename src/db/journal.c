@@ -68,12 +68,17 @@ buf *journal_begin_server_effect(bool changes_every_key) {
     return begin_effect(ANY_DB, TO_AOF | TO_REPLICAS);
 }
 
+void journal_server_change(database *db, slice key, event_class class, const char *event) {
+    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
+}
+
+buf *journal_begin_removal(const database *db) { return begin_effect(db->index, TO_AOF | TO_REPLICAS); }
+
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily) {
     if (!db->live) return;
-    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
+    journal_server_change(db, key, class, event);
     if (!journal.open_targets) return;
-    resp_add_command(begin_effect(db->index, TO_AOF | TO_REPLICAS),
-                     WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
+    resp_add_command(journal_begin_removal(db), WORDS(lazily ? SLICE("UNLINK") : SLICE("DEL"), key));
 }
 
 slice journal_effect_bytes(size_t index) {

@@ -111,6 +111,9 @@ static inline void journal_effect_words(const database *db, const slice *words, 
 /* A key that the server itself removes (expiry, eviction) in the midst of whatever else runs. It records change and
  * effect, and leaves the running handler's own account alone. As in 5.0, it counts toward no save point. */
 void journal_key_dropped(database *db, slice key, event_class class, const char *event, bool lazily);
+/* Its two halves, for a part of a value. The second is only for when some target is open. */
+void journal_server_change(database *db, slice key, event_class class, const char *event);
+buf *journal_begin_removal(const database *db);
 
 /* For the commit. */
 slice journal_change_key(const journal_change *change);

@@ -26,7 +26,7 @@ typedef enum {
 
 typedef struct object {
     uint32_t type : 3;
-    uint32_t tag : 2;
+    uint32_t tag : 2;          /* a string_tag; for a hash, see field_expiry.h */
     uint32_t embedded : 1;     /* the key is followed by the value itself, not by a pointer */
     uint32_t local_expiry : 1; /* the expiry was set on this replica, which must act on it itself */
     uint32_t oversized : 1;    /* its value has moved out, and has left its room behind */

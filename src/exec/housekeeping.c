@@ -6,6 +6,7 @@
 #include "base/reclaim.h"
 #include "client/latency.h"
 #include "db/evict.h"
+#include "db/field_expiry.h"
 #include "db/keyspace.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
@@ -91,7 +92,10 @@ bool housekeeping_make_room(void) {
 
 bool housekeeping_is_out_of_room(void) { return out_of_room && housekeeping_memory_is_full(); }
 
-void housekeeping_set_active_expiry(bool on) { active_expiry = on; }
+void housekeeping_set_active_expiry(bool on) {
+    active_expiry = on;
+    field_expiry_set_active(on);
+}
 
 /* Returns true if the time ran out. It goes on from the next database then, so that none is starved. */
 static bool expire_for(int64_t budget_us) {

@@ -1,8 +1,7 @@
 #include "rdb/collection_codec.h"
+#include "rdb/hash_notes.h"
 #include "rdb/ziplist.h"
 #include "types/hash.h"
-
-#define HAS_FIELD_EXPIRIES "it is a hash with field expiries, which Redis 5.0 cannot hold"
 
 typedef struct {
     rdb_in *in;
@@ -10,37 +9,60 @@ typedef struct {
     name_filter fields;
 } builder;
 
-static bool add(builder *b, slice field, slice value) {
+static bool add(builder *b, slice field, slice value, int64_t expiry) {
     if (hash_is_compact(b->hash) && name_is_surely_new(&b->fields, field) &&
-        hash_try_append(&b->hash, field, value, FIELD_NEVER_EXPIRES))
+        hash_try_append(&b->hash, field, value, expiry))
         return true;
-    return hash_put(&b->hash, field, value) || rdb_in_fail(b->in, "a field occurs twice");
+    return hash_put_expiring(&b->hash, field, value, expiry) || rdb_in_fail(b->in, "a field occurs twice");
 }
 
-static bool add_pair(void *b, const packed_item *row) {
+static bool add_row(builder *b, const packed_item *row, int64_t expiry) {
     char field[NUM_INT_SIZE], value[NUM_INT_SIZE];
-    return add(b, packed_text(row[0], field), packed_text(row[1], value));
+    return add(b, packed_text(row[0], field), packed_text(row[1], value), expiry);
 }
 
-/* The third is the field's expiry, or 0. */
+/* The expiry `base + stored`, where a `stored` of 0 means none. */
+static int64_t expiry_from(rdb_in *in, uint64_t stored, uint64_t base) {
+    if (stored == 0) return FIELD_NEVER_EXPIRES;
+    if (stored < INT64_MAX && base + stored < INT64_MAX) return max_i64((int64_t)(base + stored), 1);
+    rdb_in_fail(in, "the expiry of a field is out of range");
+    return FIELD_NEVER_EXPIRES;
+}
+
+static bool add_pair(void *b, const packed_item *row) { return add_row(b, row, FIELD_NEVER_EXPIRES); }
+
 static bool add_triple(void *context, const packed_item *row) {
     builder *b = context;
-    return !row[2].text.ptr && (!row[2].number || rdb_in_fail(b->in, HAS_FIELD_EXPIRIES)) && add_pair(b, row);
+    return !row[2].text.ptr && add_row(b, row, expiry_from(b->in, (uint64_t)row[2].number, 0));
 }
 
-static void read_plain(builder *b) {
+/* With `timed`, each field is preceded by its expiry, counted from `base`. */
+static void read_plain(builder *b, bool timed, uint64_t base) {
     buf name = {0};
     rdb_repeat (b->in) {
+        int64_t expiry = expiry_from(b->in, timed ? rdb_read_len(b->in) : 0, base);
         slice field = rdb_read_string_into(b->in, &name);
-        add(b, field, rdb_read_string(b->in));
+        add(b, field, rdb_read_string(b->in), expiry);
     }
     buf_free(&name);
+}
+
+/* Each value is followed by its expiry, or by -1. */
+static void read_valkeys(builder *b) {
+    buf name = {0}, content = {0};
+    rdb_repeat (b->in) {
+        slice field = rdb_read_string_into(b->in, &name), value = rdb_read_string_into(b->in, &content);
+        int64_t stored = (int64_t)rdb_read_le(b->in, 8);
+        add(b, field, value, stored == -1 ? FIELD_NEVER_EXPIRES : min_i64(max_i64(stored, 1), FIELD_NEVER_EXPIRES - 1));
+    }
+    buf_free(&name);
+    buf_free(&content);
 }
 
 static void *read_hash(rdb_in *in, rdb_type type) {
     builder b = {.in = in, .hash = hash_new()};
     switch (type) {
-    case RDB_HASH: read_plain(&b); break;
+    case RDB_HASH: read_plain(&b, false, 0); break;
     case RDB_HASH_ZIPMAP: rdb_read_packed_rows(in, PACKED_ZIPMAP, 2, add_pair, &b); break;
     case RDB_HASH_ZIPLIST: rdb_read_packed_rows(in, PACKED_ZIPLIST, 2, add_pair, &b); break;
     case RDB_HASH_LISTPACK: rdb_read_packed_rows(in, PACKED_LISTPACK, 2, add_pair, &b); break;
@@ -48,7 +70,14 @@ static void *read_hash(rdb_in *in, rdb_type type) {
         rdb_read_le(in, 8); /* the earliest expiry, which may be stale */
         rdb_read_packed_rows(in, PACKED_LISTPACK, 3, add_triple, &b);
         break;
-    default: rdb_in_fail(in, HAS_FIELD_EXPIRIES); break;
+    case RDB_HASH_TIMED_LISTPACK_DRAFT: rdb_read_packed_rows(in, PACKED_LISTPACK, 3, add_triple, &b); break;
+    case RDB_HASH_TIMED: read_plain(&b, true, rdb_read_le(in, 8) - 1); break;
+    default:
+        if (in->from_valkey) {
+            read_valkeys(&b);
+        } else {
+            read_plain(&b, true, 0);
+        }
     }
     if (hash_count(b.hash)) return b.hash;
     hash_release(b.hash);
@@ -89,6 +118,10 @@ static void rewrite_hash(rdb_out *out, const object *o) {
         resp_add_bulk(words, field);
         resp_add_bulk(words, value);
     }
+    if (!notes_needed_by(o)) return;
+    note_writer notes = note_writer_for_rewrite(out, &hash_notes.kind, &batch.key);
+    hash_notes.write(&notes, o);
+    note_finish(&notes);
 }
 
 const value_codec hash_codec = {
@@ -100,4 +133,5 @@ const value_codec hash_codec = {
     .type_of = type_of_hash,
     .write = write_hash,
     .rewrite = rewrite_hash,
+    .notes = &hash_notes,
 };

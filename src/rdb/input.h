@@ -12,6 +12,7 @@ typedef enum { RDB_FAULT_DAMAGED, RDB_FAULT_CUT, RDB_FAULT_IO } rdb_fault;
 typedef struct {
     const char *at, *end; /* the bytes in hand */
     bool failed;
+    bool from_valkey; /* whose later types differ from those of Redis */
     rdb_fault fault;
     uint64_t failed_at;
     char problem[400];

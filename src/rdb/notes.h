@@ -49,7 +49,10 @@ typedef struct {
     note_kind kind;
     /* Adds a record for each thing that the RDB value lacks. */
     void (*write)(note_writer *w, const object *o);
-    const char *(*apply)(object *o, slice notes);
+    const char *(*apply)(object *o, slice notes); /* it may leave the object fitting badly */
+    /* Optional: false spares setting up a writer. */
+    bool (*are_needed)(const object *o);
+    bool trip_watches; /* when they are replayed */
 } value_notes;
 
 typedef struct {
@@ -71,6 +74,12 @@ void notes_define(const server_notes *notes);
 const server_notes *server_notes_at(size_t index);
 /* NULL if the type has none. */
 const value_notes *notes_of_type(value_type type);
+
+/* The notes that `o` may need, or NULL. */
+static inline const value_notes *notes_needed_by(const object *o) {
+    const value_notes *notes = notes_of_type(o->type);
+    return notes && (!notes->are_needed || notes->are_needed(o)) ? notes : NULL;
+}
 
 /* Notes as they were found. */
 typedef struct {

@@ -7,7 +7,7 @@
 enum { CHECKSUM_SIZE = 8, FOOTER_SIZE = 2 + CHECKSUM_SIZE };
 
 static void add_notes(buf *payload, const object *o) {
-    const value_notes *notes = notes_of_type(o->type);
+    const value_notes *notes = notes_needed_by(o);
     if (!notes) return;
     note_writer w = note_writer_for_payload(payload, &notes->kind);
     notes->write(&w, o);
@@ -41,6 +41,7 @@ bool payload_is_sound(slice payload) {
 object *payload_read(slice payload, slice key) {
     rdb_in in;
     rdb_in_from_memory(&in, (slice){payload.ptr, payload.len - FOOTER_SIZE});
+    in.from_valkey = payload_version(payload) == RDB_VALKEY_VERSION;
     object *o = rdb_read_value(&in, rdb_read_byte(&in), key);
     slice rest = rdb_read_bytes(&in, rdb_in_left(&in));
     found_notes found;
@@ -50,6 +51,7 @@ object *payload_read(slice payload, slice key) {
         object_free(o);
         o = NULL;
     }
+    if (o && o->oversized) o = object_rename(o, key);
     if (!o) log_verbose("Refusing a DUMP payload: %s", in.failed ? in.problem : "it has no elements");
     rdb_in_close(&in);
     return o;

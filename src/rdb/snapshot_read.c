@@ -4,7 +4,6 @@
 #include "base/num.h"
 #include "base/reclaim.h"
 #include "base/words.h"
-#include "db/due.h"
 #include "db/usage.h"
 #include "rdb/snapshot_aux.h"
 #include "rdb/value.h"
@@ -44,6 +43,7 @@ static bool read_header(rdb_in *in, int *version) {
         return rdb_in_fail(in, "Wrong signature trying to load DB from file");
     }
     *version = (int)number;
+    in->from_valkey = valkey;
     if (valkey ? number == RDB_VALKEY_VERSION : number >= 1 && number <= RDB_NEWEST_VERSION) return true;
     return rdb_in_fail(in, "Can't handle RDB format version %d", *version);
 }
@@ -77,7 +77,7 @@ static void blame_key(rdb_in *in, slice key) {
 
 static void apply_notes(loader *l, const found_notes *found) {
     const char *problem = notes_apply(found, l->latest, l->side);
-    if (!problem && l->side && l->latest && found->type != TYPE_LIMIT) due_consider(l->db, l->latest);
+    if (!problem && l->side && l->latest && found->type != TYPE_LIMIT) l->latest = db_noted(l->db, l->latest);
     if (!problem) return;
     rdb_in_fail(l->in, "%s", problem);
     if (l->latest && found->type != TYPE_LIMIT) blame_key(l->in, object_key(l->latest));

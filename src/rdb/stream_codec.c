@@ -18,7 +18,7 @@ static void write_notes(note_writer *w, const object *o) {
 }
 static const char *apply_notes(object *o, slice notes) { return stream_notes_apply(object_value(o), notes); }
 
-const value_notes stream_notes = {{"stream", STREAM_NOTES_VERSION}, write_notes, apply_notes};
+const value_notes stream_notes = {{"stream", STREAM_NOTES_VERSION}, write_notes, .apply = apply_notes};
 
 const value_codec stream_codec = {
     .rdb_types = RDB_TYPE_BIT(RDB_STREAM) | RDB_TYPE_BIT(RDB_STREAM_COUNTERS) | RDB_TYPE_BIT(RDB_STREAM_ACTIVE_TIMES) |

@@ -165,6 +165,8 @@ void info_add_stats(buf *out) {
     add_number(out, "active_defrag_misses", mem_relocations.left);
     add_number(out, "active_defrag_key_hits", defrag_keys.moved);
     add_number(out, "active_defrag_key_misses", defrag_keys.left);
+    add_number(out, "expired_subkeys", db_stats.expired_fields);
+    add_number(out, "expired_subkeys_active", db_stats.actively_expired_fields);
 }
 
 static void add_cpu_times(buf *out, int whose, const char *suffix) {
@@ -198,7 +200,10 @@ void info_add_keyspace(buf *out) {
     for (int i = 0; i < live_keyspace.count; i++) {
         const database *db = live_db(i);
         if (db_size(db) == 0) continue;
-        buf_printf(out, "db%d:keys=%zu,expires=%zu,avg_ttl=%" PRId64 "\r\n", i, db_size(db), db_volatile_count(db),
+        buf_printf(out, "db%d:keys=%zu,expires=%zu,avg_ttl=%" PRId64, i, db_size(db), db_volatile_count(db),
                    db_average_ttl(db));
+        if (db_hashes_with_expiries(db) || compat_at_least(COMPAT_7_4))
+            buf_printf(out, ",subexpiry=%zu", db_hashes_with_expiries(db));
+        buf_add_text(out, "\r\n");
     }
 }

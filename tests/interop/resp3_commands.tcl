@@ -176,6 +176,19 @@ set resp3_scripts {
         HSCAN h 0
         HSCAN none 0
         HSETEX other FIELDS 1 f v => 1
+        HPEXPIREAT other 4000000000000 FIELDS 2 f none => ?1 -2?
+        HEXPIREAT other 4000000000 GT FIELDS 1 f => ?0?
+        HEXPIRE other 100 NX FIELDS 1 f => ?0?
+        HPEXPIRE other 100 NX FIELDS 1 f => ?0?
+        HEXPIRETIME other FIELDS 1 f => ?4000000000?
+        HPEXPIRETIME other FIELDS 1 f => ?4000000000000?
+        HPERSIST other FIELDS 1 f => ?1?
+        HTTL other FIELDS 1 f => ?-1?
+        HPTTL other FIELDS 1 f => ?-1?
+        HGETEX other FIELDS 2 f none => ?"v" null?
+        HRANDFIELD other
+        HRANDFIELD none
+        HRANDFIELD other -2 WITHVALUES
         HGETDEL other FIELDS 1 f => ?"v"?
         HDEL h a
     }

@@ -10,6 +10,7 @@ namespace eval state {
             set keys [lsort [$client KEYS *]]
             foreach key $keys type [$client pipeline [lmap key $keys {list TYPE $key}]] {
                 set content [if {$type eq "stream"} {$view $client $key} else {plain_value $client $key $type}]
+                if {$type eq "hash" && ![string match stock_* $view]} {lappend content {*}[field_expiries $client $key]}
                 dict set state [list $db $key] [list "$type, expiry [expiry $client $key]" {*}$content]
             }
         }
@@ -28,6 +29,11 @@ namespace eval state {
                 return [expr {$seconds * 1000 + $micros / 1000 + $ttl}]
             }
         }
+    }
+
+    proc field_expiries {client key} {
+        set fields [lsort [$client HKEYS $key]]
+        lmap field $fields time [$client HPEXPIRETIME $key FIELDS [llength $fields] {*}$fields] {list $field expires $time}
     }
 
     proc pairs {flat} {lmap {name value} $flat {list $name $value}}

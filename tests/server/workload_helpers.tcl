@@ -131,7 +131,12 @@ namespace eval workload {
         1 hash {HSETNX $k [member] [value]}
         1 hash {HDEL $k {*}[some 3 {[member]}]}
         1 hash {HGETDEL $k FIELDS 2 [member] [member]}
-        1 hash {HSETEX $k {*}[maybe 50 [one_of FNX FXX KEEPTTL]] FIELDS 2 [member] [value] [member] [value]}
+        2 hash {HSETEX $k {*}[maybe 30 [one_of FNX FXX]] {*}[one_of {} KEEPTTL [expiry] [expiry]]\
+            FIELDS 2 [member] [value] [member] [value]}
+        3 hash {{*}[one_of [list HEXPIRE $k [ttl_s]] [list HPEXPIRE $k [ttl_ms]] [list HEXPIREAT $k [at_s]]\
+            [list HPEXPIREAT $k [at_ms]]] {*}[maybe 30 [one_of NX XX GT LT]] FIELDS {*}[counted [some 8 {[member]}]]}
+        1 hash {HPERSIST $k FIELDS {*}[counted [some 6 {[member]}]]}
+        1 hash {HGETEX $k {*}[one_of PERSIST [expiry]] FIELDS {*}[counted [some 6 {[member]}]]}
         1 hash {HINCRBY $k [member] [n -5 5]}
         1 hash {HINCRBYFLOAT $k [member] [one_of 0.1 -2.5]}
 
@@ -288,13 +293,20 @@ namespace eval workload {
         settle $server
     }
 
+    proc fields_are_settled {server} {
+        foreach key [$server KEYS *] {
+            if {[$server TYPE $key] eq "hash" && [$server HLEN $key] != [llength [$server HKEYS $key]]} {return 0}
+        }
+        return 1
+    }
+
     proc settle {server} {
         variable short_ttl_ms
         $server wait_blocked 0
         sleep [expr {$short_ttl_ms + 2}]
         foreach db {9 0} {
             $server SELECT $db
-            wait_for {[llength [$server KEYS *]] == [$server DBSIZE]}
+            wait_for {[llength [$server KEYS *]] == [$server DBSIZE] && [fields_are_settled $server]}
         }
     }
 

@@ -2,8 +2,7 @@
 
 #include "cmd/keys/scan.h"
 
-enum { ITEMS_PER_EFFECT = 1000, MOST_PICKED_BYTES = 512 << 20, PICKS_PER_ESTIMATE = 1024 };
-
+enum { ITEMS_PER_EFFECT = 1000 };
 void collection_store(call *c, slice key, value_type type, void *value, size_t count, collection_event event) {
     reply_int(c->reply, (int64_t)count);
     if (count) {
@@ -47,12 +46,9 @@ void reply_random_picks(call *c, reply_shape shape, size_t count, void (*add_one
     reply_opening opening = reply_open(r, shape, count);
     for (size_t picked = 1; picked <= count && !r->overflowed; picked++) {
         add_one(r, source);
-        size_t bytes = r->out.len - opening.at;
-        bool too_large = bytes > MOST_PICKED_BYTES ||
-                         (picked % PICKS_PER_ESTIMATE == 0 && bytes / picked > MOST_PICKED_BYTES / count);
-        if (too_large && !r->overflowed) {
+        if (!r->overflowed && repeats_are_too_large(r->out.len - opening.at, picked, count)) {
             reply_cancel(r, opening);
-            call_fail(c, "ERR value is out of range: the reply would be larger than 512MB");
+            call_fail(c, ERR_TOO_MANY_REPEATS);
             return;
         }
     }

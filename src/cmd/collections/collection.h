@@ -56,6 +56,15 @@ bool arg_signed_count(call *c, size_t at, int64_t *count);
 void reply_random_picks(call *c, reply_shape shape, size_t count, void (*add_one)(reply *r, const void *source),
                         const void *source);
 
+#define ERR_TOO_MANY_REPEATS "ERR value is out of range: the reply would be larger than 512MB"
+
+/* Stored data does not bound what a negative count of random picks asks for. This says whether the `bytes` of the first
+ * `picked` show that all `count` would be too many. */
+static inline bool repeats_are_too_large(size_t bytes, size_t picked, size_t count) {
+    enum { MOST_BYTES = 512 << 20, SAMPLE = 1024 };
+    return bytes > MOST_BYTES || (picked % SAMPLE == 0 && bytes / picked > MOST_BYTES / count);
+}
+
 /* A run of positions. */
 typedef struct {
     size_t first, count;

@@ -1,5 +1,6 @@
 #include "cmd/collections/family.h"
 
+#include "db/field_expiry.h"
 #include "rdb/codec.h"
 #include "types/hash.h"
 #include "types/list.h"
@@ -28,10 +29,11 @@ static void setup(void) {
     object_define_type(TYPE_HASH, &hash_value_ops);
     object_define_type(TYPE_SET, &set_value_ops);
     object_define_type(TYPE_ZSET, &zset_value_ops);
+    field_expiry_setup();
 }
 
 const feature collections_feature = {
-    COMMAND_TABLES(list_commands, hash_commands, set_commands, set_algebra_commands, zset_commands, zset_range_commands,
-                   zset_algebra_commands),
+    COMMAND_TABLES(list_commands, hash_commands, hash_expiry_commands, set_commands, set_algebra_commands,
+                   zset_commands, zset_range_commands, zset_algebra_commands),
     .setup = setup,
 };

@@ -6,5 +6,5 @@
 
 extern const feature collections_feature;
 
-extern const command_spec list_commands[], hash_commands[], set_commands[], set_algebra_commands[], zset_commands[],
-    zset_range_commands[], zset_algebra_commands[];
+extern const command_spec list_commands[], hash_commands[], hash_expiry_commands[], set_commands[],
+    set_algebra_commands[], zset_commands[], zset_range_commands[], zset_algebra_commands[];

@@ -1,6 +1,5 @@
 #include "cmd/keys/notes.h"
 
-#include "db/due.h"
 #include "rdb/notes.h"
 
 bool notes_replay(call *c) {
@@ -17,8 +16,8 @@ bool notes_replay(call *c) {
         call_fail(c, ERR_NO_SUCH_KEY);
         return true;
     }
-    if (o) due_consider(c->db, o);
-    journal_record(c->db, found.key, 0, 0, NULL, 1);
+    if (o) db_noted(c->db, o);
+    journal_record(c->db, found.key, o && notes_of_type(found.type)->trip_watches ? SIGNAL_WATCH : 0, 0, NULL, 1);
     reply_ok(c->reply);
     return true;
 }
