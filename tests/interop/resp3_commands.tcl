@@ -186,9 +186,9 @@ set resp3_scripts {
         HTTL other FIELDS 1 f => ?-1?
         HPTTL other FIELDS 1 f => ?-1?
         HGETEX other FIELDS 2 f none => ?"v" null?
-        HRANDFIELD other
+        HRANDFIELD other => "f"
         HRANDFIELD none
-        HRANDFIELD other -2 WITHVALUES
+        HRANDFIELD other -2 WITHVALUES => ??"f" "v"? ?"f" "v"??
         HGETDEL other FIELDS 1 f => ?"v"?
         HDEL h a
     }

@@ -2,6 +2,7 @@
 
 #include "rdb/codec.h"
 #include "stream/digest.h"
+#include "stream/relocate.h"
 #include "stream/stream.h"
 
 static const char *stream_encoding(const void *value) {
@@ -10,8 +11,8 @@ static const char *stream_encoding(const void *value) {
 }
 
 static void setup(void) {
-    static const value_ops ops = {"stream",      stream_free,   stream_copy,           stream_encoding,
-                                  stream_memory, stream_digest, .codec = &stream_codec};
+    static const value_ops ops = {"stream",      stream_free,   stream_copy,   stream_encoding,
+                                  stream_memory, stream_digest, &stream_codec, .relocate = stream_relocate};
     object_define_type(TYPE_STREAM, &ops);
 }
 
