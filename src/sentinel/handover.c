@@ -91,8 +91,9 @@ static bool has_reached_mark(const instance *replica) {
            strcmp(r->history_id, master->report.history_id) == 0 && r->offset >= handover_of(master)->mark;
 }
 
-static void go_on_unplanned(shard *sh, const char *why) {
-    instance_event(sh->master, LEVEL_WARNING, NULL, "%s, so it is failed over without stopping its writes", why);
+static void go_on_unplanned(shard *sh) {
+    instance_event(sh->master, LEVEL_WARNING, NULL,
+                   "cannot be reached, so it is failed over without stopping its writes");
     sh->failover.planned = false;
     sh->failover.handover = (handover_state){0};
 }
@@ -129,7 +130,7 @@ instance *handover_find_successor(shard *sh) {
     int64_t longest = min_i64(LONGEST_APPROACH, sh->options.failover_timeout);
     bool is_connected = master->contact->commands.state == LINK_OPEN;
     if (master->is_down || (!h->master_answered && waited > (is_connected ? longest : LONGEST_UNCONNECTED))) {
-        go_on_unplanned(sh, "cannot be reached");
+        go_on_unplanned(sh);
         return NULL;
     }
     if (gave_up_for_refusal(sh)) return NULL;
@@ -143,8 +144,8 @@ instance *handover_find_successor(shard *sh) {
     }
     if (h->stage == HANDOVER_MARKING) {
         if (master->info_ticket < h->ticket) return NULL;
-        if (!master->report.is_master) {
-            go_on_unplanned(sh, "is a replica");
+        if (!master->report.is_master) { /* another failover may have overtaken this one */
+            give_up(sh, "the master has become a replica");
             return NULL;
         }
         h->master_answered = true;
