@@ -10,11 +10,21 @@ enum { OLDEST_PONG = 5 * PING_PERIOD, OLDEST_INFO = 3 * INFO_PERIOD, OLDEST_URGE
 
 static bool is_reachable(const instance *replica) { return !replica->is_down && contact_is_connected(replica); }
 
+/* It is held down late after TILT, or if it has turned replica. Its replicas were cut off all that time, blamelessly.
+ */
+static int64_t time_out_of_service(const instance *master) {
+    if (!master->is_down) return 0;
+    int64_t since = min_i64(master->went_down_at,
+                            saturating_add(master->contact->good_reply_at, master->shard->options.down_after));
+    if (!master->report.is_master) since = min_i64(since, master->role_since - INFO_PERIOD);
+    return sentinel_since(sentinel_of(master), since);
+}
+
 bool replica_may_be_promoted(const instance *replica) {
     const sentinel *s = sentinel_of(replica);
     const instance *master = replica->shard->master;
-    int64_t longest_link_down = saturating_add(saturating_mul(replica->shard->options.down_after, 10),
-                                               master->is_down ? sentinel_since(s, master->went_down_at) : 0);
+    int64_t longest_link_down =
+        saturating_add(saturating_mul(replica->shard->options.down_after, 10), time_out_of_service(master));
     /* From Redis 6.2 on, a link that was never up has been down for -1 seconds. */
     bool has_data = replica->report.link_down_ms >= 0 && replica->report.link_down_ms <= longest_link_down;
     return is_reachable(replica) && replica->report.priority != 0 && has_data &&

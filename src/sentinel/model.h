@@ -68,7 +68,7 @@ struct instance {
     buf info;
     int64_t info_at, info_asked_at;
     uint64_t info_ticket, asked_ticket; /* of the INFO that `report` is from, and of the one that is awaited, or 0 */
-    int64_t role_since, following_since, rebooted_at;
+    int64_t role_since, history_since, following_since, rebooted_at;
     bool script_kill_sent;
     repoint_stage repoint;
     int64_t repointed_at;

@@ -88,11 +88,11 @@ static void put_right(instance *replica) {
     const sentinel *s = sh->sentinel;
     if (s->tilt_at || sh->failover.stage != FAILOVER_NONE || !shard_master_is_sound(sh)) return;
     bool is_master = replica->report.is_master;
-    int64_t wrong_since = is_master ? replica->role_since : replica->following_since;
+    int64_t wrong_since = is_master ? max_i64(replica->role_since, replica->history_since) : replica->following_since;
     int64_t patience = is_master ? CONVERT_AFTER : sh->options.failover_timeout;
     if (sentinel_since(s, max_i64(wrong_since, replica->went_down_at)) <= patience) return;
     if (check_master(replica, &sh->master->address) != NAME_UNKNOWN) return;
-    replica->role_since = replica->following_since = s->now;
+    replica->history_since = replica->following_since = s->now;
     instance_send_role(replica, &sh->master->address);
     instance_note(replica, is_master ? "+convert-to-slave" : "+fix-slave-config");
 }
@@ -117,6 +117,8 @@ static void note_changes(instance *server, const server_report *old) {
     if (old->master_port != fresh->master_port || strcmp(old->master_host, fresh->master_host) != 0) {
         server->following_since = now;
     }
+    /* A master with a new history may have been a replica in between, and just now promoted by another Sentinel. */
+    if (fresh->is_master && strcmp(old->history_id, fresh->history_id) != 0) server->history_since = now;
     if (old->is_master == fresh->is_master) return;
     server->role_since = now;
     bool as_expected = fresh->is_master == (server->kind == KIND_MASTER);
@@ -162,7 +164,7 @@ void sentinel_names_changed(sentinel *s) {
 static int64_t info_period(const instance *server) {
     const shard *sh = server->shard;
     bool went_unanswered = server->info_at < server->info_asked_at;
-    bool is_in_trouble = sh->agreed_down_at || sh->failover.stage != FAILOVER_NONE || server->report.link_down_ms != 0;
+    bool is_in_trouble = sh->master->is_down || sh->failover.stage != FAILOVER_NONE || server->report.link_down_ms != 0;
     return went_unanswered || (server->kind == KIND_REPLICA && is_in_trouble) ? URGENT_INFO_PERIOD : INFO_PERIOD;
 }
 
