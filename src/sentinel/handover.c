@@ -167,9 +167,9 @@ static void take_pause(instance *master, uint64_t ticket, resp_cursor reply) {
     if (master->info_ticket == ticket && !handover_of(master)->refusal[0]) take_mark(master->shard, HANDOVER_DRAINING);
 }
 
-/* When a full pause ends, connections are served by age, or in the order in which they were stopped. Ours must be first
- * either way, or writes would run that the replica lacks. Nobody would see their replies, but a full sync would follow.
- */
+/* The demotion must wait out a full pause with everyone else. When it ends, 5.0 serves all in one turn, oldest
+ * connection first, so the others are closed now. A write that still runs first is harmless but for a full sync: the
+ * demotion closes its connection before the reply leaves. */
 static void pause_master(shard *sh) {
     handover_state *h = &sh->failover.handover;
     instance *master = sh->master;
@@ -184,7 +184,6 @@ static void pause_master(shard *sh) {
     }
     SEND(master, note_refusal, "INFO");
     SEND(master, take_pause, "EXEC");
-    if (!h->pauses_writes_only) SEND(master, NULL, "PING");
     instance_event(master, LEVEL_NOTICE, NULL, "is paused for at most %" PRId64 " ms", h->lease);
 }
 

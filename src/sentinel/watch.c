@@ -164,7 +164,8 @@ void sentinel_names_changed(sentinel *s) {
 static int64_t info_period(const instance *server) {
     const shard *sh = server->shard;
     bool went_unanswered = server->info_at < server->info_asked_at;
-    bool is_in_trouble = sh->master->is_down || sh->failover.stage != FAILOVER_NONE || server->report.link_down_ms != 0;
+    bool is_cut_off = !server->report.is_master && !server->report.link_is_up;
+    bool is_in_trouble = sh->master->is_down || sh->failover.stage != FAILOVER_NONE || is_cut_off;
     return went_unanswered || (server->kind == KIND_REPLICA && is_in_trouble) ? URGENT_INFO_PERIOD : INFO_PERIOD;
 }
 

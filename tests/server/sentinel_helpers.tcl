@@ -69,26 +69,31 @@ proc logged_events {sentinel} {
 
 proc config_lines {sentinel} {regexp -all -inline -line {^sentinel .*$} [read_file [$sentinel config_file]]}
 
-# Adds entries over several pipelining connections, as a client that finds its master through the Sentinel, until that
-# has moved and has taken writes. `meanwhile` runs once, under that load. Confirmed IDs are added to ::confirmed. Returns
-# the longest time in ms without a confirmation.
-proc produce_through {sentinel meanwhile} {
-    set first [named_port $sentinel]
+proc count_full_syncs {servers} {tcl::mathop::+ {*}[lmap server $servers {info_field $server sync_full}]}
+proc count_given_up {sentinel} {regexp -all -- -failover-abort-handover [$sentinel log]}
+
+# Adds entries over several pipelining connections, as a client that finds its master through `asked`, until that has
+# moved and has taken writes. Under that load `leader` is told to fail over, and again if a busy machine makes it give
+# up. Confirmed IDs are added to ::confirmed. Returns the longest time in ms without a confirmation.
+proc produce_through_failover {leader asked} {
+    set first [named_port $asked]
     set deadline [expr {[clock milliseconds] + $::patience_ms}]
     set confirmed_at [clock milliseconds]
-    lassign {0 0 {}} longest rounds clients
+    lassign {0 0 {} -1} longest rounds clients given_up
     while {$rounds < 3 || $port == $first} {
-        if {[clock milliseconds] > $deadline} {fail "the master has not moved:\n[$sentinel log]"}
+        if {[clock milliseconds] > $deadline} {fail "the master has not moved:\n[$leader log]"}
         if {![llength $clients]} {
-            set port [named_port $sentinel]
+            set port [named_port $asked]
             set clients [lmap - {1 2 3 4} {Client new [open_socket 127.0.0.1 $port $::options(tls)]}]
-            set rounds 0
         }
         set broken 0
         foreach client $clients {
             incr broken [catch {$client write [string repeat [encode_command XADD stream * job x] 25]}]
         }
-        if {$rounds == 2 && $meanwhile ne ""} {uplevel 1 $meanwhile[set meanwhile ""]}
+        if {$rounds % 10 == 2 && $given_up < [set count [count_given_up $leader]]} {
+            set given_up $count
+            $leader SENTINEL FAILOVER jobs
+        }
         foreach client $clients {
             incr broken [catch {
                 for {set i 0} {$i < 25} {incr i} {
@@ -98,8 +103,7 @@ proc produce_through {sentinel meanwhile} {
                 }
             }]
         }
-        if {!$broken && [incr rounds] % 10} continue
-        if {!$broken && [named_port $sentinel] == $port} continue
+        if {!$broken && ([incr rounds] % 10 || [named_port $asked] == $port)} continue
         foreach client $clients {$client destroy}
         lassign {{} 0} clients rounds
     }
@@ -121,7 +125,7 @@ proc count_lost {master} {
 proc hand_over {leader servers {asked ""}} {
     if {$asked eq ""} {set asked $leader}
     set old [named_master $leader $servers]
-    set longest [produce_through $asked {$leader SENTINEL FAILOVER jobs}]
+    set longest [produce_through_failover $leader $asked]
     wait_for {[view $leader flags] eq "master" && [named_port $leader] != [$old port]}
     set new [named_master $leader $servers]
     assert_equal 0 [count_lost $new] "confirmed entries that were lost"
