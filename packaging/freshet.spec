@@ -38,6 +38,7 @@ make %{?_smp_mflags} %{make_options}
 make install DESTDIR=%{buildroot} %{make_options}
 cp -r 00-RELEASENOTES README.md docs %{buildroot}%{_docdir}/%{name}/
 packaging/install-service %{buildroot} %{_unitdir} redis /var/log/redis/redis.log
+packaging/install-service %{buildroot} %{_unitdir} redis-sentinel /var/log/redis/sentinel.log
 mkdir -p %{buildroot}/var/lib/redis %{buildroot}/var/log/redis
 
 %if %{with check}
@@ -50,24 +51,30 @@ getent group redis >/dev/null || groupadd --system redis
 getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/lib/redis --shell /sbin/nologin redis
 
 %post
-%{?systemd_post:%systemd_post redis.service}
+%{?systemd_post:%systemd_post redis.service redis-sentinel.service}
 
 %preun
-%{?systemd_preun:%systemd_preun redis.service}
+%{?systemd_preun:%systemd_preun redis.service redis-sentinel.service}
 
 %postun
-%{?systemd_postun_with_restart:%systemd_postun_with_restart redis.service}
+%{?systemd_postun_with_restart:%systemd_postun_with_restart redis.service redis-sentinel.service}
 
 %files
 %license COPYING
 %doc %{_docdir}/%{name}
 %{_bindir}/redis-server
+%{_bindir}/redis-sentinel
 %{_mandir}/man1/redis-server.1*
+%{_mandir}/man1/redis-sentinel.1*
 %{_unitdir}/redis.service
 %{_unitdir}/redis@.service
+%{_unitdir}/redis-sentinel.service
+%{_unitdir}/redis-sentinel@.service
 %config(noreplace) /etc/logrotate.d/redis
+%config(noreplace) /etc/logrotate.d/redis-sentinel
 %dir %attr(0750, redis, root) /etc/redis
 %config(noreplace) %attr(0640, redis, root) /etc/redis/redis.conf
+%config(noreplace) %attr(0640, redis, root) /etc/redis/sentinel.conf
 %dir %attr(0750, redis, redis) /var/lib/redis
 %dir %attr(0750, redis, redis) /var/log/redis
 

@@ -315,7 +315,7 @@ void config_load(int argc, char **argv) {
     if (!read_lines(buf_slice(&options))) stop(&report);
     buf_free(&options);
 
-    if (!settings.sentinel_mode) settle_save_points();
+    settle_save_points();
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);
 }

@@ -91,9 +91,8 @@ static bool has_reached_mark(const instance *replica) {
            strcmp(r->history_id, master->report.history_id) == 0 && r->offset >= handover_of(master)->mark;
 }
 
-static void go_on_unplanned(shard *sh) {
-    instance_event(sh->master, LEVEL_WARNING, NULL,
-                   "cannot be reached, so it is failed over without stopping its writes");
+static void go_on_unplanned(shard *sh, const char *why) {
+    instance_event(sh->master, LEVEL_WARNING, NULL, "%s, so it is failed over without stopping its writes", why);
     sh->failover.planned = false;
     sh->failover.handover = (handover_state){0};
 }
@@ -103,6 +102,24 @@ static bool gave_up_for_refusal(shard *sh) {
     give_up(sh, "the master answered '%s'", sh->failover.handover.refusal);
     contact_drop(sh->master->contact); /* it may be left in a transaction */
     return true;
+}
+
+/* Operators stop a master's writes by pointing it at nothing, or at a replica. But if it follows a real master, another
+ * failover has overtaken this one, and writes go there. */
+static void judge_demoted_master(shard *sh) {
+    if (!sh->failover.survey_ticket) shard_begin_survey(sh);
+    if (!shard_survey_is_over(sh)) return;
+    bool is_overtaken = sh->master->report.link_is_up;
+    chain_each (member, &sh->replicas) {
+        const instance *replica = instance_at(member);
+        bool may_be_master = replica->report.is_master || replica->info_ticket < sh->failover.survey_ticket;
+        is_overtaken |= may_be_master && instance_follows(sh->master, &replica->address);
+    }
+    if (is_overtaken) {
+        give_up(sh, "the master has become a replica");
+    } else {
+        go_on_unplanned(sh, "is a replica");
+    }
 }
 
 /* Priority is how operators name the successor, so one with a worse priority never stands in for a slow one. */
@@ -130,7 +147,7 @@ instance *handover_find_successor(shard *sh) {
     int64_t longest = min_i64(LONGEST_APPROACH, sh->options.failover_timeout);
     bool is_connected = master->contact->commands.state == LINK_OPEN;
     if (master->is_down || (!h->master_answered && waited > (is_connected ? longest : LONGEST_UNCONNECTED))) {
-        go_on_unplanned(sh);
+        go_on_unplanned(sh, "cannot be reached");
         return NULL;
     }
     if (gave_up_for_refusal(sh)) return NULL;
@@ -144,11 +161,11 @@ instance *handover_find_successor(shard *sh) {
     }
     if (h->stage == HANDOVER_MARKING) {
         if (master->info_ticket < h->ticket) return NULL;
-        if (!master->report.is_master) { /* another failover may have overtaken this one */
-            give_up(sh, "the master has become a replica");
+        h->master_answered = true;
+        if (!master->report.is_master) {
+            judge_demoted_master(sh);
             return NULL;
         }
-        h->master_answered = true;
         plan_times(h, sh->options.down_after);
         take_mark(sh, HANDOVER_CLOSING_IN);
     }

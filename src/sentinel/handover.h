@@ -15,7 +15,7 @@
 
 #include "sentinel/model.h"
 
-/* If the master cannot be reached, this makes the failover an unplanned one. */
+/* If the master cannot be reached or takes no writes, this makes the failover an unplanned one. */
 instance *handover_find_successor(shard *sh);
 bool handover_drain(shard *sh);
 bool handover_demote(shard *sh, bool successor_is_promoted);

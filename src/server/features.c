@@ -146,6 +146,7 @@ static void set_up_sentinel_clients(void) {
 /* The few commands that a Sentinel has in common with a data server, and the empty databases that clients start in. */
 static const feature sentinel_clients_feature = {.setup = set_up_sentinel_clients, .start = start_keyspace};
 
+/* The Sentinel starts last: it may rewrite the config file, which takes the others' state from them. */
 /* clang-format off */
 const feature *const sentinel_features[] = {
     &sentinel_config_feature,
@@ -153,8 +154,8 @@ const feature *const sentinel_features[] = {
     &sentinel_clients_feature,
     &net_feature,
     &announcement_feature,
-    &sentinel_feature,
     &access_feature,
     &stats_feature,
+    &sentinel_feature,
     NULL};
 /* clang-format on */
