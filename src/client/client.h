@@ -75,12 +75,16 @@ typedef struct {
     client_link_state (*describe)(const client *c);
     /* Our end of it. This takes a system call. */
     socket_address (*local_address)(const client *c);
+    /* For a running command that talks to its client itself. Nothing may be waiting to be sent. */
+    struct wire *(*wire_of)(client *c);
 } client_transport;
 
 struct client {
     reply reply;
     uint32_t flags;
     uint8_t routing;
+    uint8_t script_debugging; /* what SCRIPT DEBUG has asked for */
+    bool may_try_blocking; /* a script's client, for which blocking commands answer at once instead of being refused */
     database *db;
     acl_user *user;
     const struct command *last_command; /* that arrived, even if it was refused; NULL if unknown */

@@ -82,9 +82,10 @@ static void survey_key(key_visitor *visitor, size_t at, unsigned access) {
 
 static void survey_request(void *context, const request *r) {
     survey *s = context;
-    s->flags_of_any |= r->command->spec.flags;
+    unsigned flags = command_flags_for(r->command, r->argv, r->argc);
+    s->flags_of_any |= flags;
     if (!command_has_keys(r->command)) return;
-    s->flags_of_all &= r->command->spec.flags | (r->command->spec.flags & CMD_MAY_REPLICATE ? CMD_READONLY : 0);
+    s->flags_of_all &= flags | (r->command->spec.flags & CMD_MAY_REPLICATE ? CMD_READONLY : 0);
     s->argv = r->argv;
     command_visit_keys(r->command, r->argv, r->argc, &s->visitor);
 }

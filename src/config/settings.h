@@ -74,7 +74,7 @@ typedef struct {
 
     /* Scripts. */
     int64_t lua_time_limit, lua_memory_limit;
-    bool lua_replicate_commands, scripting_enabled;
+    bool lua_replicate_commands, scripting_enabled, lua_enable_deprecated_api;
 
     /* Snapshots and the append-only file. */
     save_point *save;

@@ -218,6 +218,8 @@ setting builtin_settings[] = {
      .traits = FIXED | AFTER_5_0},
     {"enable-protected-configs", SETTING_CHOICE(&settings.enable_protected_configs, "local", audiences),
      .traits = FIXED | AFTER_5_0},
+    {"lua-enable-deprecated-api", SETTING_FLAG(&settings.lua_enable_deprecated_api, "no"),
+     .traits = FIXED | AFTER_5_0 | BY_NAME_ONLY},
     {"locale-collate", SETTING_TEXT(locale, &settings.locale_collate, ""), .traits = AFTER_5_0},
 
     /* Our own. */

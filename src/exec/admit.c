@@ -9,12 +9,17 @@
 #include "exec/router.h"
 #include "exec/shown_mark.h"
 
-#define ERR_BUSY "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
+#define ERR_BUSY_UNTIL(kill) "BUSY Redis is busy running a script. You can only call " kill " or SHUTDOWN NOSAVE."
 #define ERR_OOM "OOM command not allowed when used memory > 'maxmemory'."
 
 enum { QUOTED_ARGS_MAX = 128 };
 
 static buf error;
+static const char *busy_error;
+
+void admit_set_busy_with_function(bool is_function) {
+    busy_error = is_function ? ERR_BUSY_UNTIL("FUNCTION KILL") : ERR_BUSY_UNTIL("SCRIPT KILL");
+}
 
 const char *admit_error(void) { return buf_text(&error); }
 
@@ -45,7 +50,8 @@ static verdict check_form(const client *c, const request *r, origin from) {
     bool hidden = (flags & CMD_OPTIONAL) && !settings.hello_enabled && from != FROM_SCRIPT;
     if (!cmd || hidden || (from == FROM_SCRIPT && (flags & CMD_UNLISTED))) return refuse_unknown(r);
     if (!command_arity_fits(cmd, r->argc)) return refusef(REFUSED_ARITY, ERR_ARITY_FORMAT, cmd->full_name);
-    if (from == FROM_SCRIPT && (flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT) {
+    if (from == FROM_SCRIPT && (flags & (CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL)) == CMD_NOSCRIPT &&
+        !(c->may_try_blocking && (cmd->categories & category_find(SLICE("blocking"))))) {
         return refusef(REFUSED_ORIGIN, "ERR This Redis command is not allowed from script");
     }
     if (from == FROM_REPLAY && (c->flags & CLIENT_AOF) && (flags & (CMD_ADMIN | CMD_NEVER_LOGGED))) {
@@ -84,7 +90,7 @@ static verdict check_permission(const client *c, const request *r, origin from) 
 /* Only a connection's own request evicts: a transaction or a script sees one state of memory throughout. A woken
  * command has paid for its turn. */
 static verdict check_memory(const client *c, const request *r, origin from) {
-    unsigned flags = r->command->spec.flags;
+    unsigned flags = command_flags_for(r->command, r->argv, r->argc);
     bool adds = flags & CMD_DENYOOM, has_grace = c->flags & CLIENT_UNDER_WAY;
     if (from == FROM_SCRIPT) {
         if (adds && (c->flags & CLIENT_OUT_OF_ROOM) && !has_grace) return refuse(ERR_OOM);
@@ -133,7 +139,7 @@ static verdict check_availability(const client *c, unsigned flags) {
     if (gate_is_closed(GATE_LOADING) && !(flags & CMD_LOADING)) {
         return refuse("LOADING Redis is loading the dataset in memory");
     }
-    return refuse(gate_is_closed(GATE_BUSY) && !(flags & CMD_WHILE_BUSY) ? ERR_BUSY : NULL);
+    return refuse(gate_is_closed(GATE_BUSY) && !(flags & CMD_WHILE_BUSY) ? busy_error : NULL);
 }
 
 static verdict check_pause(const client *c, unsigned flags) {
@@ -206,6 +212,6 @@ verdict admit_slowly(client *c, const request *r, origin from) {
 }
 
 bool admit_refuse_if_busy(call *c) {
-    if (gate_is_closed(GATE_BUSY)) call_fail(c, ERR_BUSY);
+    if (gate_is_closed(GATE_BUSY)) call_fail(c, busy_error);
     return gate_is_closed(GATE_BUSY);
 }

@@ -54,3 +54,5 @@ const char *admit_error(void);
 /* For a CMD_WHILE_BUSY handler that serves only some requests then: replies -BUSY and returns true if a script is
  * busy. */
 bool admit_refuse_if_busy(call *c);
+/* Says which KILL the -BUSY error is to name. */
+void admit_set_busy_with_function(bool is_function);

@@ -168,6 +168,13 @@ size_t command_count(void) { return count; }
 command *command_at(size_t index) { return commands[index]; }
 size_t command_id_limit(void) { return id_limit; }
 
+bool command_names_subcommand(const command *top, slice name) {
+    for (size_t i = 0; i < top->subcommand_count; i++) {
+        if (slice_is(name, top->subcommands[i].spec.name)) return true;
+    }
+    return false;
+}
+
 command *command_find_subcommand(command *top, const slice *argv, size_t argc) {
     for (size_t i = 0; argc >= 2 && i < top->subcommand_count; i++) {
         command *sub = &top->subcommands[i];

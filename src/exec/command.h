@@ -109,6 +109,8 @@ command *command_find(slice name);
 command *command_find_for_replay(slice name);
 
 command *command_find_subcommand(command *top, const slice *argv, size_t argc);
+/* Whether `name` is one of its subcommands, whatever the number of words. */
+bool command_names_subcommand(const command *top, slice name);
 /* The row that serves a request: a subcommand's, or else `top` itself, which may be NULL. A subcommand of 5.0 is
  * chosen only if the number of words fits, and a later one by its name alone, since their errors differ so. */
 static inline command *command_resolve(command *top, const slice *argv, size_t argc) {

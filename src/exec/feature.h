@@ -19,6 +19,9 @@ typedef struct {
     bool on_request; /* plain INFO leaves it out */
 } info_part;
 
+/* A field in bytes, and its twin for people. */
+void info_add_size(buf *out, const char *name, uint64_t bytes);
+
 typedef enum { SHUTDOWN_AS_CONFIGURED, SHUTDOWN_SAVE, SHUTDOWN_NOSAVE } shutdown_saving;
 
 typedef struct {

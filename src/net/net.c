@@ -97,7 +97,7 @@ wire *net_wire_of(client *c) { return &connection_of(c)->wire; }
 void net_send_now(client *c) { output_send(connection_of(c)); }
 
 client *net_adopt(wire *w, uint32_t flags, slice unread) {
-    static const client_transport transport = {attend, describe, local_address};
+    static const client_transport transport = {attend, describe, local_address, net_wire_of};
     connection *conn = mem_zalloc(sizeof *conn);
     client_init(&conn->client, &transport, flags);
     wire_move(&conn->wire, w, wire_ready);

@@ -82,7 +82,8 @@ static size_t private_dirty_bytes(void) {
 static _Noreturn void be_child(const child_task *task, pid_t parent) {
     static const char *const titles[] = {[CHILD_SNAPSHOT] = "redis-rdb-bgsave",
                                          [CHILD_REWRITE] = "redis-aof-rewrite",
-                                         [CHILD_TRANSFER] = "redis-rdb-to-slaves"};
+                                         [CHILD_TRANSFER] = "redis-rdb-to-slaves",
+                                         [CHILD_DEBUGGER] = "redis-lua-debugger"};
     /* An orphan could put its old snapshot over the files of the next server. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
@@ -93,21 +94,26 @@ static _Noreturn void be_child(const child_task *task, pid_t parent) {
     close_inherited(task);
     if (prepare_child) prepare_child(titles[task->kind]);
     bool succeeded = task->run(task->context);
-    *copied_bytes = private_dirty_bytes();
+    if (task->kind != CHILD_DEBUGGER) *copied_bytes = private_dirty_bytes();
     if (__gcov_dump) __gcov_dump();
     _exit(succeeded ? 0 : 1);
+}
+
+int child_start_aside(const child_task *task) {
+    /* If the launcher left SIGCHLD ignored, the kernel would discard the exit status. */
+    signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) be_child(task, parent);
+    return pid;
 }
 
 int child_start(const child_task *task) {
     require(current.kind == CHILD_NONE);
     if (!copied_bytes) copied_bytes = shared_memory(sizeof *copied_bytes);
     *copied_bytes = 0;
-    /* If the launcher left SIGCHLD ignored, the kernel would discard the exit status. */
-    signal(SIGCHLD, SIG_DFL);
     started_us = clock_monotonic_us();
-    pid_t parent = getpid(), pid = fork();
+    pid_t pid = child_start_aside(task);
     if (pid < 0) return errno;
-    if (pid == 0) be_child(task, parent);
     current = *task;
     current_pid = pid;
     child_latest_fork_us = clock_monotonic_us() - started_us;

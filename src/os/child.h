@@ -3,7 +3,13 @@
 
 #include "base/compiler.h"
 
-typedef enum { CHILD_NONE, CHILD_SNAPSHOT, CHILD_REWRITE, CHILD_TRANSFER /* a snapshot sent to replicas */ } child_kind;
+typedef enum {
+    CHILD_NONE,
+    CHILD_SNAPSHOT,
+    CHILD_REWRITE,
+    CHILD_TRANSFER, /* a snapshot sent to replicas */
+    CHILD_DEBUGGER  /* only for child_start_aside */
+} child_kind;
 
 typedef struct {
     int pid;
@@ -27,6 +33,9 @@ typedef struct {
 
 /* No child may be running. Returns 0 or the errno of fork. */
 int child_start(const child_task *task);
+/* Starts a child that is not "the" child, and leaves the server's files alone. Returns its pid, for the caller to wait
+ * for, or -1. `ended` is not used. */
+int child_start_aside(const child_task *task);
 
 child_kind child_running(void);
 int child_pid(void);

@@ -30,6 +30,7 @@ static const newer_form forms[] = {
     {NAMED("georadius"), ANY_LENGTH, 8, ANYWHERE, {"any"}},
     {NAMED("georadiusbymember"), ANY_LENGTH, 7, ANYWHERE, {"any"}},
     {NAMED("bitop"), ANY_LENGTH, 1, 1, {"diff", "diff1", "andor", "one"}},
+    {NAMED("function")},
     {NAMED("copy")},
     {NAMED("delex")},
     {NAMED("delifeq")},

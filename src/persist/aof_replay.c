@@ -11,7 +11,6 @@
 #include "os/file.h"
 #include "persist/aof_dialect.h"
 #include "persist/aof_reader.h"
-#include "persist/kept_functions.h"
 #include "persist/loading.h"
 #include "rdb/format.h"
 #include "rdb/snapshot.h"
@@ -101,20 +100,9 @@ static bool report_refusal(const replay *r, slice name, verdict why) {
     return false;
 }
 
-static bool keep_function(replay *r, const request *q) {
-    const char *problem = kept_functions_replay(q->argv, q->argc);
-    if (problem) {
-        log_warning("Can't apply the command 'FUNCTION' at offset %" PRIu64 " of the append only file %s: %s",
-                    r->reader.offset, r->path, problem);
-    }
-    r->newer = true;
-    return !problem;
-}
-
 static bool apply_command(replay *r) {
     request q = {.argv = r->reader.args.items, .argc = r->reader.args.count};
     q.command = exec_find_command(&r->client, q.argv, q.argc);
-    if (!q.command && slice_is(q.argv[0], "function")) return keep_function(r, &q);
     r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
     if (r->reader.saw_seal) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_7; /* we logged on after a master's preamble */
     /* An ECHO is one of our notes. */

@@ -13,7 +13,6 @@
 #include "persist/aof_log.h"
 #include "persist/aof_rewrite.h"
 #include "persist/aof_switch.h"
-#include "persist/kept_functions.h"
 #include "persist/lineage.h"
 #include "persist/loading.h"
 #include "persist/snapshots.h"
@@ -85,7 +84,6 @@ static const command_spec commands[] = {
 
 static void setup(void) {
     child_on_fork(observe_fork);
-    kept_functions_setup();
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write like any other */
 }
 

@@ -19,13 +19,19 @@ buf payload_of(const object *o) {
     rdb_write_byte(&out, rdb_type_of(o));
     rdb_write_value(&out, o);
     add_notes(&out.pending, o);
-    rdb_write_bytes(&out, (slice){(const char[]){RDB_VERSION, 0}, 2});
-    rdb_write_le64(&out, crc64_update(0, buf_slice(&out.pending)));
-    buf payload = out.pending;
-    out.pending = (buf){0};
-    rdb_out_finish(&out);
+    return payload_seal(&out);
+}
+
+buf payload_seal(rdb_out *out) {
+    rdb_write_bytes(out, (slice){(const char[]){RDB_VERSION, 0}, 2});
+    rdb_write_le64(out, crc64_update(0, buf_slice(&out->pending)));
+    buf payload = out->pending;
+    out->pending = (buf){0};
+    rdb_out_finish(out);
     return payload;
 }
+
+slice payload_content(slice payload) { return (slice){payload.ptr, payload.len - FOOTER_SIZE}; }
 
 int payload_version(slice payload) {
     return payload.len < FOOTER_SIZE ? -1 : load_le16(payload.ptr + payload.len - FOOTER_SIZE);
@@ -40,7 +46,7 @@ bool payload_is_sound(slice payload) {
 
 object *payload_read(slice payload, slice key) {
     rdb_in in;
-    rdb_in_from_memory(&in, (slice){payload.ptr, payload.len - FOOTER_SIZE});
+    rdb_in_from_memory(&in, payload_content(payload));
     in.from_valkey = payload_version(payload) == RDB_VALKEY_VERSION;
     object *o = rdb_read_value(&in, rdb_read_byte(&in), key);
     slice rest = rdb_read_bytes(&in, rdb_in_left(&in));

@@ -3,9 +3,14 @@
 
 #include "base/buf.h"
 #include "db/object.h"
+#include "rdb/output.h"
 
 /* The caller frees the result. */
 buf payload_of(const object *o);
+/* Adds the version and the checksum to what a writer without a sink holds, and finishes it. */
+buf payload_seal(rdb_out *out);
+/* What a sound payload holds before those two. */
+slice payload_content(slice payload);
 
 /* The RDB version that it claims, or -1 if it is too short to have one. */
 int payload_version(slice payload);

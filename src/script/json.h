@@ -12,7 +12,11 @@ typedef struct {
     int precision;
     int encode_invalid, decode_invalid; /* INVALID_*: NaN, infinity, and numbers that are not JSON's */
     int keep_buffer;                    /* reported, with no effect */
+    int marks_arrays;                   /* decoded arrays get the metatable in SLOT_ARRAY_MARK */
 } json_options;
+
+/* A table whose metatable has this field set is encoded as an array, even when it is empty. */
+#define JSON_ARRAY_FIELD "__is_cjson_array"
 
 /* Pushes the text of the value on top of the stack. */
 void json_encode(lua_State *lua, const json_options *options);

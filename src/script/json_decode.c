@@ -223,6 +223,10 @@ static void finish_value(parser *p, int depth) {
         vm_fail(p->lua, "Found too many nested data structures (%d) at character %d", depth, (int)(p->at - p->text));
     }
     lua_newtable(p->lua);
+    if (p->kind == '[' && p->options->marks_arrays) {
+        lua_rawgeti(p->lua, LUA_REGISTRYINDEX, SLOT_ARRAY_MARK);
+        lua_setmetatable(p->lua, -2);
+    }
     (p->kind == '{' ? finish_object : finish_array)(p, depth);
 }
 

@@ -86,9 +86,30 @@ static void add_object(lua_State *lua, const json_options *options, int depth) {
     vm_scratch_add_char(lua, '}');
 }
 
+/* The mark that decoding gives is a view, which a raw look finds empty. */
+static bool is_marked_as_array(lua_State *lua) {
+    if (!lua_getmetatable(lua, -1)) return false;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, SLOT_ARRAY_MARK);
+    bool marked = lua_rawequal(lua, -1, -2);
+    lua_pop(lua, 1);
+    lua_pushliteral(lua, JSON_ARRAY_FIELD);
+    lua_rawget(lua, -2);
+    marked |= lua_toboolean(lua, -1);
+    lua_pop(lua, 2);
+    return marked;
+}
+
 static void add_table(lua_State *lua, const json_options *options, int depth) {
     if (depth > options->encode_max_depth || !lua_checkstack(lua, 3))
         vm_fail(lua, "Cannot serialise, excessive nesting (%d)", depth);
+    if (unlikely(is_marked_as_array(lua))) {
+        if (lua_objlen(lua, -1) == 0) {
+            vm_scratch_add(lua, SLICE("[]"));
+        } else {
+            add_array(lua, options, depth, lua_objlen(lua, -1));
+        }
+        return;
+    }
     table_shape shape = shape_of_table(lua);
     bool too_sparse = shape.indexed && options->sparse_ratio > 0 && shape.highest > (size_t)options->sparse_safe &&
                       shape.highest > (uint64_t)shape.count * (uint64_t)options->sparse_ratio;

@@ -1,8 +1,10 @@
-/* Our replacements in the base, coroutine and math libraries. */
+/* Our replacements in the base, coroutine, math and os libraries. */
 #include <math.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/random.h"
+#include "script/errors.h"
 #include "script/libs.h"
 
 static int unpack(lua_State *lua) {
@@ -81,6 +83,14 @@ static int call_with_handler(lua_State *lua) {
     return lua_gettop(lua);
 }
 
+/* Where commands raise tables, pcall still gives their text, as it does in 5.0. */
+static int call_protected(lua_State *lua) {
+    int results = vm_call_wrapped(lua);
+    if (likely(results != 2 || lua_toboolean(lua, -2)) || !errors_are_later() || !lua_istable(lua, -1)) return results;
+    if (errors_push_text(lua, lua_gettop(lua))) lua_replace(lua, -2);
+    return results;
+}
+
 /* The collector is shared by all scripts, so the options that would stop or tune it only remember their value. */
 enum { USUAL_TUNING = 200 };
 static int tunings[2] = {USUAL_TUNING, USUAL_TUNING};
@@ -98,7 +108,7 @@ static int collect_garbage(lua_State *lua) {
         tunings[option - FIRST_TUNING] = wanted;
     } else {
         if (option == COLLECT) lua_gc(lua, LUA_GCCOLLECT, 0);
-        lua_pushnumber(lua, option == COUNT ? (double)vm.heap / 1024 : 0);
+        lua_pushnumber(lua, option == COUNT ? (double)vm_memory(vm.dialect) / 1024 : 0);
     }
     vm_poll(lua);
     return 1;
@@ -131,6 +141,7 @@ void lib_base_open(lua_State *lua) {
                                          {"print", print},
                                          {0}};
     luaL_register(lua, NULL, functions);
+    vm_wrap(lua, "pcall", call_protected);
 }
 
 static int start_coroutine(lua_State *lua) {
@@ -143,25 +154,27 @@ void lib_coroutine_open(lua_State *lua) {
     vm_wrap(lua, "wrap", start_coroutine);
 }
 
-/* POSIX's lrand48, which gives 5.0's sequence on every platform. */
+/* POSIX's lrand48, which gives 5.0's sequence on every platform. Only the classic dialect starts it again for each
+ * script. */
 enum { SEED_LOW_BITS = 0x330E };
-static uint64_t random_state = SEED_LOW_BITS;
+static uint64_t random_states[DIALECT_COUNT] = {SEED_LOW_BITS, SEED_LOW_BITS};
 
 void lib_base_reset(void) {
-    random_state = SEED_LOW_BITS;
+    random_states[DIALECT_CLASSIC] = SEED_LOW_BITS;
     tunings[0] = tunings[1] = USUAL_TUNING;
 }
 
-void lib_math_reseed(void) { random_state = random_next(); }
+void lib_math_reseed(void) { random_states[vm.dialect] = random_next(); }
 
 static int seed_random(lua_State *lua) {
-    random_state = (uint64_t)(uint32_t)luaL_checkint(lua, 1) << 16 | SEED_LOW_BITS;
+    random_states[vm.dialect] = (uint64_t)(uint32_t)luaL_checkint(lua, 1) << 16 | SEED_LOW_BITS;
     return 0;
 }
 
 static int draw_random(lua_State *lua) {
-    random_state = (random_state * UINT64_C(0x5DEECE66D) + 11) & ((UINT64_C(1) << 48) - 1);
-    double drawn = (double)((random_state >> 17) % INT32_MAX) / INT32_MAX;
+    uint64_t *state = &random_states[vm.dialect];
+    *state = (*state * UINT64_C(0x5DEECE66D) + 11) & ((UINT64_C(1) << 48) - 1);
+    double drawn = (double)((*state >> 17) % INT32_MAX) / INT32_MAX;
     int count = lua_gettop(lua);
     if (count > 2) vm_fail(lua, "wrong number of arguments");
     if (count > 0) {
@@ -177,4 +190,15 @@ static int draw_random(lua_State *lua) {
 void lib_math_open(lua_State *lua) {
     static const luaL_Reg functions[] = {{"random", draw_random}, {"randomseed", seed_random}, {0}};
     luaL_register(lua, NULL, functions);
+    if (vm.dialect == DIALECT_STRICT) lib_math_reseed();
+}
+
+static int processor_seconds(lua_State *lua) {
+    lua_pushnumber(lua, (double)clock() / CLOCKS_PER_SEC);
+    return 1;
+}
+
+void lib_os_open(lua_State *lua) {
+    lua_pushcfunction(lua, processor_seconds);
+    lua_setfield(lua, -2, "clock");
 }

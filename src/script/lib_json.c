@@ -1,6 +1,7 @@
 /* `cjson`: the functions and their options. Each has its instance's options as its upvalue. */
 #include "script/json.h"
 #include "script/libs.h"
+#include "script/sandbox.h"
 
 static const json_options defaults = {.sparse_ratio = 2,
                                       .sparse_safe = 10,
@@ -85,6 +86,7 @@ static int precision(lua_State *lua) { return number_option(lua, 1, &options_to_
 static int keep_buffer(lua_State *lua) { return switch_option(lua, &options_to_set(lua, 1)->keep_buffer, false); }
 static int encode_invalid(lua_State *lua) { return switch_option(lua, &options_to_set(lua, 1)->encode_invalid, true); }
 static int decode_invalid(lua_State *lua) { return switch_option(lua, &options_to_set(lua, 1)->decode_invalid, false); }
+static int mark_arrays(lua_State *lua) { return switch_option(lua, &options_to_set(lua, 1)->marks_arrays, false); }
 
 static int new_instance(lua_State *lua);
 
@@ -99,6 +101,7 @@ static void fill_instance(lua_State *lua) {
                                          {"encode_keep_buffer", keep_buffer},
                                          {"encode_invalid_numbers", encode_invalid},
                                          {"decode_invalid_numbers", decode_invalid},
+                                         {"decode_array_with_array_mt", mark_arrays},
                                          {"new", new_instance}};
     for (size_t i = 0; i < countof(functions); i++) {
         lua_pushvalue(lua, -1);
@@ -120,6 +123,11 @@ static int new_instance(lua_State *lua) {
 }
 
 void lib_json_open(lua_State *lua) {
+    lua_createtable(lua, 0, 1);
+    lua_pushboolean(lua, true);
+    lua_setfield(lua, -2, JSON_ARRAY_FIELD);
+    sandbox_freeze(lua);
+    lua_rawseti(lua, LUA_REGISTRYINDEX, SLOT_ARRAY_MARK);
     lib_json_reset();
     lua_pushlightuserdata(lua, &shared);
     fill_instance(lua);

@@ -1,14 +1,16 @@
 #include "script/lib_redis.h"
 
-#include "base/log.h"
+#include "db/slots.h"
+#include "exec/access.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
 #include "exec/housekeeping.h"
-#include "script/cache.h"
-#include "script/convert.h"
+#include "script/debugger.h"
+#include "script/errors.h"
+#include "script/lib_helpers.h"
 #include "script/libs.h"
 
-enum { INLINE_WORDS = 32, REPLY_KEPT = 64 << 10, STEPS_PER_COMMAND = 50 };
+enum { INLINE_WORDS = 32, REPLY_KEPT = 64 << 10, STEPS_PER_COMMAND = 50, NO_SLOT = -1 };
 
 static client script_client;
 
@@ -18,23 +20,43 @@ static struct {
     bool as_effects;
     bool sorts_replies;
     bool saw_random;
+    bool read_only, keeps_to_slot;
+    int slot;
+    bool is_doubtful; /* something here may stand against a command that the server admits */
+    convert_types types;
     unsigned targets; /* the journal's, as the script found them */
 } run;
 
-void lib_redis_begin(const call *c) {
+static bool replica_is_stale(void) {
+    return gate_is_closed(GATE_REPLICA) && gate_is_closed(GATE_MASTER_DOWN) && !settings.replica_serve_stale_data;
+}
+
+void lib_redis_begin(const call *c, const routine *what, const slice *first_key) {
+    bool strict = what->dialect == DIALECT_STRICT;
     if (unlikely(!script_client.flags)) client_init(&script_client, NULL, CLIENT_SCRIPT);
     script_client.flags =
         CLIENT_SCRIPT | CLIENT_AUTHENTICATED | (c->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_5 | CLIENT_SPEAKS_7));
     script_client.db = c->db;
     script_client.user = c->client->user;
+    script_client.may_try_blocking = errors_are_later();
+    script_client.reply.resp3 = false;
     script_client.reply.limit = vm.budget == SIZE_MAX ? 0 : vm.budget;
     /* A script is in a log only because it was replicated whole, and must see here what it saw there. Whether it is
      * also refused what it was refused there follows the setting, as in 5.0: 4.0 counted fewer commands as random. */
-    run.as_effects = settings.lua_replicate_commands;
-    run.sorts_replies = !run.as_effects || call_is_replay(c);
+    run.as_effects = settings.lua_replicate_commands || strict;
+    run.sorts_replies = !run.as_effects || (call_is_replay(c) && !strict);
     run.saw_random = false;
+    run.read_only = (c->command->spec.flags & CMD_READONLY) || (what->flags & SCRIPT_NO_WRITES);
+    run.keeps_to_slot =
+        strict && gate_is_closed(GATE_ROUTED) && !(what->flags & SCRIPT_ALLOW_CROSS_SLOT) && !call_is_replay(c);
+    run.slot = unlikely(run.keeps_to_slot) && first_key ? (int)db_slot_of(*first_key) : NO_SLOT;
+    run.is_doubtful =
+        !run.as_effects || run.keeps_to_slot || run.read_only || (what->flags & SCRIPT_ALLOW_STALE) || debugger_is_on;
+    run.types = strict || compat_at_least(COMPAT_6_2) ? TYPES_OF_TABLES : TYPES_OF_5_0;
     run.targets = journal_allowed_targets();
-    if (!call_is_replay(c) && housekeeping_is_out_of_room()) script_client.flags |= CLIENT_OUT_OF_ROOM;
+    if (!call_is_replay(c) && !(what->flags & SCRIPT_ALLOW_OOM) && housekeeping_is_out_of_room()) {
+        script_client.flags |= CLIENT_OUT_OF_ROOM;
+    }
 }
 
 void lib_redis_end(void) {
@@ -45,10 +67,15 @@ void lib_redis_end(void) {
 
 bool lib_redis_has_written(void) { return (script_client.flags & CLIENT_UNDER_WAY) != 0; }
 
-/* Pushes `problem` after the position of the caller, as 5.0 words the errors that it finds before running a command. */
-static void push_placed(lua_State *lua, const char *problem) {
+convert_types lib_redis_types(void) { return run.types; }
+
+/* Pushes a mistake that was found before any command ran. 5.0 puts the position of the caller in front. */
+static void push_mistake(lua_State *lua, const char *problem) {
     lua_Debug caller;
-    if (lua_getstack(lua, 1, &caller) && lua_getinfo(lua, "Sl", &caller)) {
+    if (unlikely(debugger_is_on)) debugger_show_refusal(problem);
+    if (errors_are_later()) {
+        lua_pushfstring(lua, "ERR %s", problem);
+    } else if (lua_getstack(lua, 1, &caller) && lua_getinfo(lua, "Sl", &caller)) {
         lua_pushfstring(lua, "%s: %d: %s", caller.source, caller.currentline, problem);
     } else {
         lua_pushstring(lua, problem);
@@ -57,33 +84,95 @@ static void push_placed(lua_State *lua, const char *problem) {
 
 /* The message is on top of the stack. */
 static int fail(lua_State *lua, bool raises) {
-    if (raises) return lua_error(lua);
-    convert_push_line(lua, "err", vm_to_slice(lua, -1));
-    return 1;
+    if (!raises || errors_are_later()) convert_push_line(lua, "err", vm_to_slice(lua, -1));
+    return raises ? lua_error(lua) : 1;
 }
 
 static int refuse(lua_State *lua, bool raises, const char *problem) {
-    push_placed(lua, problem);
+    push_mistake(lua, problem);
     return fail(lua, raises);
 }
 
-/* The server's own refusal is quoted as a whole error line: clients look for "-READONLY" and "-OOM" in a script's
- * error. */
-static const char *request_problem(lua_State *lua, const request *r) {
-    verdict v = admit(&script_client, r, FROM_SCRIPT);
-    if (v == REFUSED_UNKNOWN) return "Unknown Redis command called from Lua script";
-    if (v == REFUSED_ARITY) return "Wrong number of args calling Redis command From Lua script";
-    if (v == REFUSED_HERE) return "Lua script attempted to access a non local key in a cluster node";
-    if (v == REFUSED_ORIGIN) return "This Redis command is not allowed from scripts";
-    if (v == REFUSED_PERMISSION) return admit_error();
-    if (r->command->spec.flags & CMD_WRITE && run.saw_random && !run.as_effects) {
+int lib_redis_return_mistake(lua_State *lua, const char *problem) { return refuse(lua, false, problem); }
+
+static const char *form_problem(verdict v, const request *r) {
+    /* A parent without a subcommand that fits is left to give its own error in 5.0. */
+    bool lacks_subcommand = r->command && r->command->subcommand_count && r->argc > 1 && errors_are_later();
+    if (lacks_subcommand) v = command_names_subcommand(r->command, r->argv[1]) ? REFUSED_ARITY : REFUSED_UNKNOWN;
+    switch (v) {
+    case REFUSED_UNKNOWN:
+        return errors_choose("Unknown Redis command called from Lua script",
+                             "Unknown Redis command called from script");
+    case REFUSED_ARITY:
+        return errors_choose("Wrong number of args calling Redis command From Lua script",
+                             "Wrong number of args calling Redis command from script");
+    case REFUSED_ORIGIN:
+        return errors_choose("This Redis command is not allowed from scripts",
+                             "This Redis command is not allowed from script");
+    case REFUSED_HERE:
+        return errors_choose("Lua script attempted to access a non local key in a cluster node",
+                             "Script attempted to access a non local key in a cluster node");
+    default: return NULL;
+    }
+}
+
+typedef struct {
+    key_visitor visitor;
+    const slice *argv;
+    bool strays;
+} slot_check;
+
+static void check_slot(key_visitor *visitor, size_t at, unsigned access) {
+    (void)access;
+    slot_check *check = container_of(visitor, slot_check, visitor);
+    int slot = (int)db_slot_of(check->argv[at]);
+    if (run.slot == NO_SLOT) run.slot = slot;
+    check->strays |= slot != run.slot;
+}
+
+/* The first key that a script names or touches decides its slot. */
+static bool leaves_slot(const command *cmd, const slice *argv, size_t argc) {
+    slot_check check = {{check_slot}, argv, false};
+    if (run.keeps_to_slot && command_has_keys(cmd)) command_visit_keys(cmd, argv, argc, &check.visitor);
+    return check.strays;
+}
+
+/* What the script itself has ruled out. */
+static const char *own_problem(const request *r) {
+    const command *cmd = r->command;
+    unsigned flags = cmd->spec.flags;
+    if (flags & CMD_WRITE && run.saw_random && !run.as_effects) {
         return "Write commands not allowed after non deterministic commands. Call redis.replicate_commands() at the "
                "start of your script in order to switch to single commands replication mode.";
     }
-    return v ? lua_pushfstring(lua, "-%s\r\n", admit_error()) : NULL;
+    if (run.read_only && (flags & (CMD_WRITE | CMD_MAY_REPLICATE))) {
+        return "Write commands are not allowed from read-only scripts.";
+    }
+    if ((flags & (CMD_WRITE | CMD_READONLY)) && vm.dialect == DIALECT_STRICT && replica_is_stale()) {
+        return "Can not execute the command on a stale replica";
+    }
+    if (leaves_slot(cmd, r->argv, r->argc)) return "Script attempted to access keys that do not hash to the same slot";
+    return debugger_is_on ? debugger_refusal(cmd) : NULL;
 }
 
-/* The words point into the arguments; numbers are spelled out in the scratch buffer, with all 17 digits. */
+/* Pushes the reason and returns true if the request may not run. */
+static NOINLINE bool push_refusal(lua_State *lua, const request *r, verdict v) {
+    const char *problem = form_problem(v, r);
+    if (!problem && v != REFUSED_PERMISSION) problem = own_problem(r);
+    if (!problem && !v) return false;
+    if (problem) {
+        push_mistake(lua, problem);
+    } else if (errors_are_later()) {
+        lua_pushstring(lua, admit_error());
+    } else if (v == REFUSED_PERMISSION) {
+        push_mistake(lua, admit_error());
+    } else { /* a whole error line: clients look for "-READONLY" and "-OOM" in a script's error */
+        push_mistake(lua, lua_pushfstring(lua, "-%s\r\n", admit_error()));
+    }
+    return true;
+}
+
+/* The words point into the arguments; numbers are spelled out in the scratch buffer. */
 static bool read_words(lua_State *lua, slice *words, size_t count) {
     char *digits = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -97,7 +186,8 @@ static bool read_words(lua_State *lua, slice *words, size_t count) {
             vm_scratch_clear();
             digits = vm_scratch_extend(lua, (count - i) * NUM_DOUBLE_SIZE);
         }
-        char *end = num_format_double(digits, lua_tonumber(lua, (int)i + 1));
+        char *end = (vm.dialect == DIALECT_STRICT ? convert_format_shortest
+                                                  : num_format_double)(digits, lua_tonumber(lua, (int)i + 1));
         words[i] = (slice){digits, (size_t)(end - digits)};
         digits = end;
     }
@@ -117,74 +207,78 @@ static int execute(lua_State *lua, const request *r, bool raises) {
 
     slice encoded = buf_slice(&answer->out);
     vm_spend(lua, STEPS_PER_COMMAND + encoded.len / 16);
+    if (unlikely(debugger_is_on)) debugger_show_reply(encoded);
     if (unlikely(encoded.ptr[0] == '-')) {
         lua_pushlstring(lua, encoded.ptr + 1, encoded.len - 3);
         return fail(lua, raises);
     }
-    bool sorted = flags & CMD_SORT_FOR_SCRIPT && run.sorts_replies;
+    bool sorted = flags & CMD_SORT_FOR_SCRIPT && run.sorts_replies && encoded.ptr[0] == '*';
     (sorted ? convert_push_sorted_reply : convert_push_reply)(lua, encoded);
     return 1;
 }
 
-static int run_command(lua_State *lua, bool raises) {
+/* Reads the arguments of a call into `r`, or returns what is wrong with them. */
+ALWAYS_INLINE const char *read_request(lua_State *lua, slice inline_words[INLINE_WORDS], request *r) {
     size_t count = (size_t)lua_gettop(lua);
-    if (count < 1) return refuse(lua, raises, "Please specify at least one argument for redis.call()");
-    slice inline_words[INLINE_WORDS];
-    slice *words = count <= INLINE_WORDS ? inline_words : lua_newuserdata(lua, count * sizeof *words);
-    if (!read_words(lua, words, count))
-        return refuse(lua, raises, "Lua redis() command arguments must be strings or integers");
-    request r = {.argv = words, .argc = count, .command = exec_find_command(&script_client, words, count)};
-    const char *problem = request_problem(lua, &r);
-    return problem ? refuse(lua, raises, problem) : execute(lua, &r, raises);
-}
-
-static int call_raising(lua_State *lua) { return run_command(lua, true); }
-static int call_protected(lua_State *lua) { return run_command(lua, false); }
-
-static int make_line(lua_State *lua, const char *field) {
-    if (lua_gettop(lua) != 1 || lua_type(lua, 1) != LUA_TSTRING)
-        return refuse(lua, false, "wrong number or type of arguments");
-    convert_push_line(lua, field, vm_to_slice(lua, 1));
-    return 1;
-}
-
-static int error_reply(lua_State *lua) { return make_line(lua, "err"); }
-static int status_reply(lua_State *lua) { return make_line(lua, "ok"); }
-
-static int sha1_hex(lua_State *lua) {
-    if (lua_gettop(lua) != 1) vm_raise(lua, "wrong number of arguments");
-    slice text = vm_to_slice(lua, 1);
-    char sha[SHA_DIGITS + 1];
-    cache_digest(text.ptr ? text : SLICE(""), sha);
-    vm_spend(lua, text.len);
-    lua_pushstring(lua, sha);
-    return 1;
-}
-
-static int write_log(lua_State *lua) {
-    int count = lua_gettop(lua);
-    if (count < 2) vm_raise(lua, "redis.log() requires two arguments or more.");
-    if (!lua_isnumber(lua, 1)) vm_raise(lua, "First argument must be a number (log level).");
-    int64_t level = vm_truncate(lua_tonumber(lua, 1));
-    if (level < LEVEL_DEBUG || level > LEVEL_WARNING) vm_raise(lua, "Invalid debug level.");
-    vm_scratch_clear();
-    for (int i = 2; i <= count; i++) {
-        slice word = vm_to_slice(lua, i);
-        if (!word.ptr) continue;
-        if (i > 2) vm_scratch_add_char(lua, ' ');
-        vm_scratch_add(lua, word);
+    if (count < 1) {
+        return errors_choose("Please specify at least one argument for redis.call()",
+                             "Please specify at least one argument for this redis lib call");
     }
-    log_line((log_level)level, "%s", buf_text(&vm.scratch));
+    slice *words = count <= INLINE_WORDS ? inline_words : lua_newuserdata(lua, count * sizeof *words);
+    if (!read_words(lua, words, count)) {
+        return errors_choose("Lua redis() command arguments must be strings or integers",
+                             "Lua redis lib command arguments must be strings or integers");
+    }
+    *r = (request){.argv = words, .argc = count, .command = exec_find_command(&script_client, words, count)};
+    return NULL;
+}
+
+static int run_command(lua_State *lua, bool raises) {
+    slice words[INLINE_WORDS];
+    request r;
+    const char *problem = read_request(lua, words, &r);
+    if (unlikely(problem)) return refuse(lua, raises, problem);
+    if (unlikely(debugger_is_on)) debugger_show_request(r.argv, r.argc);
+    verdict v = admit(&script_client, &r, FROM_SCRIPT);
+    if (unlikely(v || run.is_doubtful || r.command->subcommand_count) && push_refusal(lua, &r, v))
+        return fail(lua, raises);
+    return execute(lua, &r, raises);
+}
+
+static int check_permission(lua_State *lua) {
+    slice words[INLINE_WORDS];
+    request r;
+    const char *problem = read_request(lua, words, &r);
+    if (problem) return refuse(lua, true, problem);
+    if (!r.command) return refuse(lua, true, "Invalid command passed to redis.acl_check_cmd()");
+    if (!command_arity_fits(r.command, r.argc))
+        return refuse(lua, true, "Wrong number of args for redis.acl_check_cmd()");
+    acl_user *user = script_client.user;
+    lua_pushboolean(lua,
+                    (script_client.flags & CLIENT_REPLAY) || !access_check(user, r.command, r.argv, r.argc).reason);
+    return 1;
+}
+
+static int set_protocol(lua_State *lua) {
+    if (lua_gettop(lua) != 1) vm_raise(lua, "redis.setresp() requires one argument.");
+    int64_t version = vm_truncate(lua_tonumber(lua, 1));
+    if (version != 2 && version != 3) vm_raise(lua, "RESP version must be 2 or 3.");
+    script_client.reply.resp3 = version == 3;
+    run.types = version == 3 ? TYPES_OF_RESP3 : TYPES_OF_TABLES;
     return 0;
 }
 
+static int call_raising(lua_State *lua) { return run_command(lua, true); }
+int lib_redis_pcall(lua_State *lua) { return run_command(lua, false); }
+
 static int replicate_commands(lua_State *lua) {
-    if (!lib_redis_has_written()) {
+    bool strict = vm.dialect == DIALECT_STRICT;
+    if (!strict && !lib_redis_has_written()) {
         run.as_effects = true;
         run.sorts_replies = false;
         lib_math_reseed();
     }
-    lua_pushboolean(lua, !lib_redis_has_written());
+    lua_pushboolean(lua, strict || !lib_redis_has_written());
     return 1;
 }
 
@@ -193,7 +287,9 @@ static int set_replication(lua_State *lua) {
         vm_raise(lua, "You can set the replication behavior only after turning on single commands replication with "
                       "redis.replicate_commands().");
     }
-    if (lua_gettop(lua) != 1) vm_raise(lua, "redis.set_repl() requires two arguments.");
+    if (lua_gettop(lua) != 1)
+        vm_raise(lua,
+                 errors_choose("redis.set_repl() requires two arguments.", "redis.set_repl() requires one argument."));
     int64_t targets = vm_truncate(lua_tonumber(lua, 1));
     if (targets < 0 || targets > (TO_AOF | TO_REPLICAS)) {
         vm_raise(lua, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
@@ -202,35 +298,18 @@ static int set_replication(lua_State *lua) {
     return 0;
 }
 
-/* These two do what they do in 5.0 outside a debugging session. */
-
-static int breakpoint(lua_State *lua) {
-    lua_pushboolean(lua, false);
-    return 1;
-}
-
-static int debug(lua_State *lua) {
-    (void)lua;
-    return 0;
-}
-
 void lib_redis_open(lua_State *lua) {
     static const luaL_Reg functions[] = {{"call", call_raising},
-                                         {"pcall", call_protected},
-                                         {"error_reply", error_reply},
-                                         {"status_reply", status_reply},
-                                         {"sha1hex", sha1_hex},
-                                         {"log", write_log},
+                                         {"pcall", lib_redis_pcall},
+                                         {"acl_check_cmd", check_permission},
+                                         {"setresp", set_protocol},
                                          {"replicate_commands", replicate_commands},
                                          {"set_repl", set_replication},
-                                         {"breakpoint", breakpoint},
-                                         {"debug", debug},
+                                         {"breakpoint", debugger_break_at_next_line},
+                                         {"debug", debugger_show_values},
                                          {0}};
     luaL_register(lua, NULL, functions);
-    vm_set_number(lua, "LOG_DEBUG", LEVEL_DEBUG);
-    vm_set_number(lua, "LOG_VERBOSE", LEVEL_VERBOSE);
-    vm_set_number(lua, "LOG_NOTICE", LEVEL_NOTICE);
-    vm_set_number(lua, "LOG_WARNING", LEVEL_WARNING);
+    lib_helpers_open(lua);
     vm_set_number(lua, "REPL_NONE", 0);
     vm_set_number(lua, "REPL_AOF", TO_AOF);
     vm_set_number(lua, "REPL_SLAVE", TO_REPLICAS);

@@ -7,6 +7,7 @@
 void lib_base_open(lua_State *lua);
 void lib_coroutine_open(lua_State *lua);
 void lib_math_open(lua_State *lua);
+void lib_os_open(lua_State *lua);
 void lib_string_open(lua_State *lua);
 void lib_bit_open(lua_State *lua);
 void lib_json_open(lua_State *lua);

@@ -2,18 +2,27 @@
 
 #include <lualib.h>
 
+#include "base/panic.h"
+#include "config/settings.h"
+#include "script/errors.h"
 #include "script/libs.h"
 
 enum { SMALL_ARGUMENTS_SIZE = 64 << 10 };
 
-static int contents_ref; /* in the registry: a table from each view to the table behind it */
-static int globals_ref;  /* the view of the globals */
-static bool touched;     /* a view or an environment may have changed */
+#define ERR_READ_ONLY_TABLE "Attempt to modify a readonly table"
+
+/* In the registry, SLOT_CONTENTS is a table from each view to the table behind it. SLOT_GLOBALS is the view of the
+ * globals, behind which stands SLOT_RUN_GLOBALS or SLOT_LOAD_GLOBALS. */
+static sandbox_tables tables;
+static bool touched;              /* a view or an environment may have changed */
+static bool strict_has_arguments; /* KEYS and ARGV of a "#!lua" script are still there */
+
+void sandbox_setup(sandbox_tables given) { tables = given; }
 
 /* Pushes the table behind the view at `at`. For any other table it pushes nothing and returns false. */
 static bool push_contents(lua_State *lua, int at) {
     if (likely(!lua_getmetatable(lua, at))) return false;
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, SLOT_CONTENTS);
     lua_pushvalue(lua, at);
     lua_rawget(lua, -2);
     lua_replace(lua, -3);
@@ -39,6 +48,7 @@ static int raw_get(lua_State *lua) {
 static void before_raw_write(lua_State *lua) {
     luaL_checktype(lua, 1, LUA_TTABLE);
     if (!push_contents(lua, 1)) return;
+    if (vm.dialect == DIALECT_STRICT) vm_raise(lua, ERR_READ_ONLY_TABLE);
     touched = true;
     lua_pop(lua, 1);
 }
@@ -150,6 +160,13 @@ static int table_foreach(lua_State *lua) {
     return 0;
 }
 
+static int set_metatable(lua_State *lua) {
+    if (errors_are_later() && lua_istable(lua, 1) && push_contents(lua, 1)) vm_raise(lua, ERR_READ_ONLY_TABLE);
+    return vm_call_wrapped(lua);
+}
+
+static int refuse_write(lua_State *lua) { vm_fail(lua, ERR_READ_ONLY_TABLE); }
+
 static int set_environment(lua_State *lua) {
     touched = true;
     return vm_call_wrapped(lua);
@@ -163,7 +180,7 @@ static bool accessor_is(lua_State *lua, const char *kind, lua_Debug *frame) {
 }
 
 /* As in 5.0, a library function that is handed _G finds nil. */
-static int read_missing_global(lua_State *lua) {
+int sandbox_refuse_missing(lua_State *lua) {
     lua_Debug frame;
     if (accessor_is(lua, "C", &frame)) return 0;
     vm_fail(lua, "Script attempted to access nonexistent global variable '%s'", global_name(lua));
@@ -174,29 +191,46 @@ static int write_global(lua_State *lua) {
     lua_Debug frame;
     bool may_create = accessor_is(lua, "main", &frame) && strcmp(frame.source, VM_SCRIPT_NAME) != 0;
     push_contents(lua, 1);
-    if (!may_create && !holds(lua, lua_gettop(lua), 2))
-        vm_fail(lua, "Script attempted to create global variable '%s'", global_name(lua));
-    return raw_set(lua);
+    if (may_create || holds(lua, lua_gettop(lua), 2)) return raw_set(lua);
+    if (errors_are_later()) return refuse_write(lua);
+    vm_fail(lua, "Script attempted to create global variable '%s'", global_name(lua));
 }
 
-/* Replaces the table on top of the stack with a view of it. */
-static void make_view(lua_State *lua, lua_CFunction write) {
+/* Replaces the two values on top of the stack, the contents and what getmetatable is to give, with a view. */
+static void make_view_showing(lua_State *lua, lua_CFunction write) {
     lua_newtable(lua);
     lua_createtable(lua, 0, 3);
-    lua_pushvalue(lua, -3);
+    lua_pushvalue(lua, -4);
     lua_setfield(lua, -2, "__index");
-    lua_pushcfunction(lua, write);
+    lua_pushcfunction(lua, vm.dialect == DIALECT_STRICT ? refuse_write : write);
     lua_setfield(lua, -2, "__newindex");
-    lua_pushboolean(lua, false);
+    lua_pushvalue(lua, -3);
     lua_setfield(lua, -2, "__metatable");
     lua_setmetatable(lua, -2);
 
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, SLOT_CONTENTS);
     lua_pushvalue(lua, -2);
-    lua_pushvalue(lua, -4);
+    lua_pushvalue(lua, -5);
     lua_rawset(lua, -3);
     lua_pop(lua, 1);
-    lua_remove(lua, -2);
+    lua_replace(lua, -3);
+    lua_pop(lua, 1);
+}
+
+void sandbox_freeze(lua_State *lua) {
+    lua_pushboolean(lua, false);
+    make_view_showing(lua, refuse_write);
+}
+
+static void make_view(lua_State *lua) {
+    lua_pushboolean(lua, false);
+    make_view_showing(lua, raw_set);
+}
+
+static void remove_field(lua_State *lua, int table, const char *name) {
+    lua_pushstring(lua, name);
+    lua_pushnil(lua);
+    lua_rawset(lua, table);
 }
 
 static void open_globals(lua_State *lua) {
@@ -207,6 +241,14 @@ static void open_globals(lua_State *lua) {
     lua_pushcclosure(lua, pairs, 1);
     lua_setfield(lua, -2, "pairs");
     vm_wrap(lua, "setfenv", set_environment);
+    vm_wrap(lua, "setmetatable", set_metatable);
+    if (vm.dialect == DIALECT_STRICT) {
+        remove_field(lua, lua_gettop(lua), "print");
+        if (settings.lua_enable_deprecated_api) return;
+        remove_field(lua, lua_gettop(lua), "getfenv");
+        remove_field(lua, lua_gettop(lua), "setfenv");
+        return;
+    }
     /* Each run stores its own in the view. */
     lua_pushboolean(lua, false);
     lua_setfield(lua, -2, "KEYS");
@@ -241,11 +283,12 @@ static const library globals = {"_G",
 static const library libraries[] = {
     {"coroutine", "create resume running status wrap yield ", lib_coroutine_open},
     {"table", "concat foreachi getn maxn remove setn sort ", open_table},
-    {"string", "byte char format len lower reverse sub upper ", lib_string_open},
+    {"string", "byte char dump format len lower reverse sub upper ", lib_string_open},
     {"math",
      "abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp huge ldexp log log10 max min mod modf pi pow rad "
      "sin sinh sqrt tan tanh ",
      lib_math_open},
+    {"os", "", lib_os_open},
     {"bit", "", lib_bit_open},
     {"cjson", "", lib_json_open},
     {"cmsgpack", "", lib_msgpack_open},
@@ -268,7 +311,7 @@ static void push_library(lua_State *lua, const library *lib) {
 
 static void add_library(lua_State *lua, const library *lib) {
     push_library(lua, lib);
-    make_view(lua, raw_set);
+    make_view(lua);
     lua_setfield(lua, -2, lib->name);
 }
 
@@ -280,7 +323,7 @@ static void protect_string_metatable(lua_State *lua) {
         lua_getfield(lua, -3 - copy, "string");
         lua_setfield(lua, -2, "__index");
     }
-    make_view(lua, raw_set);
+    make_view(lua);
     lua_setfield(lua, -2, "__metatable");
     lua_setmetatable(lua, -2);
     lua_pop(lua, 1);
@@ -295,7 +338,22 @@ static void empty_table_on_top(lua_State *lua) {
     }
 }
 
-void sandbox_install(lua_State *lua, void (*open_redis)(lua_State *lua)) {
+/* Ends the globals on top of the stack with `redis`, and leaves a copy of them in the registry. */
+static void finish_globals(lua_State *lua, void (*open_redis)(lua_State *lua), int slot) {
+    add_library(lua, &(library){"redis", "", open_redis});
+    if (vm.dialect == DIALECT_STRICT) { /* Valkey's libraries use this name */
+        lua_getfield(lua, -1, "redis");
+        lua_setfield(lua, -2, "server");
+    }
+    lua_createtable(lua, 0, 1);
+    lua_pushcfunction(lua, sandbox_refuse_missing);
+    lua_setfield(lua, -2, "__index");
+    lua_setmetatable(lua, -2);
+    lua_pushvalue(lua, -1);
+    lua_rawseti(lua, LUA_REGISTRYINDEX, slot);
+}
+
+static int install(lua_State *lua) {
     static const lua_CFunction stock[] = {luaopen_base, luaopen_table, luaopen_string, luaopen_math};
     for (size_t i = 0; i < countof(stock); i++) {
         lua_pushcfunction(lua, stock[i]);
@@ -304,47 +362,82 @@ void sandbox_install(lua_State *lua, void (*open_redis)(lua_State *lua)) {
     lua_pushnil(lua);
     lua_setfield(lua, LUA_REGISTRYINDEX, "_LOADED");
     lua_newtable(lua);
-    contents_ref = luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_rawseti(lua, LUA_REGISTRYINDEX, SLOT_CONTENTS);
+    if (vm.dialect == DIALECT_STRICT) {
+        lua_newtable(lua);
+        finish_globals(lua, tables.open_redis_for_loading, SLOT_LOAD_GLOBALS);
+    }
 
     push_library(lua, &globals);
     for (size_t i = 0; i < countof(libraries); i++) add_library(lua, &libraries[i]);
-    add_library(lua, &(library){"redis", "", open_redis});
+    finish_globals(lua, tables.open_redis, SLOT_RUN_GLOBALS);
     protect_string_metatable(lua);
     /* The stock globals stay alive as the environment of C functions. */
     lua_pushvalue(lua, LUA_GLOBALSINDEX);
     empty_table_on_top(lua);
     lua_pop(lua, 1);
 
-    lua_createtable(lua, 0, 1);
-    lua_pushcfunction(lua, read_missing_global);
-    lua_setfield(lua, -2, "__index");
-    lua_setmetatable(lua, -2);
     lua_pushvalue(lua, -1);
-    make_view(lua, write_global);
+    if (vm.dialect == DIALECT_STRICT) {
+        lua_newtable(lua);
+        make_view(lua);
+    } else {
+        lua_pushboolean(lua, false);
+    }
+    make_view_showing(lua, write_global);
     lua_pushvalue(lua, -1);
     lua_setfield(lua, -3, "_G");
     lua_pushvalue(lua, -1);
-    globals_ref = luaL_ref(lua, LUA_REGISTRYINDEX);
+    lua_rawseti(lua, LUA_REGISTRYINDEX, SLOT_GLOBALS);
     lua_replace(lua, LUA_GLOBALSINDEX);
+    return 0;
+}
+
+void sandbox_install(void) {
+    if (!vm_protect(install, NULL)) panic("Cannot set up Lua: %s", lua_tostring(vm.lua, -1));
+    vm_collect(vm.dialect);
+}
+
+static void drop_script_arguments(lua_State *lua) {
+    if (likely(!strict_has_arguments)) return;
+    remove_field(lua, LUA_GLOBALSINDEX, "KEYS");
+    remove_field(lua, LUA_GLOBALSINDEX, "ARGV");
+    strict_has_arguments = false;
+}
+
+void sandbox_set_loading(lua_State *lua, bool loading) {
+    drop_script_arguments(lua);
+    lua_getmetatable(lua, LUA_GLOBALSINDEX);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, loading ? SLOT_LOAD_GLOBALS : SLOT_RUN_GLOBALS);
+    lua_setfield(lua, -2, "__index");
     lua_pop(lua, 1);
 }
 
-static void set_list(lua_State *lua, slice name, const slice *words, size_t count) {
-    vm_push_slice(lua, name);
+static void push_list(lua_State *lua, const slice *words, size_t count) {
     lua_createtable(lua, (int)count, 0);
     for (size_t i = 0; i < count; i++) {
         vm_push_slice(lua, words[i]);
         lua_rawseti(lua, -2, (int)i + 1);
     }
-    lua_rawset(lua, LUA_GLOBALSINDEX);
 }
 
 void sandbox_set_arguments(lua_State *lua, const slice *words, size_t count, size_t key_count) {
     size_t heap_before = vm.heap;
-    set_list(lua, SLICE("KEYS"), words, key_count);
-    set_list(lua, SLICE("ARGV"), words + key_count, count - key_count);
+    strict_has_arguments |= vm.dialect == DIALECT_STRICT;
+    lua_pushliteral(lua, "KEYS");
+    push_list(lua, words, key_count);
+    lua_rawset(lua, LUA_GLOBALSINDEX);
+    lua_pushliteral(lua, "ARGV");
+    push_list(lua, words + key_count, count - key_count);
+    lua_rawset(lua, LUA_GLOBALSINDEX);
     /* Small ones simply stay until the next run replaces them. */
     if (vm.heap > heap_before + SMALL_ARGUMENTS_SIZE) touched = true;
+}
+
+void sandbox_push_arguments(lua_State *lua, const slice *words, size_t count, size_t key_count) {
+    drop_script_arguments(lua);
+    push_list(lua, words, key_count);
+    push_list(lua, words + key_count, count - key_count);
 }
 
 bool sandbox_restore(lua_State *lua) {
@@ -352,13 +445,13 @@ bool sandbox_restore(lua_State *lua) {
     lib_json_reset();
     if (likely(!touched)) return false;
     touched = false;
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, contents_ref);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, SLOT_CONTENTS);
     for (lua_pushnil(lua); lua_next(lua, -2);) {
         lua_pop(lua, 1);
         empty_table_on_top(lua);
     }
     lua_pop(lua, 1);
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, globals_ref);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, SLOT_GLOBALS);
     lua_replace(lua, LUA_GLOBALSINDEX);
     return true;
 }

@@ -11,5 +11,6 @@ void script_cache_each(void (*visit)(void *context, slice source), void *context
 size_t script_cache_count(void);
 size_t script_cache_bytes(void);
 
-/* Bytes in the Lua heap. */
+/* Bytes in the heap of plain scripts, and those that function libraries take outside Lua. */
 size_t script_memory(void);
+size_t script_library_bytes(void);

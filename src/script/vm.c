@@ -3,31 +3,46 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/panic.h"
+#include "script/pool.h"
 
 enum {
     POLL_STEPS = 2000,         /* Lua instructions, or steps of C code */
     COROUTINE_POLL_STEPS = 25, /* a big allocation brings only the main thread's poll forward */
     BIG_BLOCK = 64 << 10,
     SCRATCH_KEPT = 64 << 10,
-    GARBAGE_KEPT = 4 << 20
+    GARBAGE_KEPT = 4 << 20,
+    /* A cycle of the collector walks all that lives, which in a small heap is mostly the libraries. So there it waits
+     * until the heap has grown sixfold, and elsewhere until it has doubled. */
+    SMALL_HEAP = 1 << 20,
+    LONG_PAUSE = 600,
+    USUAL_PAUSE = 200
 };
 
-vm_state vm;
+vm_state vm = {.ceiling = SIZE_MAX, .budget = SIZE_MAX};
 
-static bool (*watchdog)(void);
+static vm_watchdog *watchdog;
+static void (*line_tracer)(lua_State *lua, lua_Debug *frame);
 static size_t heap_at_start;
 static size_t collect_at; /* the heap size at which a run is made to collect its garbage */
 
 static void on_instructions(lua_State *lua, lua_Debug *event);
 
 static void poll_every(lua_State *lua, int instructions) {
-    lua_sethook(lua, on_instructions, LUA_MASKCOUNT, instructions);
+    lua_sethook(lua, on_instructions, LUA_MASKCOUNT | (line_tracer ? LUA_MASKLINE : 0), instructions);
 }
 
 static void on_instructions(lua_State *lua, lua_Debug *event) {
-    (void)event;
+    if (unlikely(event->event == LUA_HOOKLINE)) {
+        if (line_tracer && !vm.killed) line_tracer(lua, event);
+        return;
+    }
     poll_every(lua, lua == vm.lua ? POLL_STEPS : COROUTINE_POLL_STEPS);
     vm_poll(lua);
+}
+
+void vm_trace_lines(void (*on_line)(lua_State *lua, lua_Debug *frame)) {
+    line_tracer = on_line;
+    poll_every(vm.lua, POLL_STEPS);
 }
 
 /* Each coroutine counts its instructions from zero, so a tree of short ones would never meet the watchdog. It inherits
@@ -40,14 +55,14 @@ void vm_before_new_coroutine(lua_State *lua) {
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     (void)context;
     if (size == 0) {
-        if (block) mem_free(block);
+        if (block) pool_give_back(block, old_size);
         vm.heap -= old_size;
         return NULL;
     }
     if (unlikely(size > old_size && size - old_size > vm.ceiling - vm.heap)) return NULL;
     /* One instruction that handles this much takes as long as thousands of others. */
     if (unlikely(size >= BIG_BLOCK)) poll_every(vm.lua, 1);
-    void *moved = mem_try_realloc(block, size);
+    void *moved = block ? pool_resize(block, old_size, size) : pool_take(size);
     if (moved) vm.heap += size - old_size;
     return moved;
 }
@@ -57,52 +72,98 @@ static int unprotected_error(lua_State *lua) { panic("Lua error outside a protec
 /* Lua 5.1 does not collect when an allocation fails, so garbage must go well before the ceiling is reached. */
 static void plan_collection(void) { collect_at = vm.heap + max_size((vm.ceiling - vm.heap) / 2, vm.budget / 16); }
 
+static void choose_pause(void) { lua_gc(vm.lua, LUA_GCSETPAUSE, vm.heap < SMALL_HEAP ? LONG_PAUSE : USUAL_PAUSE); }
+
+void vm_kill(lua_State *lua, const char *message) {
+    vm.killed = message;
+    poll_every(lua, 1);
+    poll_every(vm.lua, 1);
+    vm_raise(lua, message);
+}
+
 void vm_poll(lua_State *lua) {
     vm.fuel = POLL_STEPS;
-    if (vm.killed || watchdog()) {
-        /* From now on every instruction fails, so pcall cannot keep the script alive. */
-        vm.killed = true;
-        poll_every(lua, 1);
-        poll_every(vm.lua, 1);
-        vm_raise(lua, "Script killed by user with SCRIPT KILL...");
-    }
+    const char *end = vm.killed || !watchdog ? vm.killed : watchdog();
+    if (end) vm_kill(lua, end);
+    choose_pause();
     if (vm.heap > collect_at) {
         lua_gc(lua, LUA_GCCOLLECT, 0);
         plan_collection();
     }
 }
 
-void vm_open(bool (*new_watchdog)(void)) {
-    watchdog = new_watchdog;
-    vm = (vm_state){.ceiling = SIZE_MAX, .budget = SIZE_MAX};
-    mem_leave_out(&vm.heap);
-    vm.lua = lua_newstate(allocate, NULL);
-    if (!vm.lua) panic("Out Of Memory creating the Lua state!");
+/* Place 0 is luaL_ref's list of free places. With it there, vm_release never allocates. */
+static int reserve_slots(lua_State *lua) {
+    for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+        lua_pushinteger(lua, 0);
+        lua_rawseti(lua, LUA_REGISTRYINDEX, slot);
+    }
+    return 0;
+}
+
+bool vm_open(vm_dialect dialect) {
+    mem_leave_out(&lua_pool.held); /* as in 5.0 */
+    vm.lua = vm.states[dialect] = lua_newstate(allocate, NULL);
+    if (!vm.lua || !vm_protect(reserve_slots, NULL)) panic("Out Of Memory creating the Lua state!");
     lua_atpanic(vm.lua, unprotected_error);
     poll_every(vm.lua, POLL_STEPS);
+    return true;
 }
 
-void vm_close(void) {
-    lua_close(vm.lua);
+void vm_close(vm_dialect dialect) {
+    if (vm.states[dialect]) lua_close(vm.states[dialect]);
+    vm.lua = vm.states[dialect] = NULL;
     buf_free(&vm.scratch);
-    vm = (vm_state){0};
-}
-
-void vm_begin_run(size_t budget) {
-    heap_at_start = vm.heap;
-    vm.budget = budget ? budget : SIZE_MAX;
-    if (!checked_add(vm.heap, vm.budget, &vm.ceiling)) vm.ceiling = SIZE_MAX;
-    plan_collection();
 }
 
 static int collect(lua_State *lua) { return lua_gc(lua, LUA_GCCOLLECT, 0); }
 
+void vm_collect(vm_dialect dialect) {
+    if (!vm.states[dialect]) return;
+    vm_select(dialect);
+    if (!vm_protect(collect, NULL)) lua_pop(vm.lua, 1);
+}
+
+size_t vm_memory(vm_dialect dialect) {
+    lua_State *lua = vm.states[dialect];
+    return lua ? (size_t)lua_gc(lua, LUA_GCCOUNT, 0) * 1024 + (size_t)lua_gc(lua, LUA_GCCOUNTB, 0) : 0;
+}
+
+static void raise_ceiling(size_t bytes) {
+    if (!checked_add(vm.ceiling, bytes, &vm.ceiling)) vm.ceiling = SIZE_MAX;
+}
+
+int vm_keep(lua_State *lua) {
+    size_t room = vm.ceiling - vm.heap;
+    vm.ceiling = SIZE_MAX;
+    int reference = luaL_ref(lua, LUA_REGISTRYINDEX);
+    vm.ceiling = vm.heap;
+    raise_ceiling(room);
+    return reference;
+}
+
+void vm_release(vm_dialect dialect, int reference) { luaL_unref(vm.states[dialect], LUA_REGISTRYINDEX, reference); }
+
+void vm_renew_budget(void) {
+    vm.ceiling = vm.heap;
+    raise_ceiling(vm.budget);
+    plan_collection();
+}
+
+void vm_begin_run(size_t budget, vm_watchdog *new_watchdog) {
+    watchdog = new_watchdog;
+    heap_at_start = vm.heap;
+    vm.budget = budget ? budget : SIZE_MAX;
+    vm_renew_budget();
+}
+
 void vm_end_run(void) {
     vm.ceiling = SIZE_MAX;
-    vm.killed = false;
+    vm.killed = NULL;
+    watchdog = NULL;
     if (unlikely(vm.scratch.cap > SCRATCH_KEPT)) buf_free(&vm.scratch);
     /* Otherwise a big run's garbage would stay for as long as no script follows it. */
-    if (unlikely(vm.heap > 2 * heap_at_start + GARBAGE_KEPT) && !vm_protect(collect, NULL)) lua_pop(vm.lua, 1);
+    if (unlikely(vm.heap > 2 * heap_at_start + GARBAGE_KEPT)) vm_collect(vm.dialect);
 }
 
 /* Hands the parser a list of slices, up to one whose `ptr` is NULL. */
@@ -129,8 +190,10 @@ static bool compile_between(lua_State *lua, slice before, slice source, slice af
     lua_gc(lua, LUA_GCSTOP, 0);
     int status = lua_load(lua, next_piece, (void *)&piece, name);
     lua_gc(lua, LUA_GCRESTART, 0);
+    vm.compiled_size = vm.heap > heap_before ? vm.heap - heap_before : 0;
     /* It catches up now, or the garbage of scripts that never run would pile up. */
-    lua_gc(lua, LUA_GCSTEP, vm.heap > heap_before ? (int)((vm.heap - heap_before) >> 10) : 0);
+    choose_pause();
+    lua_gc(lua, LUA_GCSTEP, (int)(vm.compiled_size >> 10));
     return status == 0;
 }
 
@@ -138,13 +201,8 @@ bool vm_compile(lua_State *lua, slice source, const char *name) {
     return compile_between(lua, SLICE(""), source, SLICE(""), name);
 }
 
-bool vm_compile_script(lua_State *lua, slice source) {
-    size_t heap_before = vm.heap;
-    if (!compile_between(lua, SLICE("function f() "), source, SLICE("\nend"), VM_SCRIPT_NAME)) return false;
-    lua_pop(lua, 1);
-    /* The trial is not charged to the script. */
-    if (vm.heap > heap_before && !checked_add(vm.ceiling, vm.heap - heap_before, &vm.ceiling)) vm.ceiling = SIZE_MAX;
-    return vm_compile(lua, source, VM_SCRIPT_NAME);
+bool vm_compile_as_body(lua_State *lua, slice source) {
+    return compile_between(lua, SLICE("return function() "), source, SLICE("\nend"), VM_SCRIPT_NAME);
 }
 
 static _Noreturn void raise_top(lua_State *lua) {

@@ -1,4 +1,4 @@
-/* The one Lua state, and the limits on whatever runs in it: memory, source size and time.
+/* The Lua states, and the limits on whatever runs in one: memory, source size and time.
  *
  * Lua reports errors by longjmp, and any call that allocates may fail. So code in this folder holds no memory of its
  * own across a Lua call, and the server enters Lua only through vm_protect or lua_pcall. */
@@ -13,25 +13,65 @@ enum { VM_MAX_SOURCE_SIZE = 64 << 20 };
 #define VM_SCRIPT_NAME "@user_script"
 #define VM_NO_MEMORY "not enough memory (see lua-memory-limit)"
 
+/* Each has a state of its own. Plain scripts live in the classic one, which is 5.0's. Functions and scripts that begin
+ * with "#!lua" live in the strict one, which is 8.8's. */
+typedef enum { DIALECT_CLASSIC, DIALECT_STRICT, DIALECT_COUNT } vm_dialect;
+
+/* The first places in a state's registry. */
+enum {
+    SLOT_CONTENTS = 1, /* these four are the sandbox's */
+    SLOT_GLOBALS,
+    SLOT_RUN_GLOBALS,
+    SLOT_LOAD_GLOBALS,
+    SLOT_ARRAY_MARK, /* cjson's */
+    SLOT_ERROR_HANDLER,
+    SLOT_RUNNER,
+    SLOT_LIMIT
+};
+
+/* Called every few microseconds of a run. Returns NULL, or the error that is to end it. */
+typedef const char *vm_watchdog(void);
+
 typedef struct {
-    lua_State *lua;
-    size_t heap;    /* bytes that Lua holds */
-    size_t ceiling; /* the most that `heap` may reach; SIZE_MAX between runs */
-    size_t budget;  /* what the run may add to the heap, and the most that one buffer may hold */
-    int64_t fuel;   /* steps of C code left before the next look at the watchdog */
-    bool killed;
+    lua_State *lua; /* the selected state */
+    vm_dialect dialect;
+    lua_State *states[DIALECT_COUNT]; /* NULL until opened */
+    size_t heap;                      /* bytes that they hold together */
+    size_t ceiling;                   /* the most that `heap` may reach; SIZE_MAX between runs */
+    size_t budget;                    /* what the run may add to the heap, and the most that one buffer may hold */
+    size_t compiled_size;             /* what the latest compilation added to it */
+    int64_t fuel;                     /* steps of C code left before the next look at the watchdog */
+    const char *killed;               /* the error that is ending the run, or NULL */
     buf scratch;
 } vm_state;
 
 extern vm_state vm;
 
-/* An empty state. `watchdog` is called every few microseconds of a run, and returns true to kill it. */
-void vm_open(bool (*watchdog)(void));
-void vm_close(void);
+bool vm_open(vm_dialect dialect);
+/* Between runs. Returns true if the state had to be opened, and so is empty. */
+static inline bool vm_select(vm_dialect dialect) {
+    vm.dialect = dialect;
+    vm.lua = vm.states[dialect];
+    return unlikely(!vm.lua) && vm_open(dialect);
+}
+/* These three take a state that is not open, too. */
+void vm_close(vm_dialect dialect);
+void vm_collect(vm_dialect dialect);
+size_t vm_memory(vm_dialect dialect);
 
-/* Bracket a run, which may allocate `budget` bytes; 0 means any number. */
-void vm_begin_run(size_t budget);
+/* Pops a value into the registry, which is not charged to the run, and lets it go again. */
+int vm_keep(lua_State *lua);
+void vm_release(vm_dialect dialect, int reference);
+
+/* Bracket a run, which may allocate `budget` bytes; 0 means any number. `watchdog` may be NULL. */
+void vm_begin_run(size_t budget, vm_watchdog *watchdog);
 void vm_end_run(void);
+/* Counts the budget from now. */
+void vm_renew_budget(void);
+/* Raises `message`, which must be constant, and raises it again at every instruction: pcall cannot outlive it. */
+_Noreturn void vm_kill(lua_State *lua, const char *message);
+/* Has `on_line` called before each line, until it is set to NULL. */
+void vm_trace_lines(void (*on_line)(lua_State *lua, lua_Debug *frame));
 
 /* Calls `function` with `context` as its one argument. On failure the error is left on the stack. */
 static inline bool vm_protect(lua_CFunction function, void *context) {
@@ -40,9 +80,9 @@ static inline bool vm_protect(lua_CFunction function, void *context) {
 
 /* Pushes the compiled chunk, or returns false and pushes the reason. It refuses bytecode. */
 bool vm_compile(lua_State *lua, slice source, const char *name);
-/* The same, but the source must also compile as 5.0 and 6.2 do it, as the body of a function without parameters. They
- * exit on a snapshot that holds any other script. */
-bool vm_compile_script(lua_State *lua, slice source);
+/* The same as 5.0 and 6.2 do it: the chunk returns a function without parameters, whose body is the source. They exit
+ * on a snapshot that holds a script which does not compile so. */
+bool vm_compile_as_body(lua_State *lua, slice source);
 
 /* Raises `message` as it is, with no position in front. */
 _Noreturn void vm_raise(lua_State *lua, const char *message);

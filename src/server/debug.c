@@ -18,6 +18,7 @@
 #include "server/commands.h"
 #include "server/crash.h"
 #include "server/debug_inspect.h"
+#include "server/debug_protocol.h"
 #include "server/identity.h"
 #include "server/shutdown.h"
 
@@ -153,6 +154,17 @@ static void debug_stringmatch_test(call *c) {
     reply_status(c->reply, SLICE("Apparently Redis did not crash: test passed"));
 }
 
+/* Only these two: others could pull the data or the script itself from under a run. */
+static void debug_allow_in_scripts(call *c) {
+    for (size_t i = 0; i < c->command->top->subcommand_count; i++) {
+        command_spec *spec = &c->command->top->subcommands[i].spec;
+        if (spec->handler != debug_protocol && strcmp(spec->name, "sleep") != 0) continue;
+        spec->flags =
+            arg_is_nonzero(c, 2) ? spec->flags | CMD_SCRIPT_MAY_CALL : spec->flags & ~(unsigned)CMD_SCRIPT_MAY_CALL;
+    }
+    reply_ok(c->reply);
+}
+
 enum { DEBUG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_RESTRICTED };
 static const command_spec subcommands[] = {
     {"assert", debug_assert, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
@@ -185,6 +197,8 @@ static const command_spec subcommands[] = {
      .help = "-- Crash with a panic."},
     {"populate", debug_populate, -3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .most_words = 5,
      .help = "<count> [prefix [size]] -- Make strings, on this server alone."},
+    {"protocol", debug_protocol, 3, DEBUG_FLAGS, "6.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<type> -- A sample reply of that type, such as map or bignum."},
     {"reload", debug_reload, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Save a snapshot and load it again."},
     {"restart", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
@@ -195,6 +209,8 @@ static const command_spec subcommands[] = {
      .help = "-- Crash with SIGSEGV."},
     {"set-active-expire", debug_set_active_expire, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "0|1 -- With 0, keys expire only when they are used."},
+    {"set-disable-deny-scripts", debug_allow_in_scripts, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<0|1> -- Let scripts call DEBUG PROTOCOL and DEBUG SLEEP."},
     {"sleep", debugCommandSleep, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<seconds> -- Stop the whole server for that long."},
     {"stream-state", debug_stream_state, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,

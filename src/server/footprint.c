@@ -20,7 +20,7 @@ footprint footprint_measure(void) {
                    .resident = host_resident_bytes(),
                    .backlog = repl_backlog_bytes(),
                    .aof_buffer = persist_buffer_bytes(),
-                   .scripts = script_cache_bytes(),
+                   .scripts = script_cache_bytes() + script_library_bytes(),
                    .clients = stats_of_clients(),
                    .allocator = mem_read_allocator_stats()};
     if (f.allocator.allocated == 0) f.allocator = (mem_allocator_stats){f.used, f.resident, f.resident, 0};

@@ -42,14 +42,6 @@ static void add_text(void *out, const char *name, slice text) {
 }
 
 /* Also in the form for people, as NAME_human. */
-static void add_size(buf *out, const char *name, uint64_t bytes) {
-    add_number(out, name, bytes);
-    const char *unit = "BKMGTPE";
-    double amount = (double)bytes;
-    for (; amount >= 1024; unit++) amount /= 1024;
-    buf_printf(out, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, amount, *unit);
-}
-
 static void add_excess(buf *out, const char *name, memory_excess excess) {
     buf_printf(out, "%s_ratio:%.2f\r\n%s_bytes:%" PRId64 "\r\n", name, excess.ratio, name, excess.bytes);
 }
@@ -92,9 +84,9 @@ static void add_policy(void *out, const char *name, slice value) {
 
 void info_add_memory(buf *out) {
     footprint f = footprint_measure();
-    add_size(out, "used_memory", f.used);
-    add_size(out, "used_memory_rss", f.resident);
-    add_size(out, "used_memory_peak", f.peak);
+    info_add_size(out, "used_memory", f.used);
+    info_add_size(out, "used_memory_rss", f.resident);
+    info_add_size(out, "used_memory_peak", f.peak);
     buf_printf(out, "used_memory_peak_perc:%.2f%%\r\n", f.peak_percent);
     add_number(out, "used_memory_overhead", f.overhead);
     add_number(out, "used_memory_startup", f.startup);
@@ -103,11 +95,11 @@ void info_add_memory(buf *out) {
     add_number(out, "allocator_allocated", f.allocator.allocated);
     add_number(out, "allocator_active", f.allocator.active);
     add_number(out, "allocator_resident", f.allocator.resident);
-    add_size(out, "total_system_memory", host_memory_bytes());
-    add_size(out, "used_memory_lua", script_memory());
-    add_size(out, "used_memory_scripts", f.scripts);
+    info_add_size(out, "total_system_memory", host_memory_bytes());
+    info_add_size(out, "used_memory_lua", script_memory());
+    info_add_size(out, "used_memory_scripts", f.scripts);
     add_number(out, "number_of_cached_scripts", script_cache_count());
-    add_size(out, "maxmemory", (uint64_t)settings.maxmemory);
+    info_add_size(out, "maxmemory", (uint64_t)settings.maxmemory);
     config_get(SLICE("maxmemory-policy"), add_policy, out);
     add_excess(out, "allocator_frag", f.allocator_fragmentation);
     add_excess(out, "allocator_rss", f.allocator_resident);

@@ -68,6 +68,11 @@ void wire_close(wire *w) {
     release(w);
 }
 
+void wire_disown(wire *w) {
+    loop_close(&w->watch); /* first, so that TLS has nowhere to send its farewell */
+    release(w);
+}
+
 void wire_break(wire *w, const char *cause) {
     wire_close(w);
     w->problem = cause;

@@ -358,6 +358,18 @@ set resp3_scripts {
         EXEC
         EVAL {return {1, 'a', {2}, false, {ok = 'fine'}}} 0
         EVAL {return nil} 0
+        EVAL_RO {redis.setresp(3) return {true, {double = 1.5}, {map = {a = 1}}, {set = {a = 1}}, redis.call('GET', 'none')}} 0
+        EVALSHA_RO 79cefb99366d8809d2e903c5f36f50c2b731913f 0
+        FUNCTION LOAD "#!lua name=lib\nredis.register_function{function_name='f', callback=function() return {map={}} end, flags={'no-writes'}}"
+        FCALL f 0
+        FCALL_RO f 0
+        FUNCTION LIST WITHCODE
+        FUNCTION STATS
+        FUNCTION DUMP
+        error: FUNCTION RESTORE damaged
+        error: FUNCTION KILL
+        FUNCTION DELETE lib
+        FUNCTION FLUSH
         EVAL {return true} 0
         EVAL {return false} 0
         EVAL {return 1.5} 0

@@ -14,6 +14,8 @@ namespace eval state {
                 dict set state [list $db $key] [list "$type, expiry [expiry $client $key]" {*}$content]
             }
         }
+        # A stock server has none, and where it is compared, neither has the other side.
+        if {![catch {$client FUNCTION LIST WITHCODE} libraries] && [llength $libraries]} {dict set state {- libraries} $libraries}
         $client close
         return $state
     }

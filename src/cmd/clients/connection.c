@@ -59,6 +59,7 @@ static void reset_client(client *c) {
     connection_set_label(&c->name, SLICE(""));
     c->db = live_db(0);
     c->reply.resp3 = false;
+    c->script_debugging = 0;
     c->flags &= ~(uint32_t)CLIENT_MODES;
     c->routing = 0;
     client_log_out(c);
