@@ -30,6 +30,7 @@ typedef enum {
     LINK_PORT,
     LINK_ADDRESS,
     LINK_CAPABILITIES,
+    LINK_VALKEY_FORMAT,
     LINK_VERSION,
     LINK_STANDING,
     LINK_PSYNC,
@@ -167,6 +168,9 @@ static void ask_next(void) {
         ask(LINK_ADDRESS, WORDS(SLICE("REPLCONF"), SLICE("ip-address"), slice_of(settings.replica_announce_ip)));
     } else if (done < LINK_CAPABILITIES) {
         ask(LINK_CAPABILITIES, WORDS(SLICE("REPLCONF"), SLICE("capa"), SLICE("eof"), SLICE("capa"), SLICE("psync2")));
+    } else if (done < LINK_VALKEY_FORMAT) {
+        /* Valkey sends no snapshot with field expiries unless told that its format is read. Others refuse this. */
+        ask(LINK_VALKEY_FORMAT, WORDS(SLICE("REPLCONF"), SLICE("version"), SLICE("9.1.0")));
     } else if (done < LINK_VERSION && upstream_position() && !master.knows_version) {
         /* The version decides what the master's words mean, and without a snapshot nothing else would tell it. */
         ask(LINK_VERSION, WORDS(SLICE("INFO"), SLICE("server")));
@@ -281,6 +285,7 @@ static bool take_answer(slice answer) {
     case LINK_STANDING:
         if (!node_may_follow(answer)) return false;
         break;
+    case LINK_VALKEY_FORMAT: break;
     case LINK_VERSION: take_version(answer); break;
     default:
         if (starts(answer, "-")) log_notice("(Non critical) Master refused a REPLCONF: %.*s", SLICE_ARGS(answer));
