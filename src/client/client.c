@@ -3,10 +3,13 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "client/pubsub.h"
+#include "client/tracking.h"
 #include "db/keyspace.h"
 
+static slice id_of(const void *item) { return (slice){(const char *)&((const client *)item)->id, sizeof(uint64_t)}; }
+
 static chain connections;
-static size_t open_count;
+static table open_by_id = {.key_of = id_of};
 
 void client_init(client *c, const client_transport *transport, uint32_t flags) {
     static uint64_t last_id = 1;
@@ -15,19 +18,20 @@ void client_init(client *c, const client_transport *transport, uint32_t flags) {
     c->created_at = c->active_at = clock_now();
     if (!transport) return;
     chain_append(&connections, &c->in_all);
-    open_count++;
+    table_add(&open_by_id, c);
 }
 
 void client_close(client *c) {
     if (!c->transport || (c->flags & CLIENT_CLOSING)) return;
     c->flags |= CLIENT_CLOSING;
-    open_count--;
+    table_remove(&open_by_id, id_of(c));
     if (c->attachment && c->attachment->closed) c->attachment->closed(c);
     client_attend(c);
 }
 
 void client_free_members(client *c) {
     pubsub_forget(c);
+    tracking_stop(c);
     chain_remove(&c->in_monitors);
     chain_remove(&c->in_all);
     buf_free(&c->reply.out);
@@ -42,7 +46,9 @@ static void hold_push(client *c, slice frame) {
     size_t limit = (size_t)settings.client_output_buffer_limit[client_class_of(c)].hard_bytes;
     bool fits = !limit || !c->transport || client_unsent_bytes(c) + c->held_pushes.len + frame.len < limit;
     if (!c->reply.overflowed && fits && buf_try_grow(&c->held_pushes, frame.len)) {
-        buf_add_slice(&c->held_pushes, frame);
+        if (c->reply.limit && c->reply.out.len + c->held_pushes.len + frame.len > c->reply.limit)
+            c->reply.overflowed = true;
+        if (!c->reply.overflowed) buf_add_slice(&c->held_pushes, frame);
     } else {
         c->reply.overflowed = true;
         buf_free(&c->held_pushes);
@@ -86,12 +92,6 @@ void client_format_address(const client *c, buf *out) {
 void client_format_local_address(const client *c, buf *out) { format_address(c, c->transport->local_address(c), out); }
 
 chain *client_list(void) { return &connections; }
-size_t client_count(void) { return open_count; }
+size_t client_count(void) { return table_count(&open_by_id); }
 
-client *client_by_id(uint64_t id) {
-    chain_each (link, &connections) {
-        client *c = client_in_list(link);
-        if (c->id == id) return c->flags & CLIENT_CLOSING ? NULL : c;
-    }
-    return NULL;
-}
+client *client_by_id(uint64_t id) { return table_find(&open_by_id, (slice){(const char *)&id, sizeof id}); }

@@ -27,14 +27,15 @@ enum {
     CLIENT_MASTER = 1 << 13,
     CLIENT_AOF = 1 << 14,
     CLIENT_SCRIPT = 1 << 15,
-    CLIENT_SPEAKS_7 = 1 << 16,    /* replays what Redis 7.0 or later wrote */
-    CLIENT_RUNNING = 1 << 17,     /* its command is running, so its reply is unfinished */
-    CLIENT_UNDER_WAY = 1 << 18,   /* its transaction has begun to run, or its script to write */
-    CLIENT_OUT_OF_ROOM = 1 << 19, /* its script began when memory was full */
-    CLIENT_NO_EVICT = 1 << 25,    /* maxmemory-clients spares it */
-    CLIENT_NO_TOUCH = 1 << 26,    /* its commands do not count as uses of their keys */
-    CLIENT_HELD = 1 << 29,        /* its replies wait until whoever set this clears it and attends to the client */
-    CLIENT_SPEAKS_5 = 1 << 30,    /* replays what a stock Redis 5.0 wrote, for all that is known */
+    CLIENT_SPEAKS_7 = 1 << 16,     /* replays what Redis 7.0 or later wrote */
+    CLIENT_RUNNING = 1 << 17,      /* its command is running, so its reply is unfinished */
+    CLIENT_UNDER_WAY = 1 << 18,    /* its transaction has begun to run, or its script to write */
+    CLIENT_OUT_OF_ROOM = 1 << 19,  /* its script began when memory was full */
+    CLIENT_TRACKS_READS = 1 << 24, /* it is told of changes to the keys that it reads */
+    CLIENT_NO_EVICT = 1 << 25,     /* maxmemory-clients spares it */
+    CLIENT_NO_TOUCH = 1 << 26,     /* its commands do not count as uses of their keys */
+    CLIENT_HELD = 1 << 29,         /* its replies wait until whoever set this clears it and attends to the client */
+    CLIENT_SPEAKS_5 = 1 << 30,     /* replays what a stock Redis 5.0 wrote, for all that is known */
 
     /* What a client has chosen for itself, and RESET clears. */
     CLIENT_MODES = CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_REPLY_SKIP_NEXT | CLIENT_NO_EVICT | CLIENT_NO_TOUCH,
@@ -104,10 +105,12 @@ struct client {
     struct watch_list *watches;
     struct waiting *waiting;
     struct subscriptions *subscriptions;
+    struct tracker *tracker;
     chain in_monitors;
     buf held_pushes; /* they follow the reply that is being written */
 
     size_t interest_bytes; /* taken by its subscriptions, watches and prefixes */
+    size_t counted_bytes;  /* its memory when maxmemory-clients last looked */
     uint64_t bytes_received, bytes_sent, reads;
 };
 

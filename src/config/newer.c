@@ -18,7 +18,6 @@ static const char no_oom_score[] = "the OOM score is left to the service manager
 static const char no_arrays[] = "arrays and vector sets are not supported";
 static const char no_rdma[] = "RDMA and multipath TCP are not supported";
 static const char no_command_log[] = "only slow commands are logged";
-static const char no_percentiles[] = "latency percentiles are not kept";
 static const char one_thread[] = "one thread serves all clients";
 static const char freed_in_slices[] = "big values are always freed between requests";
 static const char encodings[] = "sets have the encodings of Redis 5.0";
@@ -37,13 +36,6 @@ setting newer_settings[] = {
 
     {"io-threads", WHOLE("1", 1, 128), IDLE(FIXED, one_thread)},
     {"io-threads-do-reads", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, one_thread)},
-
-    {"tracking-table-max-keys", COUNT("1000000"), IDLE(0, "there is no client-side caching")},
-
-    {"maxmemory-clients", WORD("0"), GUARD(0, "clients are not evicted; see client-output-buffer-limit")},
-
-    {"latency-tracking", YES_NO("yes"), IDLE(0, no_percentiles)},
-    {"latency-tracking-info-percentiles", WORD_LIST("50 99 99.9"), IDLE(0, no_percentiles)},
 
     {"replica-full-sync-buffer-limit", BYTES("0"), IDLE(0, "the master holds the writes during a full sync")},
     {"rdb-del-sync-files", YES_NO("no"), GUARD(0, as_in_5_0)},

@@ -247,6 +247,65 @@ static void get_duration(const setting *row, buf *value) {
 }
 
 const setting_kind kind_duration = {1, 1, read_integer, set_duration, get_duration, NULL};
+/* A percentage is kept as a negative number. */
+static bool set_size_or_share(const setting *row, slice text, buf *problem) {
+    int64_t value;
+    bool is_share = slice_ends_with(text, SLICE("%"));
+    if (!(is_share ? num_parse_i64((slice){text.ptr, text.len - 1}, &value) : size_parse_whole(text, &value)) ||
+        value < 0) {
+        buf_add_text(problem, "argument must be a memory or percent value");
+        return false;
+    }
+    if (is_share && value > 100) buf_add_text(problem, "percentage argument must be less or equal to 100");
+    return store_in_range(row, is_share ? -value : value);
+}
+
+static void get_size_or_share(const setting *row, buf *value) {
+    buf_printf(value, "%" PRId64 "%s", *row->number < 0 ? -*row->number : *row->number, *row->number < 0 ? "%" : "");
+}
+
+static bool add_percentiles(slice text, buf *list, buf *problem) {
+    for (slice word; text.len; text = slice_from(text, min_size(word.len + 1, text.len))) {
+        const char *space = memchr(text.ptr, ' ', text.len);
+        word = (slice){text.ptr, space ? (size_t)(space - text.ptr) : text.len};
+        double percentile = 0;
+        if (word.len && !num_parse_double(word, &percentile)) {
+            buf_add_text(problem, "Invalid latency-tracking-info-percentiles parameters");
+            return false;
+        }
+        if (percentile < 0 || percentile > 100) {
+            buf_add_text(problem, "latency-tracking-info-percentiles parameters should sit between [0.0,100.0]");
+            return false;
+        }
+        if (word.len) buf_printf(list, "%s%.9g", list->len ? " " : "", percentile);
+    }
+    return true;
+}
+
+static bool store_percentiles(const setting *row, const slice *words, size_t count, buf *problem) {
+    buf list = {0};
+    size_t valid = 0;
+    while (valid < count && add_percentiles(words[valid], &list, problem)) valid++;
+    bool stored = valid == count && kind_text.set(row, buf_slice(&list), problem);
+    buf_free(&list);
+    return stored;
+}
+
+static bool read_percentiles(const setting *row, directive *line) {
+    return store_percentiles(row, line->words, line->count, &line->refusal);
+}
+static bool set_percentiles(const setting *row, slice text, buf *problem) {
+    return store_percentiles(row, &text, 1, problem);
+}
+static void get_percentiles(const setting *row, buf *value) { buf_add_text(value, *row->text); }
+
+static void write_percentiles(const setting *row, buf *lines) {
+    buf_printf(lines, "%s %s\n", row->name, **row->text ? *row->text : "\"\"");
+}
+
+const setting_kind kind_size_or_share = {1, 1, NULL, set_size_or_share, get_size_or_share, NULL};
+const setting_kind kind_percentiles = {
+    1, SIZE_MAX, read_percentiles, set_percentiles, get_percentiles, write_percentiles};
 const setting_kind kind_integer = {1, 1, read_integer, set_integer, get_decimal, NULL};
 const setting_kind kind_frequency = {1, 1, read_integer, set_frequency, get_decimal, NULL};
 const setting_kind kind_count = {1, 1, read_size, set_count, get_decimal, NULL};

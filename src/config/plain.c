@@ -129,8 +129,9 @@ static void get_directory(const setting *row, buf *value) {
 }
 
 /* In the order of event_class's bits. */
-static const char event_letters[] = "KEg$lshzxet";
-enum { CHANNEL_LETTERS = 2, ALL_EVENT_TYPES = 2 * EVENT_STREAM - EVENT_GENERIC };
+static const char event_letters[] = "KEg$lshzxetdanocm";
+static const char letters_as_shown[] = "g$lshzxetdanocKEm";
+enum { EVENT_TYPES_OF_5 = 2 * EVENT_STREAM - EVENT_GENERIC, ALL_EVENT_TYPES = 2 * EVENT_ARRAY - EVENT_GENERIC };
 
 static bool set_events(const setting *row, slice value, buf *problem) {
     (void)row, (void)problem;
@@ -147,13 +148,12 @@ static bool set_events(const setting *row, slice value, buf *problem) {
 static void get_events(const setting *row, buf *value) {
     (void)row;
     int classes = settings.notify_keyspace_events;
-    if ((classes & ALL_EVENT_TYPES) == ALL_EVENT_TYPES) {
+    if ((classes & EVENT_TYPES_OF_5) == EVENT_TYPES_OF_5) {
         buf_add_char(value, 'A');
         classes &= ~ALL_EVENT_TYPES;
     }
-    for (size_t i = 0; i < sizeof event_letters - 1; i++) {
-        size_t bit = (i + CHANNEL_LETTERS) % (sizeof event_letters - 1); /* K and E come last */
-        if (classes & (1 << bit)) buf_add_char(value, event_letters[bit]);
+    for (const char *letter = letters_as_shown; *letter; letter++) {
+        if (classes & (1 << (strchr(event_letters, *letter) - event_letters))) buf_add_char(value, *letter);
     }
 }
 

@@ -96,6 +96,7 @@ extern const size_t builtin_setting_count;
 extern const setting_kind kind_integer, kind_size, kind_count, kind_permissions, kind_frequency, kind_backlog_size;
 /* In ms, which is also the row's unit, but shown with a unit of its own. */
 extern const setting_kind kind_duration;
+extern const setting_kind kind_size_or_share, kind_percentiles;
 /* plain.c */
 extern const setting_kind kind_flag, kind_choice, kind_text, kind_file_name, kind_log_file, kind_directory, kind_events,
     kind_locale;

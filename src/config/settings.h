@@ -31,7 +31,14 @@ typedef enum {
     EVENT_ZSET = 1 << 7,     /* z */
     EVENT_EXPIRED = 1 << 8,  /* x */
     EVENT_EVICTED = 1 << 9,  /* e */
-    EVENT_STREAM = 1 << 10   /* t */
+    EVENT_STREAM = 1 << 10,  /* t */
+    EVENT_MODULE = 1 << 11,  /* d */
+    EVENT_ARRAY = 1 << 12,   /* a: there are none */
+    /* These are not part of A. */
+    EVENT_NEW = 1 << 13,          /* n */
+    EVENT_OVERWRITTEN = 1 << 14,  /* o */
+    EVENT_TYPE_CHANGED = 1 << 15, /* c */
+    EVENT_MISS = 1 << 16          /* m */
 } event_class;
 
 typedef struct {
@@ -52,6 +59,8 @@ typedef struct {
     char *bind_source_addr;
     int64_t port, tcp_backlog, tcp_keepalive, timeout, maxclients, unixsocketperm;
     int64_t proto_max_bulk_len, client_query_buffer_limit;
+    int64_t maxmemory_clients; /* bytes, or if negative a percentage of maxmemory */
+    int64_t tracking_table_max_keys;
     output_limit client_output_buffer_limit[CLIENT_CLASS_COUNT];
     char *unixsocket, *requirepass;
     bool protected_mode;
@@ -103,6 +112,8 @@ typedef struct {
     bool sentinel_mode; /* chosen by the command line */
     char *logfile, *pidfile, *syslog_ident, *locale_collate;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
+    char *latency_percentiles;
+    bool latency_tracking;
     int loglevel, syslog_facility, supervised, redis_compat;
     bool daemonize, syslog_enabled, always_show_logo, dynamic_hz, hello_enabled, set_proc_title, disable_thp;
 } settings_values;

@@ -220,6 +220,13 @@ setting builtin_settings[] = {
      .traits = FIXED | AFTER_5_0},
     {"lua-enable-deprecated-api", SETTING_FLAG(&settings.lua_enable_deprecated_api, "no"),
      .traits = FIXED | AFTER_5_0 | BY_NAME_ONLY},
+    {"tracking-table-max-keys", SETTING_NUMBER(integer, &settings.tracking_table_max_keys, "1000000", 0, INT64_MAX),
+     .traits = AFTER_5_0},
+    {"maxmemory-clients", SETTING_NUMBER(size_or_share, &settings.maxmemory_clients, "0", -100, INT64_MAX),
+     .traits = AFTER_5_0},
+    {"latency-tracking", SETTING_FLAG(&settings.latency_tracking, "yes"), .traits = AFTER_5_0},
+    {"latency-tracking-info-percentiles", SETTING_TEXT(percentiles, &settings.latency_percentiles, "50 99 99.9"),
+     .traits = AFTER_5_0},
     {"locale-collate", SETTING_TEXT(locale, &settings.locale_collate, ""), .traits = AFTER_5_0},
 
     /* Our own. */

@@ -32,9 +32,14 @@ unsigned db_slot_of(slice key) {
 }
 
 ALWAYS_INLINE void touch(database *db, slice key) {
-    if (unlikely(journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_RECENT))) {
-        journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE, 0, NULL);
-    }
+    const unsigned signals = SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_STALE;
+    if (unlikely(journal.wanted_signals & (signals | SIGNAL_RECENT))) journal_add_change(db, key, signals, 0, NULL);
+}
+
+static NOINLINE void announce_store(database *db, slice key, const object *old, value_type type, bool overwrites) {
+    touch(db, key);
+    if (!old) journal_announce(db, key, EVENT_NEW, "new");
+    if (old && overwrites) journal_announce_overwrite(db, key, old->type, type);
 }
 
 static void clear_expiry(database *db, object *o) {
@@ -126,6 +131,7 @@ object *db_peek(database *db, slice key) { return find(db, key, false); }
 object *db_inspect(database *db, slice key) {
     object *o = find(db, key, false);
     ++*(o ? &db_stats.hits : &db_stats.misses);
+    if (!o) journal_announce(db, key, EVENT_MISS, "keymiss");
     return o;
 }
 
@@ -174,7 +180,7 @@ object *db_store(database *db, object *o) {
     slice key = object_key(o);
     uint64_t hash = db_hash(key);
     object *old = key_table_find(&db->keys, key, hash);
-    touch(db, key);
+    if (unlikely(journal.wanted_signals)) announce_store(db, key, old, o->type, true);
     if (old) {
         clear_expiry(db, old);
         forget_value(db, old);
@@ -188,7 +194,7 @@ object *db_store(database *db, object *o) {
 }
 
 object *db_store_string(database *db, slice key, object *old, slice value, string_tag tag, bool keep_expiry) {
-    touch(db, key);
+    if (unlikely(journal.wanted_signals)) announce_store(db, key, old, TYPE_STRING, !keep_expiry);
     if (old && !keep_expiry) clear_expiry(db, old);
     if (old && object_try_overwrite(old, value, tag)) return old;
     object *o = object_new_string(key, value, tag);
@@ -212,6 +218,12 @@ char *db_edit_string(database *db, object **o, size_t len) {
 void db_take(database *db, object *o) {
     touch(db, object_key(o));
     unlink_object(db, o);
+}
+
+value_type db_make_way(database *db, object *old) {
+    value_type was = old ? old->type : TYPE_LIMIT;
+    if (old) db_delete(db, old);
+    return was;
 }
 
 void db_delete(database *db, object *o) {

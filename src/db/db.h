@@ -46,7 +46,8 @@ object *db_find_raw(const database *db, slice key); /* expired or not; changes n
 
 /* Takes `o`, in place of any object with its key, and with no expiry. Returns `o`. */
 object *db_store(database *db, object *o);
-/* Stores a string. `old` is what db_write just gave for `key`; it may be NULL, and is reused if possible. */
+/* Stores a string. `old` is what db_write just gave for `key`; it may be NULL, and is reused if possible. With
+ * `keep_expiry` it counts as an edit, and sends no event of an overwrite. */
 object *db_store_string(database *db, slice key, object *old, slice value, string_tag tag, bool keep_expiry);
 /* Makes the string `*o` editable, which may move it, and grows it with zeros to at least `len` bytes. Returns its
  * bytes, or NULL with the content unchanged if there is no memory. It touches nothing: the caller records its edit. */
@@ -67,6 +68,9 @@ object *db_noted(database *db, object *o);
 /* db_take hands the object to the caller, without its expiry; db_delete frees it. */
 void db_take(database *db, object *o);
 void db_delete(database *db, object *o);
+/* Deletes `old`, if it is not NULL, for a key that arrives from elsewhere. Returns what journal_announce_overwrite
+ * takes. */
+value_type db_make_way(database *db, object *old);
 /* Deletes a key for the sake of maxmemory, and records all of that. */
 void db_evict(database *db, object *o);
 

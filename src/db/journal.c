@@ -24,6 +24,10 @@ slice journal_change_key(const journal_change *change) {
 
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event) {
     if (recent_writes_are_kept()) recent_writes_note(key);
+    journal_add_signals(db, key, signals, class, event);
+}
+
+void journal_add_signals(database *db, slice key, unsigned signals, event_class class, const char *event) {
     signals &= journal.wanted_signals;
     if (!event || !(settings.notify_keyspace_events & (int)class)) signals &= ~(unsigned)SIGNAL_EVENT;
     if (!signals || !db->live) return;
@@ -43,7 +47,7 @@ void journal_add_change(database *db, slice key, unsigned signals, event_class c
 
 void journal_db_replaced(database *db) {
     recent_writes_note_all();
-    unsigned signals = journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE);
+    unsigned signals = journal.wanted_signals & (SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_STALE);
     if (signals) append_change((journal_change){.db = db, .whole_db = true, .signals = signals});
 }
 
@@ -69,7 +73,8 @@ buf *journal_begin_server_effect(bool changes_every_key) {
 }
 
 void journal_server_change(database *db, slice key, event_class class, const char *event) {
-    if (journal.wanted_signals) journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event);
+    if (journal.wanted_signals)
+        journal_add_change(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT | SIGNAL_STALE, class, event);
 }
 
 buf *journal_begin_removal(const database *db) { return begin_effect(db->index, TO_AOF | TO_REPLICAS); }

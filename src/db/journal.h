@@ -10,8 +10,8 @@
 #include "db/db.h"
 #include "resp/encode.h"
 
-/* Every change raises SIGNAL_RECENT, for db/recent_writes. */
-enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4, SIGNAL_RECENT = 64 };
+/* Every change raises SIGNAL_STALE, for clients' caches, and SIGNAL_RECENT, for db/recent_writes. */
+enum { SIGNAL_WATCH = 1, SIGNAL_WAKE = 2, SIGNAL_EVENT = 4, SIGNAL_STALE = 8, SIGNAL_RECENT = 64 };
 enum { TO_AOF = 1, TO_REPLICAS = 2 };
 enum { ANY_DB = -1 };
 
@@ -71,12 +71,14 @@ static inline void journal_listen_for(unsigned signal, bool wanted) {
 }
 
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event);
+void journal_add_signals(database *db, slice key, unsigned signals, event_class class, const char *event);
 
 /* The general form: `count` changes to `key`, raising only `signals`. `event` must be static text. */
 static inline void journal_record(database *db, slice key, unsigned signals, event_class class, const char *event,
                                   size_t count) {
     journal.changed = true;
     journal.dirty += count;
+    if (signals || key.len) signals |= SIGNAL_STALE;
     if (unlikely((signals | SIGNAL_RECENT) & journal.wanted_signals))
         journal_add_change(db, key, signals, class, event);
 }
@@ -84,6 +86,17 @@ static inline void journal_record(database *db, slice key, unsigned signals, eve
 /* The usual form: it trips WATCH, wakes the key's readers and sends the keyspace event. */
 static inline void journal_changed(database *db, slice key, event_class class, const char *event, size_t count) {
     journal_record(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event, count);
+}
+
+/* An event that is no change by itself. */
+static inline void journal_announce(database *db, slice key, event_class class, const char *event) {
+    if (unlikely(journal.wanted_signals & SIGNAL_EVENT)) journal_add_signals(db, key, SIGNAL_EVENT, class, event);
+}
+
+/* The events for a value that has taken the place of one of type `was`. TYPE_LIMIT means that there was none. */
+static inline void journal_announce_overwrite(database *db, slice key, value_type was, value_type is) {
+    if (was != TYPE_LIMIT) journal_announce(db, key, EVENT_OVERWRITTEN, "overwritten");
+    if (was != TYPE_LIMIT && was != is) journal_announce(db, key, EVENT_TYPE_CHANGED, "type_changed");
 }
 
 /* Every key of `db` may have changed. */

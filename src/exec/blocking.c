@@ -214,6 +214,7 @@ void blocking_cancel(client *c) { end_wait(c, false); }
 void blocking_finish(client *c) { end_wait(c, true); }
 
 void blocking_fail(client *c, const char *error) {
+    if (c->waiting && c->waiting->again.command) c->waiting->again.command->stats.failures++;
     if (c->waiting && !(c->flags & CLIENT_REPLY_OFF)) reply_error(&c->reply, error);
     blocking_cancel(c);
 }
@@ -252,6 +253,25 @@ size_t blocking_client_count(void) { return blocked_count; }
 
 const request *blocking_request_of(const client *c) {
     return c->waiting && c->waiting->place_count ? &c->waiting->again : NULL;
+}
+
+/* Whether this is the first of its key's queues of group readers. */
+static bool leads_groups(const queue *q) {
+    chain_each (link, &q->kind.key->queues) {
+        if (queue_at(link)->kind.in_turn && queue_at(link)->kind.type == TYPE_STREAM) return queue_at(link) == q;
+    }
+    return false;
+}
+
+blocking_census blocking_count(void) {
+    blocking_census census = {.keys = waited.count};
+    chain_each (link, client_list()) {
+        const waiting *w = client_in_list(link)->waiting;
+        census.clients_with_deadline += w && w->deadline != NEVER;
+    }
+    table_iterator it = {0};
+    for (const queue *q; (q = table_next(&queues, &it));) census.keys_of_groups += leads_groups(q);
+    return census;
 }
 
 /* Returns whether the wait is over. */

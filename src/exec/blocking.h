@@ -60,6 +60,12 @@ size_t blocking_client_count(void);
 /* What a client that waits for keys will run again, or NULL. */
 const request *blocking_request_of(const client *c);
 
+typedef struct {
+    size_t clients_with_deadline, keys, keys_of_groups;
+} blocking_census;
+/* O(connections and queues). */
+blocking_census blocking_count(void);
+
 /* For the commit. Readers stay ready through a command, a load and a pause. */
 extern bool blocking_has_ready;
 void blocking_serve_ready(void);

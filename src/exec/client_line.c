@@ -4,20 +4,32 @@
 
 #include "base/clock.h"
 #include "client/pubsub.h"
+#include "client/tracking.h"
 #include "client/watch.h"
 #include "config/compat.h"
+#include "exec/client_budget.h"
 #include "exec/multi.h"
 
 static void add_flag_letters(const client *peer, buf *line) {
+    unsigned tracking = peer->tracker ? peer->tracker->modes : 0;
     const struct {
         bool applies;
         char letter;
-    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},       {peer->flags & CLIENT_REPLICA, 'S'},
-                 {peer->flags & CLIENT_MASTER, 'M'},        {client_class_of(peer) == CLASS_PUBSUB, 'P'},
-                 {peer->flags & CLIENT_IN_MULTI, 'x'},      {peer->flags & CLIENT_BLOCKED, 'b'},
-                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'}, {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
-                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'},   {peer->routing & ROUTING_READ_ONLY, 'r'},
-                 {peer->flags & CLIENT_NO_EVICT, 'e'},      {peer->flags & CLIENT_NO_TOUCH, 'T'}};
+    } marks[] = {{peer->flags & CLIENT_MONITOR, 'O'},
+                 {peer->flags & CLIENT_REPLICA, 'S'},
+                 {peer->flags & CLIENT_MASTER, 'M'},
+                 {client_class_of(peer) == CLASS_PUBSUB, 'P'},
+                 {peer->flags & CLIENT_IN_MULTI, 'x'},
+                 {peer->flags & CLIENT_BLOCKED, 'b'},
+                 {peer->tracker, 't'},
+                 {tracking & TRACK_LOST_LISTENER, 'R'},
+                 {tracking & TRACK_PREFIXES, 'B'},
+                 {peer->flags & CLIENT_WATCH_TRIPPED, 'd'},
+                 {peer->flags & CLIENT_CLOSE_AFTER_REPLY, 'c'},
+                 {peer->flags & CLIENT_UNIX_SOCKET, 'U'},
+                 {peer->routing & ROUTING_READ_ONLY, 'r'},
+                 {peer->flags & CLIENT_NO_EVICT, 'e'},
+                 {peer->flags & CLIENT_NO_TOUCH, 'T'}};
     size_t start = line->len;
     for (size_t i = 0; i < countof(marks); i++) {
         if (marks[i].applies) buf_add_char(line, marks[i].letter);
@@ -41,16 +53,10 @@ static size_t argument_bytes(const client *peer) {
     return bytes;
 }
 
-size_t client_memory(const client *c) {
-    client_link_state link = c->transport->describe(c);
-    return sizeof *c + link.input_size + link.input_free + link.output_memory + c->held_pushes.cap +
-           multi_queued_bytes(c) + c->interest_bytes + (c->name ? strlen(c->name) : 0);
-}
-
 static void add_later_tail(buf *line, const client *peer) {
     uint64_t finished = peer->commands_run - (peer->waiting != NULL);
-    buf_printf(line, " user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s io-thread=0", peer->user->name,
-               peer->reply.resp3 ? 3 : 2, peer->library_name ? peer->library_name : "",
+    buf_printf(line, " user=%s redir=%" PRId64 " resp=%d lib-name=%s lib-ver=%s io-thread=0", peer->user->name,
+               tracking_redirection(peer), peer->reply.resp3 ? 3 : 2, peer->library_name ? peer->library_name : "",
                peer->library_version ? peer->library_version : "");
     buf_printf(line, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 " read-events=%" PRIu64,
                peer->bytes_received, peer->bytes_sent, finished, peer->reads);

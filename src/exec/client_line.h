@@ -7,6 +7,3 @@
 void client_line_add(buf *line, const client *peer);
 /* The same with 5.0's fields alone, unless redis-compat asks for more. */
 void client_line_add_listed(buf *line, const client *peer);
-
-/* The bytes that a connection holds on to. */
-size_t client_memory(const client *c);

@@ -164,6 +164,17 @@ command *command_find_for_replay(slice name) {
     return found;
 }
 
+command *command_find_full(slice name) {
+    const char *bar = memchr(name.ptr, '|', name.len);
+    if (!bar) return command_find(name);
+    size_t top_len = (size_t)(bar - name.ptr);
+    command *top = command_find((slice){name.ptr, top_len});
+    for (size_t i = 0; top && i < top->subcommand_count; i++) {
+        if (slice_is(slice_from(name, top_len + 1), top->subcommands[i].spec.name)) return &top->subcommands[i];
+    }
+    return NULL;
+}
+
 size_t command_count(void) { return count; }
 command *command_at(size_t index) { return commands[index]; }
 size_t command_id_limit(void) { return id_limit; }
@@ -205,9 +216,21 @@ void command_hide_after(slice *argv, size_t argc, size_t from, const char *optio
     }
 }
 
+bool command_durations(const command *cmd, duration_counts *durations) {
+    bool stands_alone = command_shows_subcommands(cmd->top), any = false;
+    if ((cmd->spec.flags & CMD_UNLISTED) || !(stands_alone || cmd == cmd->top)) return false;
+    for (const command *row = cmd; row <= cmd + (stands_alone ? 0 : cmd->subcommand_count); row++) {
+        if (!row->stats.durations) continue;
+        if (!any) *durations = (duration_counts){0};
+        any = true;
+        for (size_t i = 0; i < DURATION_BUCKETS; i++) durations->in_bucket[i] += row->stats.durations->in_bucket[i];
+    }
+    return any;
+}
+
 void commands_reset_stats(void) {
     for (size_t i = 0; i < count; i++) {
         for (command *row = commands[i]; row <= commands[i] + commands[i]->subcommand_count; row++)
-            row->calls = row->ticks = 0;
+            command_stats_reset(&row->stats);
     }
 }

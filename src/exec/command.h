@@ -3,6 +3,7 @@
 
 #include "acl/category.h"
 #include "exec/command_keys.h"
+#include "exec/command_stats.h"
 
 typedef struct call call;
 typedef void command_handler(call *c);
@@ -95,7 +96,7 @@ typedef struct command {
     bool has_one_key;    /* and there is never another */
     bool touches_data;   /* its reply may show what others have written */
     bool reads_only_its_keys;
-    uint64_t calls, ticks;
+    command_stats stats;
 } command;
 
 /* Their names must be free. Names and other texts are not copied. */
@@ -103,6 +104,8 @@ void commands_register(const command_spec *specs);
 /* Returns NULL or the cause of failure. An empty `to` removes the command. */
 const char *command_rename(slice from, slice to);
 
+/* "get" or "config|get", by the names that clients use. NULL if there is none. */
+command *command_find_full(slice name);
 /* By the name that clients use, in any case. NULL if there is none. */
 command *command_find(slice name);
 /* For replay, where effects carry the original names whatever was renamed. */
@@ -138,6 +141,11 @@ static inline unsigned command_flags_for(const command *cmd, const slice *argv, 
 }
 
 static inline bool command_has_keys(const command *cmd) { return cmd->spec.keys[0].access != 0; }
+static inline size_t command_key_spec_count(const command *cmd) {
+    size_t count = 0;
+    while (count < MAX_KEY_SPECS && cmd->spec.keys[count].access) count++;
+    return count;
+}
 /* Visits the true keys of a request, whose arity fits. */
 void command_visit_keys(const command *cmd, const slice *argv, size_t argc, key_visitor *visitor);
 /* A hide_secrets for commands whose every argument is one. */
@@ -145,4 +153,8 @@ void command_hide_all(slice *argv, size_t argc);
 /* Hides that many words after each `option` that stands at `from` or later. */
 void command_hide_after(slice *argv, size_t argc, size_t from, const char *option, size_t words);
 
+/* Redis 7 lists subcommands apart, but for DEBUG's. */
+static inline bool command_shows_subcommands(const command *top) { return strcmp(top->spec.name, "debug") != 0; }
+/* The durations that are reported under this row's name. False if there are none. */
+bool command_durations(const command *cmd, duration_counts *durations);
 void commands_reset_stats(void);

@@ -2,8 +2,10 @@
 
 #include "base/panic.h"
 #include "client/pubsub.h"
+#include "client/tracking.h"
 #include "client/watch.h"
 #include "exec/blocking.h"
+#include "exec/exec.h"
 
 uint64_t commit_replication_offset;
 
@@ -55,19 +57,30 @@ void commit_effects_to_replicas(void) {
     for (size_t i = 0; i < journal.effect_count; i++) journal.effects[i].targets &= ~(unsigned)TO_REPLICAS;
 }
 
+/* What expires or is evicted in the midst of a command is not that command's doing. */
+static const client *author_of(const journal_change *change) {
+    const call *running = exec_current();
+    if (!running || (change->class & (EVENT_EXPIRED | EVENT_EVICTED))) return NULL;
+    return running->command->spec.flags & CMD_READONLY ? NULL : running->client;
+}
+
 void commit_changes(void) {
+    bool all_is_stale = false;
     for (size_t i = 0; i < journal.change_count; i++) {
         const journal_change *change = &journal.changes[i];
         if (change->whole_db) {
             watch_signal_db(change->db);
             blocking_signal_db(change->db);
+            all_is_stale |= (change->signals & SIGNAL_STALE) != 0;
             continue;
         }
         slice key = journal_change_key(change);
         if (change->signals & SIGNAL_WATCH) watch_signal_key(change->db, key);
         if (change->signals & SIGNAL_WAKE) blocking_signal_key(change->db, key);
         if (change->signals & SIGNAL_EVENT) pubsub_notify(change->db, key, change->class, change->event);
+        if (change->signals & SIGNAL_STALE) tracking_signal_key(key, author_of(change));
     }
+    if (all_is_stale) tracking_signal_everything();
     journal_clear_changes();
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "client/latency.h"
 #include "client/monitor.h"
+#include "client/tracking.h"
 #include "db/usage.h"
 #include "exec/blocking.h"
 #include "exec/commit.h"
@@ -11,6 +12,7 @@
 #include "exec/multi.h"
 #include "exec/observe.h"
 #include "exec/shown_mark.h"
+#include "resp/error_tally.h"
 
 exec_counters exec_stats;
 
@@ -38,12 +40,35 @@ ALWAYS_INLINE void account(const call *c, uint64_t began) {
     last_tick = clock_ticks();
     uint64_t ticks = last_tick - began;
     if (unlikely(c->client->flags & CLIENT_AOF)) return;
-    c->command->ticks += ticks;
-    c->command->calls += !c->woken;
+    command_stats_add(&c->command->stats, ticks, !c->woken);
     exec_stats.commands += !c->woken;
     /* The latency monitor starts at a millisecond, and so does nearly everyone's slow log. */
     if (unlikely(ticks >= clock_shared.ticks_per_ms || (uint64_t)settings.slowlog_log_slower_than < 1000)) {
         report_duration(c, ticks);
+    }
+}
+
+typedef struct {
+    key_visitor visitor;
+    const call *call;
+    const client *reader;
+} key_reading;
+
+static void remember_key(key_visitor *visitor, size_t at, unsigned access) {
+    const key_reading *reading = container_of(visitor, key_reading, visitor);
+    if (!(access & KEY_NOT_KEY)) tracking_remember(reading->reader, reading->call->argv[at]);
+}
+
+/* A script's keys are those that its commands read, not those that it was given. */
+static void track_reads(const call *c, const client *caller) {
+    const command *cmd = c->command;
+    if ((cmd->spec.flags & CMD_READONLY) && !cmd->spec.declared_flags && tracking_wants_reads(caller->tracker)) {
+        commit_changes(); /* a key that it has found expired is no news to it */
+        command_visit_keys(cmd, c->argv, c->argc, &(key_reading){{remember_key}, c, caller}.visitor);
+    }
+    if ((caller->tracker->modes & TRACK_EXCEPTION) && !c->nested && !(caller->flags & CLIENT_IN_MULTI) &&
+        strcmp(cmd->top->spec.name, "client") != 0) {
+        caller->tracker->modes &= ~(unsigned)TRACK_EXCEPTION;
     }
 }
 
@@ -52,6 +77,21 @@ static NOINLINE void run_in_mode(call *c, const client *caller) {
     usage_is_ignored = caller->flags & CLIENT_NO_TOUCH;
     c->command->spec.handler(c);
     usage_is_ignored = was_ignored;
+    if (caller->flags & CLIENT_TRACKS_READS) track_reads(c, caller);
+}
+
+/* An error counts once: not again for the EXEC that lists it, or for the script that passes it on. */
+static COLD void count_failure(const call *c) {
+    static const reply *latest_sink;
+    static uint64_t latest_errors, latest_command;
+    bool follows_inner_failure = latest_sink != c->reply && latest_command + 1 == exec_stats.commands;
+    if (follows_inner_failure && c->command->spec.declared_flags) error_tally_drop_repeat();
+    bool is_listed_only =
+        (c->command->spec.flags & CMD_RUNS_QUEUE) && latest_sink == c->reply && latest_errors == c->reply->errors;
+    c->command->stats.failures += !is_listed_only;
+    latest_sink = c->reply;
+    latest_errors = c->reply->errors;
+    latest_command = exec_stats.commands;
 }
 
 /* `caller` is the connection for whose sake it runs. */
@@ -61,11 +101,13 @@ ALWAYS_INLINE void run_handler(call *c, client *caller) {
         observe_call(c);
     }
     journal.changed = journal.described = false;
-    if (unlikely(caller->flags & CLIENT_NO_TOUCH)) {
+    uint64_t errors = c->reply->errors;
+    if (unlikely(caller->flags & (CLIENT_NO_TOUCH | CLIENT_TRACKS_READS))) {
         run_in_mode(c, caller);
     } else {
         spec->handler(c);
     }
+    if (unlikely(c->reply->errors != errors)) count_failure(c);
     caller->commands_run += !c->woken;
     /* A command that loads data, such as DEBUG RELOAD, changes it without being a write to repeat. */
     if (journal.open_targets && journal.changed && !journal.described && !(spec->flags & CMD_ADMIN)) {
@@ -123,8 +165,9 @@ static NOINLINE void run_amid_another(call *c) {
     if (journal.effect_count && !outer_has_effects) commit_effects();
 }
 
-static COLD verdict turn_down(client *c, verdict why) {
+static COLD verdict turn_down(client *c, const request *r, verdict why) {
     if (why == POSTPONED) return why;
+    if (r->command) r->command->stats.refusals++;
     reply_error(&c->reply, admit_error());
     if (c->flags & CLIENT_IN_MULTI) c->flags |= CLIENT_MULTI_REFUSED;
     return why;
@@ -133,7 +176,7 @@ static COLD verdict turn_down(client *c, verdict why) {
 ALWAYS_INLINE verdict admit_and_run(client *c, const request *r, origin from) {
     c->last_command = r->command;
     verdict v = admit(c, r, from);
-    if (unlikely(v)) return turn_down(c, v);
+    if (unlikely(v)) return turn_down(c, r, v);
     if (unlikely(c->flags & CLIENT_IN_MULTI) && !(r->command->spec.flags & CMD_NO_QUEUE)) {
         multi_queue(c, r);
         reply_status(&c->reply, SLICE("QUEUED"));
@@ -200,7 +243,7 @@ void exec_woken(client *c, const request *r, const slice *key) {
     last_tick = clock_ticks();
     verdict v = admit(c, r, FROM_WAKE);
     if (unlikely(v)) {
-        turn_down(c, v);
+        turn_down(c, r, v);
     } else {
         run_outermost(&again);
     }

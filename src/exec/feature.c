@@ -84,11 +84,3 @@ size_t features_exempt_memory(void) {
     }
     return total;
 }
-
-void info_add_size(buf *out, const char *name, uint64_t bytes) {
-    buf_printf(out, "%s:%llu\r\n", name, (unsigned long long)bytes);
-    const char *unit = "BKMGTPE";
-    double amount = (double)bytes;
-    for (; amount >= 1024; unit++) amount /= 1024;
-    buf_printf(out, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, amount, *unit);
-}

@@ -17,10 +17,10 @@ typedef struct {
     const char *heading;
     void (*add)(buf *out);
     bool on_request; /* plain INFO leaves it out */
+    bool is_later; /* 5.0 lacks it: it shows under redis-compat, in INFO everything, or if its section is new and named
+                    */
+    bool is_slow;  /* it shows only when its section is named */
 } info_part;
-
-/* A field in bytes, and its twin for people. */
-void info_add_size(buf *out, const char *name, uint64_t bytes);
 
 typedef enum { SHUTDOWN_AS_CONFIGURED, SHUTDOWN_SAVE, SHUTDOWN_NOSAVE } shutdown_saving;
 
@@ -57,6 +57,8 @@ typedef struct {
 #define SETTING_HOOKS(...) .setting_hooks = ((const setting_hook[]){__VA_ARGS__, {0}})
 #define INFO_PART(title, function)                                                                                     \
     { .heading = (title), .add = (function) }
+#define LATER_INFO_PART(title, function)                                                                               \
+    { .heading = (title), .add = (function), .is_later = true }
 #define INFO_PARTS(...) .info = ((const info_part[]){__VA_ARGS__, {0}})
 
 /* Registers and sets up the features of a list that ends with NULL, and keeps the list. Once, after config_setup. */

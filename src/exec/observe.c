@@ -21,6 +21,10 @@ void observe_call(const call *c) {
 
 void observe_slow_call(const call *c, int64_t duration_us) {
     if (!slowlog_wants(duration_us)) return;
+    command_stats *stats = &c->command->stats;
+    stats->slow_count++;
+    stats->slow_us += (uint64_t)duration_us;
+    stats->slowest_us = max_size(stats->slowest_us, (uint64_t)duration_us);
     slice *words = shown_words(c);
     slowlog_add(c->client, words, c->argc, duration_us);
     mem_free(words);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "exec/client_budget.h"
 #include "exec/exec.h"
 #include "exec/multi.h"
 #include "exec/pause.h"
@@ -204,6 +205,7 @@ static bool input_fits(connection *conn, size_t size) {
         return true;
     }
     if (c->flags & CLIENT_MASTER) return true;
+    net_stats.input_limit_closings++;
     connection_drop(conn, "Closing client that reached max query buffer length:", "");
     return false;
 }
@@ -234,6 +236,8 @@ static size_t receive(connection *conn, char *into, size_t room) {
         net_stats.input_bytes += (size_t)got;
         c->bytes_received += (size_t)got;
         c->reads++;
+        net_stats.reads++;
+        if (unlikely(c->flags & CLIENT_MASTER)) net_stats.replication_input_bytes += (size_t)got;
         return (size_t)got;
     }
     if (got == WIRE_LATER) return 0;
@@ -273,6 +277,7 @@ static void read_into_own_buffer(connection *conn, workspace *w) {
     }
     size_t got = receive(conn, input->data + input->len, input->cap - input->len - 1);
     input->len += got;
+    client_budget_review(&conn->client);
     if (got && input_fits(conn, connection_input_size(conn))) run_buffered(conn, w);
 }
 

@@ -1,6 +1,7 @@
 /* Sending replies and feeds, and the limits on what may wait to be sent. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "exec/client_budget.h"
 #include "exec/housekeeping.h"
 #include "net/connection.h"
 
@@ -26,6 +27,8 @@ static size_t transmit(connection *conn, slice bytes) {
     if (likely(sent > 0)) {
         net_stats.output_bytes += (size_t)sent;
         conn->client.bytes_sent += (size_t)sent;
+        net_stats.writes++;
+        if (unlikely(conn->client.flags & CLIENT_REPLICA)) net_stats.replication_output_bytes += (size_t)sent;
         /* A silent master must time out, whatever we send it. */
         if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
         return (size_t)sent;
@@ -131,10 +134,12 @@ static bool is_over_limit(connection *conn, const output_limit *limit) {
 
 void output_enforce_limit(connection *conn) {
     client *c = &conn->client;
+    client_budget_review(c);
     if (c->flags & (CLIENT_CLOSING | CLIENT_MASTER)) return;
     const output_limit *limit = &settings.client_output_buffer_limit[client_class_of(c)];
     c->reply.limit = (size_t)limit->hard_bytes;
     if (unlikely(c->reply.overflowed) || ((limit->hard_bytes || limit->soft_bytes) && is_over_limit(conn, limit))) {
+        net_stats.output_limit_closings++;
         connection_drop(conn, "Client", " scheduled to be closed ASAP for overcoming of output buffer limits.");
     }
 }

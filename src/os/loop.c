@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/panic.h"
 
 enum { EVENTS_PER_WAIT = 256 };
@@ -59,9 +60,12 @@ void loop_close(loop_watch *watch) {
     watch->fd = -1;
 }
 
+uint64_t loop_woke_at;
+
 int loop_wait(int timeout_ms) {
     harvest h;
     h.count = epoll_wait(poller(), h.events, EVENTS_PER_WAIT, timeout_ms);
+    loop_woke_at = clock_ticks();
     if (h.count <= 0) return 0;
     h.outer = innermost;
     innermost = &h;

@@ -23,3 +23,5 @@ void loop_close(loop_watch *watch);
 /* Waits up to `timeout_ms` and runs the handlers of what is ready. A handler may call it again. Returns their number.
  */
 int loop_wait(int timeout_ms);
+/* The clock_ticks at which the latest wait ended. */
+extern uint64_t loop_woke_at;

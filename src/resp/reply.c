@@ -1,5 +1,7 @@
 #include "resp/reply.h"
 
+#include "resp/error_tally.h"
+
 enum { KEPT_SCRATCH = 4096 };
 
 void reply_grow(reply *r, size_t more) {
@@ -83,6 +85,7 @@ void reply_status(reply *r, slice text) { put_line(r, '+', text); }
 
 void reply_error_slice(reply *r, slice text) {
     r->errors++;
+    error_tally_add(text);
     put_line(r, '-', text);
 }
 

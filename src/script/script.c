@@ -1,5 +1,6 @@
 #include "script/script.h"
 
+#include "exec/info_fields.h"
 #include "script/cache.h"
 #include "script/commands.h"
 #include "script/debugger.h"
@@ -24,7 +25,7 @@ static void add_memory(buf *out) {
                "number_of_libraries:%zu\r\nused_memory_vm_functions:%zu\r\nused_memory_functions:%zu\r\n",
                script_memory(), script_cache_bytes(), set->function_count, table_count(&set->by_name),
                vm_memory(DIALECT_STRICT), set->bytes);
-    info_add_size(out, "used_memory_vm_total", vm.heap);
+    info_size(out, "used_memory_vm_total", vm.heap);
 }
 
 static void add_stats(buf *out) { buf_printf(out, "evicted_scripts:%llu\r\n", (unsigned long long)cache_evictions); }

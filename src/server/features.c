@@ -29,6 +29,8 @@
 #include "server/defragmenter.h"
 #include "server/host.h"
 #include "server/identity.h"
+#include "server/info_commands.h"
+#include "server/info_later.h"
 #include "server/info_sections.h"
 #include "server/service.h"
 #include "server/shutdown.h"
@@ -121,6 +123,7 @@ const feature *const data_server_features[] = {
     &repl_feature,
     &access_feature,
     &stats_feature,
+    &later_info_feature,
     &loading_feature,
     &confirm_feature,
     &cluster_joining_feature,

@@ -1,6 +1,7 @@
 /* INFO: puts the features' parts together. */
 #include <strings.h>
 
+#include "config/compat.h"
 #include "exec/call.h"
 #include "exec/feature.h"
 #include "server/commands.h"
@@ -21,11 +22,29 @@ static size_t rank_of(const char *heading) {
     return other;
 }
 
+static bool is_section_of_5(const char *heading) {
+    for (size_t i = 0; i < feature_count(); i++) {
+        for (const info_part *part = feature_at(i)->info; part && part->heading; part++) {
+            if (!part->is_later && strcmp(part->heading, heading) == 0) return true;
+        }
+    }
+    return false;
+}
+
+static bool is_selected(slice word, const info_part *part) {
+    bool shows = !part->is_later || compat_at_least(COMPAT_6_2);
+    if (slice_is(word, "everything")) return !part->is_slow;
+    if (slice_is(word, "all")) return shows && !part->is_slow;
+    if (slice_is(word, "default")) return shows && !part->is_slow && !part->on_request;
+    return word.len == strlen(part->heading) && strncasecmp(word.ptr, part->heading, word.len) == 0 &&
+           (shows || !is_section_of_5(part->heading));
+}
+
 static bool is_wanted(const call *c, const info_part *part) {
-    if (c->argc == 1 || arg_is(c, 1, "default")) return !part->on_request;
-    slice name = c->argv[1];
-    return arg_is(c, 1, "all") ||
-           (name.len == strlen(part->heading) && strncasecmp(name.ptr, part->heading, name.len) == 0);
+    for (size_t at = 1; at < c->argc; at++) {
+        if (is_selected(c->argv[at], part)) return true;
+    }
+    return c->argc == 1 && is_selected(SLICE("default"), part);
 }
 
 static void add_parts_of_rank(const call *c, size_t rank, buf *text) {
@@ -42,10 +61,6 @@ static void add_parts_of_rank(const call *c, size_t rank, buf *text) {
 }
 
 static void info_command(call *c) {
-    if (c->argc > 2) {
-        call_fail(c, ERR_SYNTAX);
-        return;
-    }
     buf text = {0};
     for (size_t rank = 0; rank < countof(known_headings); rank++) add_parts_of_rank(c, rank, &text);
     reply_verbatim(c->reply, buf_slice(&text));

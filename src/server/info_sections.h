@@ -8,5 +8,4 @@ void info_add_clients(buf *out);
 void info_add_memory(buf *out);
 void info_add_stats(buf *out);
 void info_add_cpu(buf *out);
-void info_add_commandstats(buf *out);
 void info_add_keyspace(buf *out);

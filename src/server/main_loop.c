@@ -29,9 +29,11 @@ static int64_t finish_turn(void) {
 void main_loop_run(void) {
     static timer ticker = {.fire = tick};
     timer_after(&ticker, 0);
+    loop_woke_at = clock_ticks();
     for (;;) {
         clock_refresh_if_stale(clock_ticks());
         int64_t due = finish_turn();
+        stats_note_turn(loop_woke_at);
         if (shutdown_if_due()) continue;
         loop_wait(due > clock_now() ? (int)(due - clock_now()) : 0);
     }

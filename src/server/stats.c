@@ -11,8 +11,10 @@ enum { RATE_SAMPLES = 16, RATE_PERIOD_US = 99000, PEAK_SECONDS = 8, CLIENTS_PER_
 
 typedef struct {
     int64_t at_us;
-    uint64_t commands, input_bytes, output_bytes;
+    uint64_t of[RATE_COUNT];
 } totals;
+
+loop_counters stats_loop;
 
 /* Rings, with the oldest at the index. */
 static totals history[RATE_SAMPLES];
@@ -23,7 +25,10 @@ static size_t recent_clients_at;
 static size_t startup_memory, peak_memory;
 
 static totals current_totals(void) {
-    return (totals){clock_monotonic_us(), exec_stats.commands, net_stats.input_bytes, net_stats.output_bytes};
+    return (totals){clock_monotonic_us(),
+                    {exec_stats.commands, net_stats.input_bytes, net_stats.output_bytes,
+                     net_stats.replication_input_bytes, net_stats.replication_output_bytes, stats_loop.turns,
+                     stats_loop.busy_ticks}};
 }
 
 static const totals *newest_totals(void) { return &history[(history_at + RATE_SAMPLES - 1) % RATE_SAMPLES]; }
@@ -36,9 +41,9 @@ static void restart_history(void) {
 stats_rates stats_recent_rates(void) {
     const totals *from = &history[history_at], *to = newest_totals();
     double per_second = to->at_us > from->at_us ? 1e6 / (double)(to->at_us - from->at_us) : 0;
-    return (stats_rates){(double)(to->commands - from->commands) * per_second,
-                         (double)(to->input_bytes - from->input_bytes) * per_second,
-                         (double)(to->output_bytes - from->output_bytes) * per_second};
+    stats_rates rates;
+    for (size_t i = 0; i < RATE_COUNT; i++) rates.of[i] = (double)(to->of[i] - from->of[i]) * per_second;
+    return rates;
 }
 
 static stats_clients measure_clients(void) {
@@ -67,6 +72,15 @@ stats_clients stats_of_clients(void) {
 }
 
 void stats_note_memory(void) { peak_memory = max_size(peak_memory, mem_used()); }
+
+void stats_note_turn(uint64_t began) {
+    static uint64_t reads_before;
+    stats_loop.turns++;
+    stats_loop.turns_with_input += net_stats.reads != reads_before;
+    stats_loop.busy_ticks += clock_ticks() - began;
+    reads_before = net_stats.reads;
+}
+
 size_t stats_startup_memory(void) { return startup_memory; }
 
 size_t stats_peak_memory(void) {
@@ -100,6 +114,7 @@ int64_t stats_hz(void) {
 static void reset(void) {
     exec_stats = (exec_counters){0};
     net_stats = (net_counters){0};
+    stats_loop = (loop_counters){0};
     child_latest_fork_us = 0;
     commands_reset_stats();
     restart_history();

@@ -3,9 +3,26 @@
 
 #include "exec/feature.h"
 
+enum {
+    RATE_COMMANDS,
+    RATE_INPUT,
+    RATE_OUTPUT,
+    RATE_REPLICATION_INPUT,
+    RATE_REPLICATION_OUTPUT,
+    RATE_TURNS,
+    RATE_BUSY_TICKS,
+    RATE_COUNT
+};
+
 typedef struct {
-    double commands, input_bytes, output_bytes;
+    double of[RATE_COUNT];
 } stats_rates;
+
+typedef struct {
+    uint64_t turns, turns_with_input, busy_ticks;
+} loop_counters;
+
+extern loop_counters stats_loop;
 
 /* The largest buffers of any one connection, and the memory of all. */
 typedef struct {
@@ -16,6 +33,8 @@ typedef struct {
 extern const feature stats_feature;
 
 void stats_note_memory(void);
+/* At the end of a turn of the loop, which woke at that tick. */
+void stats_note_turn(uint64_t began);
 
 /* How many ticks a second there should be now. */
 int64_t stats_hz(void);

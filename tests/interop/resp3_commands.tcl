@@ -422,6 +422,11 @@ set resp3_scripts {
         CLIENT SETINFO LIB-NAME tests => +"OK"
         CLIENT LIST
         CLIENT INFO
+        CLIENT TRACKING ON OPTIN
+        CLIENT CACHING YES
+        CLIENT GETREDIR
+        CLIENT TRACKINGINFO
+        CLIENT TRACKING OFF
         CLIENT NO-EVICT ON
         CLIENT NO-TOUCH ON => +"OK"
         CLIENT KILL ID 999999
@@ -456,6 +461,9 @@ set resp3_scripts {
         COMMAND COUNT
         ragged: COMMAND INFO get none
         COMMAND GETKEYS GET k
+        COMMAND GETKEYSANDFLAGS GET k
+        COMMAND DOCS get
+        COMMAND LIST FILTERBY PATTERN get
         ragged: COMMAND HELP
         CONFIG SET latency-monitor-threshold 1
         DEBUG SLEEP 0.02
@@ -472,6 +480,7 @@ set resp3_scripts {
         ragged: LATENCY HISTORY command
         LATENCY GRAPH command
         LATENCY DOCTOR
+        LATENCY HISTOGRAM none
         LATENCY RESET
         ragged: LATENCY HELP
         MEMORY USAGE k

@@ -36,7 +36,7 @@ namespace eval notation {
     }
 
     proc parse {text} {
-        set tokens [regexp -all -inline "\[+~-\]?$::notation::quoted|\[\]\[{}\]|\[^\]\[{}\"\\s\]+" $text]
+        set tokens [regexp -all -inline "\[+~-\]?$::notation::quoted|\[>%~\]\\\[|\[\]\[{}\]|\[^\]\[{}\"\\s\]+" $text]
         set at -1
         parse_next $tokens at
     }
@@ -45,16 +45,17 @@ namespace eval notation {
         upvar 1 $at_name at
         set token [lindex $tokens [incr at]]
         switch -regexp -- $token {
-            {^[\[\{]$} {
+            {^([>%~]?\[|\{)$} {
                 set items {}
                 while {[lindex $tokens $at+1] ni {\] \}}} {lappend items [parse_next $tokens at]}
                 incr at
-                list [expr {$token eq "\[" ? "*" : "unordered"}] $items
+                list [dict get {[ * \{ unordered >[ > %[ % ~[ ~} $token] $items
             }
             {^\"} {list $ [unquote $token]}
             {^~\"} {list regex [unquote [string range $token 1 end]]}
             {^[+-]\"} {list [string index $token 0] [unquote [string range $token 1 end]]}
             {^-?\d+$} {list : $token}
+            {^[,#]} {list [string index $token 0] [string range $token 1 end]}
             {^(nil|nil-array|null|closed)$} {list $token {}}
             {^\?$} {list any {}}
             default {fail "bad reply notation: '$token'"}
@@ -86,10 +87,10 @@ namespace eval notation {
                 if {$kind eq "-"} {set got -$got}
                 return [expr {$kind in {+ - : $} && [matches_whole $want $got]}]
             }
-            * - unordered {}
+            * - > - % - ~ - unordered {}
             default {return [expr {$kind eq $want_kind && $got eq $want}]}
         }
-        if {$kind ne "*" || [llength $got] != [llength $want]} {return 0}
+        if {$kind ne [string map {unordered *} $want_kind] || [llength $got] != [llength $want]} {return 0}
         if {$want_kind eq "unordered"} {return [matches_in_any_order $want $got]}
         foreach wanted $want item $got {
             if {![matches $wanted $item]} {return 0}

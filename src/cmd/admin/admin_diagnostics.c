@@ -1,5 +1,6 @@
 /* SLOWLOG, LATENCY and MONITOR. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "client/latency.h"
 #include "client/monitor.h"
@@ -142,6 +143,47 @@ static void latency_doctor(call *c) {
     buf_free(&report);
 }
 
+/* How many runs took at most 1, 2, 4 ... microseconds, leaving out the steps that add none. */
+static void reply_histogram(reply *r, const duration_counts *durations) {
+    uint64_t total = durations_within(durations, INFINITY), shown = 0;
+    reply_map(r, 2);
+    reply_text(r, "calls");
+    reply_int(r, (int64_t)total);
+    reply_text(r, "histogram_usec");
+    reply_opening steps = reply_open(r, SHAPE_MAP, 1);
+    size_t count = 0;
+    for (int64_t us = 1; shown < total; us *= 2) {
+        uint64_t within = durations_within(durations, (double)us);
+        if (within == shown) continue;
+        shown = within;
+        reply_int(r, us);
+        reply_int(r, (int64_t)shown);
+        count++;
+    }
+    reply_close(r, steps, count);
+}
+
+/* With its subcommands. Returns how many have run. */
+static size_t reply_histograms(reply *r, const command *cmd) {
+    size_t count = 0;
+    for (const command *row = cmd; cmd && row <= cmd + cmd->subcommand_count; row++) {
+        duration_counts durations;
+        if (!command_durations(row, &durations)) continue;
+        reply_text(r, row->full_name);
+        reply_histogram(r, &durations);
+        count++;
+    }
+    return count;
+}
+
+static void latency_histogram(call *c) {
+    reply_opening commands = reply_open(c->reply, SHAPE_MAP, 1);
+    size_t count = 0;
+    for (size_t i = 0; c->argc == 2 && i < command_count(); i++) count += reply_histograms(c->reply, command_at(i));
+    for (size_t at = 2; at < c->argc; at++) count += reply_histograms(c->reply, command_find_full(c->argv[at]));
+    reply_close(c->reply, commands, count);
+}
+
 static void monitor_command(call *c) {
     bool is_fed_already = c->client->flags & (CLIENT_MONITOR | CLIENT_REPLICA | CLIENT_REPLAY);
     if (!is_fed_already) monitor_add(c->client);
@@ -166,6 +208,8 @@ static const command_spec latency_subcommands[] = {
      .help = "-- A report on the spikes, with advice."},
     {"graph", latency_graph, 3, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
      .help = "<event> -- A chart of the event's spikes."},
+    {"histogram", latency_histogram, -2, LATENCY_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "[command ...] -- How long the runs of these commands, or of all, have taken."},
     {"history", latency_history, 3, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,
      .help = "<event> -- Time and milliseconds of the event's spikes."},
     {"latest", latency_latest, 2, LATENCY_FLAGS, "2.8.13", "@admin @slow @dangerous", NO_KEYS,

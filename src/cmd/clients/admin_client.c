@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/checked.h"
+#include "cmd/clients/client_tracking.h"
 #include "cmd/clients/connection.h"
 #include "cmd/clients/family.h"
 #include "exec/blocking.h"
@@ -281,6 +282,15 @@ static const command_spec subcommands[] = {
      .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
     {"unblock", client_unblock_command, -3, CLIENT_FLAGS, "5.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .most_words = 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
+    {"tracking", client_tracking_command, -3, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+     .help = "ON|OFF [REDIRECT <id>] [BCAST] [PREFIX <prefix> ...] [OPTIN] [OPTOUT] [NOLOOP] -- Hear of changes to "
+             "cached keys."},
+    {"caching", client_caching_command, 3, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+     .help = "YES|NO -- Opt the next command in to tracking, or out of it."},
+    {"getredir", client_getredir_command, 2, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+     .help = "-- The connection that hears of this one's keys: 0 for itself, -1 without tracking."},
+    {"trackinginfo", client_trackinginfo_command, 2, CLIENT_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
+     .help = "-- How this connection is tracked."},
     {"help", call_reply_help, 2, CLIENT_FLAGS, "5.0.0", "@slow @connection", NO_KEYS},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "client/monitor.h"
 #include "client/pubsub.h"
+#include "client/tracking.h"
 #include "cmd/access/auth.h"
 #include "cmd/clients/channels.h"
 #include "cmd/clients/family.h"
@@ -55,6 +56,7 @@ static void reset_client(client *c) {
     multi_discard(c);
     monitor_remove(c);
     pubsub_forget(c);
+    tracking_stop(c);
     buf_free(&c->held_pushes);
     connection_set_label(&c->name, SLICE(""));
     c->db = live_db(0);

@@ -28,14 +28,17 @@ static void copy_command(call *c) {
     bool replace = false;
     if (!parse_copy_options(c, &to, &replace)) return;
     const object *source = db_read(c->db, c->argv[1]);
-    if (!source || (db_write(to, key) && !replace)) {
+    object *old = source ? db_write(to, key) : NULL;
+    if (!source || (old && !replace)) {
         reply_int(c->reply, 0);
         return;
     }
     int64_t expiry = db_expiry(c->db, source);
+    value_type was = db_make_way(to, old);
     object *copy = db_store(to, object_copy(source, key));
     db_set_expiry(to, copy, expiry);
     journal_changed(to, key, EVENT_GENERIC, "copy_to", 1);
+    journal_announce_overwrite(to, key, was, copy->type);
     if (journal_wants_effects()) dump_describe_value(to, copy, NULL);
     reply_int(c->reply, 1);
 }

@@ -64,7 +64,8 @@ static void describe_flush(call *c) {
 }
 
 /* Without ASYNC, the caller expects the memory back. A small data set gives it at once; more would stall the rest. */
-static void free_flushed(const call *c) {
+static void end_flush(const call *c) {
+    journal_db_replaced(c->db); /* caches are told even if it was empty */
     if (!arg_is(c, 1, "async")) reclaim_take_steps(FLUSH_STEPS);
 }
 
@@ -73,7 +74,7 @@ static void flushdb_command(call *c) {
     size_t removed = keyspace_flush(c->db);
     journal_add_dirty(removed);
     if (removed) describe_flush(c);
-    free_flushed(c);
+    end_flush(c);
     reply_ok(c->reply);
 }
 
@@ -81,7 +82,7 @@ static void flushall_command(call *c) {
     if (!check_flush_option(c)) return;
     for (int i = 0; i < live_keyspace.count; i++) journal_add_dirty(keyspace_flush(live_db(i)));
     describe_flush(c);
-    free_flushed(c);
+    end_flush(c);
     persist_after_flushall();
     journal_add_dirty(1);
     reply_ok(c->reply);

@@ -104,12 +104,14 @@ void dump_describe_value(const database *db, const object *o, const slice *usage
     if (!fits) describe_as_commands(db, o);
 }
 
-static void store_restored(call *c, object *o, const restore_options *options) {
+static void store_restored(call *c, object *o, object *old, const restore_options *options) {
+    value_type was = db_make_way(c->db, old);
     db_store(c->db, o);
     if (options->expiry != NO_EXPIRY) db_set_expiry(c->db, o, options->expiry);
     if (options->idle_seconds >= 0) usage_set_idle_seconds(o, options->idle_seconds);
     if (options->frequency >= 0) usage_set_frequency(o, (unsigned)options->frequency);
     journal_changed(c->db, c->argv[1], EVENT_GENERIC, "restore", 1);
+    journal_announce_overwrite(c->db, c->argv[1], was, o->type);
     if (journal_wants_effects()) dump_describe_value(c->db, o, options->usage);
 }
 
@@ -125,7 +127,7 @@ static bool restore(call *c) {
     if (!o) return call_fail(c, "ERR Bad data format");
 
     if (options.expiry == NO_EXPIRY || !db_expiry_is_past(options.expiry)) {
-        store_restored(c, o, &options);
+        store_restored(c, o, old, &options);
         return true;
     }
     object_free(o);

@@ -56,10 +56,13 @@ static int rename_key(call *c, bool overwrite) {
         call_fail(c, ERR_NO_SUCH_KEY);
         return -1;
     }
-    if (slice_equal(from, to) || (db_write(c->db, to) && !overwrite)) return 0;
+    object *old = db_write(c->db, to);
+    if (old == o || (old && !overwrite)) return 0;
+    value_type type = o->type, was = db_make_way(c->db, old);
     relocate(c->db, o, c->db, to);
     journal_changed(c->db, from, EVENT_GENERIC, "rename_from", 0);
     journal_changed(c->db, to, EVENT_GENERIC, "rename_to", 1);
+    journal_announce_overwrite(c->db, to, was, type);
     return 1;
 }
 

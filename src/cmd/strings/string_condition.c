@@ -73,10 +73,15 @@ static void delifeq_command(call *c) {
     if (call_write(c, c->argv[1], TYPE_STRING, &o)) delete_if(c, o, &(string_condition){.at = 2});
 }
 
+static void delex_keys(const slice *argv, size_t argc, key_visitor *visitor) {
+    (void)argv;
+    key_visit(visitor, 1, argc > 2 ? KEY_SHRUNK : KEY_DELETED);
+}
+
 const command_spec string_condition_commands[] = {
     {"digest", digest_command, 2, CMD_READONLY | CMD_FAST, "8.4.0", "@read @string @fast", ONE_KEY(KEY_READ)},
     {"delex", delex_command, -2, CMD_WRITE | CMD_FAST, "8.4.0", "@write @string @fast",
-     ONE_KEY(KEY_SHRUNK | KEY_VARIABLE)},
+     ONE_KEY(KEY_SHRUNK | KEY_VARIABLE), .find_keys = delex_keys},
     {"delifeq", delifeq_command, 3, CMD_WRITE | CMD_FAST, SINCE_VALKEY, "@write @string @fast",
      ONE_KEY(KEY_TAKEN_FROM)},
     {0},

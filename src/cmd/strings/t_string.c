@@ -105,7 +105,9 @@ static void store_until(call *c, slice key, object *old, slice value, bool keep_
         if (old) expiry_apply(c, old, key, when);
         return;
     }
-    object *o = store(c, key, old, value, keep_expiry || when != NO_EXPIRY);
+    keep_expiry = keep_expiry || when != NO_EXPIRY;
+    if (old && keep_expiry) journal_announce_overwrite(c->db, key, old->type, TYPE_STRING);
+    object *o = store(c, key, old, value, keep_expiry);
     if (when != NO_EXPIRY) {
         db_set_expiry(c->db, o, when);
         journal_changed(c->db, key, EVENT_GENERIC, "expire", 0);
