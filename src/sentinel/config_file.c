@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "config/setting.h"
 #include "sentinel/directives.h"
 
 static sentinel *machine;
@@ -52,6 +51,21 @@ void sentinel_file_setup(sentinel *s) {
     row->kind = &kind;
     row->initial = "";
     config_enter_sentinel_mode();
+}
+
+static bool pass_over(const setting *row, directive *line) {
+    (void)row;
+    directive_doubt(line, "it has no effect in a Sentinel");
+    return true;
+}
+
+void sentinel_file_pass_over(const setting *rows) {
+    static const setting_kind kind = {0, SIZE_MAX, .read = pass_over};
+    for (; rows->name; rows++) {
+        setting *idle = mem_zalloc(2 * sizeof *idle);
+        *idle = (setting){rows->name, rows->old_name, rows->alias, &kind, .traits = HIDDEN | FIXED};
+        config_add_settings(idle);
+    }
 }
 
 bool sentinel_file_apply(void) {

@@ -22,6 +22,7 @@
 #include "repl/confirm/confirm.h"
 #include "repl/repl.h"
 #include "script/script.h"
+#include "sentinel/config_file.h"
 #include "sentinel/process.h"
 #include "server/announce.h"
 #include "server/commands.h"
@@ -140,9 +141,16 @@ static void borrow_commands(const command_spec *row) {
     }
 }
 
+static bool is_part_of_sentinel(const feature *wanted) {
+    const feature *const *f = sentinel_features;
+    while (*f && *f != wanted) f++;
+    return *f != NULL;
+}
+
 static void set_up_sentinel_clients(void) {
     for (const feature *const *f = data_server_features; *f; f++) {
         for (const command_spec *const *rows = (*f)->commands; rows && *rows; rows++) borrow_commands(*rows);
+        if ((*f)->settings && !is_part_of_sentinel(*f)) sentinel_file_pass_over((*f)->settings);
     }
 }
 
