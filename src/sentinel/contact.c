@@ -176,7 +176,8 @@ void sentinel_link_pushed(sentinel_link *link, resp_cursor message) {
     resp_item whole = resp_next(&message);
     if (!resp_is_aggregate(&whole) || whole.number != 3) return;
     resp_item kind = resp_skip(&message), channel = resp_skip(&message), text = resp_skip(&message);
-    if (slice_equal(kind.text, SLICE("message")) && slice_equal(channel.text, SLICE(HELLO_CHANNEL))) {
+    if (text.kind == RESP_STRING && slice_equal(kind.text, SLICE("message")) &&
+        slice_equal(channel.text, SLICE(HELLO_CHANNEL))) {
         sentinel_hear_hello(s, text.text);
     }
 }

@@ -211,7 +211,7 @@ static void run(world_server *s, world_connection *c, const slice *words, size_t
 }
 
 static void end_transaction(world_server *s, world_connection *c, bool runs_it, buf *out) {
-    slice words[8], rest = buf_slice(&c->queued);
+    slice words[8] = {0}, rest = buf_slice(&c->queued);
     if (runs_it) resp_add_array(out, c->queued_count);
     if (!runs_it) buf_add_text(out, "+OK\r\n");
     for (size_t size, count; runs_it && (size = world_read_command(rest, words, &count));) {
@@ -223,7 +223,7 @@ static void end_transaction(world_server *s, world_connection *c, bool runs_it, 
 }
 
 void world_serve(world_server *s, world_connection *c) {
-    slice words[8];
+    slice words[8] = {0};
     buf out = {0};
     for (size_t size, count; (size = world_read_command((slice){c->out.bytes.data, c->out.arrived}, words, &count));) {
         if (is_paused(s) && (s->pauses_all || slice_is(words[0], "publish"))) break;

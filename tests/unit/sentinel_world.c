@@ -96,7 +96,7 @@ static void send_commands(sentinel_link *link, slice commands, size_t count) {
     world_connection *c = link->transport;
     if (c->from->has_crashed) return;
     put(&c->out, commands);
-    slice words[8];
+    slice words[8] = {0};
     for (size_t words_in_it = 0; count-- > 0;) {
         commands = slice_from(commands, world_read_command(commands, words, &words_in_it));
         int64_t epoch;
@@ -189,7 +189,7 @@ static void answer_peer(world_sentinel *s, const slice *words, buf *out) {
 }
 
 static void serve_peer(world_sentinel *s, world_connection *c) {
-    slice words[8];
+    slice words[8] = {0};
     buf out = {0};
     for (size_t size, count; (size = world_read_command((slice){c->out.bytes.data, c->out.arrived}, words, &count));) {
         if (slice_is(words[0], "sentinel")) {
