@@ -6,6 +6,7 @@
 #include "stream/id_queue.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 
 enum { BATCH_IDS = 1000 };
 
@@ -17,6 +18,7 @@ typedef struct {
     buf ids;
     size_t id_count;
     pending_entry claimed;
+    slice unowned; /* the reserved consumer for entries that have no owner */
 } rewriter;
 
 /* Starts a command that has `more` words after these. */
@@ -60,7 +62,8 @@ static id_queue find_missing(const stream *s) {
         pending_cursor at = pending_seek(stream_group_at(s, i), STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
         for (pending_entry pending; pending_next(&at, &pending);) {
             stream_entry entry;
-            if (!stream_lookup(&entries, pending.id, &entry)) queue_push(&missing, (queue_item){.id = pending.id});
+            if (!stream_lookup(&entries, pending.id, &entry))
+                id_queue_push(&missing, (id_queue_item){.id = pending.id});
         }
     }
     return missing;
@@ -79,7 +82,7 @@ static void write_entries(rewriter *w, const stream *s, buf *placeholders) {
             more = stream_next(&at, &entry);
             continue;
         }
-        stream_id id = queue_pop(&missing).id;
+        stream_id id = id_queue_pop(&missing).id;
         if (stream_id_equal(id, last_missing)) continue;
         last_missing = id;
         buf *out = begin(w, 3, WORDS(SLICE("XADD"), w->key));
@@ -88,7 +91,7 @@ static void write_entries(rewriter *w, const stream *s, buf *placeholders) {
         resp_add_bulk(out, SLICE(""));
         buf_add(placeholders, &id, sizeof id);
     }
-    queue_free(&missing);
+    id_queue_free(&missing);
 }
 
 static void delete_placeholders(rewriter *w, slice placeholders) {
@@ -105,7 +108,7 @@ static void delete_placeholders(rewriter *w, slice placeholders) {
 
 static void finish_claim(rewriter *w) {
     if (!w->id_count) return;
-    slice owner = w->claimed.owner ? w->claimed.owner->member.name : STREAM_RELEASED_OWNER;
+    slice owner = w->claimed.owner ? w->claimed.owner->member.name : w->unowned;
     buf *out = begin(w, w->id_count + 6, WORDS(SLICE("XCLAIM"), w->key, w->group->member.name, owner, SLICE("0")));
     add_gathered_ids(w);
     resp_add_bulk(out, SLICE("TIME"));
@@ -130,6 +133,7 @@ static bool claim(void *context, const pending_entry *entry) {
 
 static void write_group(rewriter *w, stream_group *g) {
     w->group = g;
+    w->unowned = STREAM_RELEASED_OWNER;
     add_id(begin(w, 1, WORDS(SLICE("XGROUP"), SLICE("CREATE"), w->key, g->member.name)), g->last_delivered);
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
@@ -141,9 +145,12 @@ static void write_group(rewriter *w, stream_group *g) {
     }
     pending_cursor at = pending_seek(g, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
     for (pending_entry entry; pending_next(&at, &entry);) {
-        if (entry.owner) claim(w, &entry);
+        if (entry.owner || queue_rest_end(g, entry.id)) claim(w, &entry);
     }
     pending_visit_by_age(g, PENDING_RELEASED_ONLY, false, claim, w);
+    finish_claim(w);
+    w->unowned = STREAM_WAITING_OWNER;
+    for (stream_id id = STREAM_ID_MIN; queue_next_waiting(g, &id);) claim(w, &(pending_entry){.id = id});
     finish_claim(w);
 }
 

@@ -8,6 +8,7 @@
 #include "stream/cursor.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 
 /* What a node or a group is gathered in before the engine gets it. */
 typedef struct {
@@ -118,6 +119,9 @@ typedef struct {
     size_t count, unclaimed, next;
 } pending_list;
 
+/* Stands in as the owner of waiting entries. */
+static stream_consumer waiting_owner;
+
 static int compare_pending(const void *a, const void *b) {
     stream_id first = ((const pending_entry *)a)->id, second = ((const pending_entry *)b)->id;
     return stream_id_less(second, first) - stream_id_less(first, second);
@@ -175,14 +179,15 @@ static void read_share(rdb_in *in, pending_list *list, stream_consumer *owner, b
 static bool read_consumer(loader *l, stream_group *g, pending_list *list) {
     slice name = rdb_read_string(l->in);
     if (stream_consumer_find(g, name)) return rdb_in_fail(l->in, "a consumer occurs twice in its group");
-    stream_consumer *consumer = slice_equal(name, STREAM_RELEASED_OWNER) ? NULL : stream_consumer_create(g, name, 0);
+    stream_consumer *consumer = stream_name_is_reserved(name) ? NULL : stream_consumer_create(g, name, 0);
+    bool waits = slice_equal(name, STREAM_WAITING_OWNER);
     int64_t seen = read_time(l->in, 0);
     int64_t active = l->type >= RDB_STREAM_ACTIVE_TIMES ? read_time(l->in, STREAM_UNKNOWN) : seen;
     if (consumer) {
         consumer->seen_time = seen;
         consumer->active_time = active;
     }
-    read_share(l->in, list, consumer, false);
+    read_share(l->in, list, waits ? &waiting_owner : consumer, false);
     return !l->in->failed;
 }
 
@@ -202,8 +207,13 @@ static bool read_group(loader *l) {
     if (in->failed) return false;
     stream_cursor entries = stream_start(l->stream);
     for (size_t i = 0; i < list.count; i++) {
-        stream_entry entry;
-        pending_restore(g, &list.entries[i], stream_lookup(&entries, list.entries[i].id, &entry));
+        const pending_entry *entry = &list.entries[i];
+        if (entry->owner != &waiting_owner) {
+            pending_restore(g, entry, stream_has_id(&entries, entry->id));
+        } else if (!stream_id_less(last_delivered, entry->id)) { /* a stock server may have set the group back */
+            if (!g->queue) queue_drop_index(queue_obtain(g, 0));
+            queue_hold(g->queue, entry->id);
+        }
     }
     return true;
 }

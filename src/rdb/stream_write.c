@@ -3,6 +3,7 @@
 #include "rdb/stream_codec.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 
 static void write_id(rdb_out *out, stream_id id) {
     rdb_write_len(out, id.ms);
@@ -66,6 +67,24 @@ static void write_consumer(rdb_out *out, slice name, int64_t seen_time, const st
     for (uint64_t i = 0; i < count; i++) write_raw_id(out, ids[i]);
 }
 
+/* Those from `*next` on that are below `id`, or with NULL all. `*left` counts down. */
+static void write_waiting_below(rdb_out *out, const stream_group *g, stream_id *next, uint64_t *left,
+                                const stream_id *id) {
+    for (; *left && (!id || stream_id_less(*next, *id)); --*left) {
+        write_raw_id(out, *next);
+        rdb_write_le64(out, 0);
+        rdb_write_len(out, 0);
+        queue_next_waiting(g, next);
+    }
+}
+
+static void write_waiting_owner(rdb_out *out, const stream_group *g) {
+    rdb_write_string(out, STREAM_WAITING_OWNER);
+    rdb_write_le64(out, 0);
+    rdb_write_len(out, queue_waiting_count(g));
+    for (stream_id id = STREAM_ID_MIN; queue_next_waiting(g, &id);) write_raw_id(out, id);
+}
+
 /* The file lists the pending IDs again under their owners, so one pass also sorts them by owner: the released first,
  * then each consumer's. `ends` says, by consumer number, how far each share is filled. */
 static void write_group(rdb_out *out, stream_group *g) {
@@ -79,22 +98,28 @@ static void write_group(rdb_out *out, stream_group *g) {
 
     rdb_write_string(out, g->member.name);
     write_id(out, g->last_delivered);
-    rdb_write_len(out, g->pending_count);
+    uint64_t waiting = queue_waiting_count(g), waiting_left = waiting;
+    stream_id next_waiting = STREAM_ID_MIN;
+    queue_next_waiting(g, &next_waiting);
+    rdb_write_len(out, g->pending_count + waiting);
     pending_cursor at = pending_seek(g, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
     for (pending_entry entry; pending_next(&at, &entry);) {
+        if (unlikely(waiting_left)) write_waiting_below(out, g, &next_waiting, &waiting_left, &entry.id);
         write_raw_id(out, entry.id);
         rdb_write_le64(out, (uint64_t)(entry.owner ? entry.time : pending_release_rank_of(entry.time)));
         rdb_write_len(out, (uint64_t)deliveries_exported(entry.deliveries));
         by_owner[ends[entry.owner ? entry.owner->member.number : LEAF_NO_OWNER]++] = entry.id;
     }
+    write_waiting_below(out, g, &next_waiting, &waiting_left, NULL);
 
-    rdb_write_len(out, g->consumers.count + (g->released_count > 0));
+    rdb_write_len(out, g->consumers.count + (g->released_count > 0) + (waiting > 0));
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *c = stream_consumer_at(g, i);
         write_consumer(out, c->member.name, c->seen_time, by_owner + (ends[c->member.number] - c->pending_count),
                        c->pending_count);
     }
     if (g->released_count) write_consumer(out, STREAM_RELEASED_OWNER, 0, by_owner, g->released_count);
+    if (waiting) write_waiting_owner(out, g);
     mem_free(ends);
     mem_free(by_owner);
 }

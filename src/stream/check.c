@@ -115,7 +115,8 @@ typedef struct {
 
 static void check_pending_entry(const stream_group *g, leaf_slot slot, stream_cursor *entries) {
     const stream *s = g->stream;
-    require(slot.deliveries >= 0 && slot.time >= g->oldest_bound);
+    require(slot.deliveries >= 0 && (slot.resting || slot.time >= g->oldest_bound));
+    require(slot.resting == (queue_rest_end(g, slot.id) != 0));
     if (slot.owner == LEAF_NO_OWNER) {
         require(slot.time < 0 && pending_release_rank_of(slot.time) < g->next_release_rank);
     } else {
@@ -123,7 +124,7 @@ static void check_pending_entry(const stream_group *g, leaf_slot slot, stream_cu
     }
     stream_entry entry;
     if (stream_lookup(entries, slot.id, &entry)) {
-        require(!slot.payload_gone && slot.time >= g->oldest_with_payload_bound);
+        require(!slot.payload_gone && (slot.resting || slot.time >= g->oldest_with_payload_bound));
         require(!g->overtaken && !stream_id_less(slot.id, g->needed_from.key));
     } else if (s->length && !stream_id_less(slot.id, stream_first_id(s))) {
         require(!stream_id_less(s->groups->gone_through, slot.id));
@@ -134,6 +135,7 @@ static void check_leaf_counts(const stream_group *g, const pending_leaf *leaf) {
     pending_leaf truth = *leaf;
     leaf_settle(&truth);
     require(leaf->released_count == truth.released_count && leaf->gone_count == truth.gone_count);
+    require(leaf->resting_count == truth.resting_count);
     require(leaf->oldest.value <= truth.oldest.value && leaf->most_deliveries.value >= truth.most_deliveries.value);
     if (leaf_is_stale(leaf)) {
         require(leaf == g->stale);
@@ -184,7 +186,7 @@ static void check_group(const stream_group *g) {
     for (uint32_t number = 1; number < g->consumers.capacity; number++) {
         const stream_consumer *consumer = (const stream_consumer *)g->consumers.by_number[number];
         if (!consumer) continue;
-        require(!slice_equal(consumer->member.name, STREAM_RELEASED_OWNER));
+        require(!stream_name_is_reserved(consumer->member.name));
         require(consumer->pending_count == tallies[number].entries && consumer->leaf_count == tallies[number].leaves);
         pending += consumer->pending_count;
     }
@@ -218,6 +220,7 @@ static void check_groups(const stream *s) {
             needing++;
         }
         check_group(g);
+        if (g->queue) queue_check(g->queue);
     }
     require(needing == groups->by_need.count);
 }

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "stream/cursor.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 #include "stream/tokens.h"
 
 typedef struct {
@@ -59,6 +60,25 @@ static bool describe_pending(void *context, const pending_entry *entry) {
     return true;
 }
 
+static void describe_tuples(description *d, const char *label, const tuple_set *set, bool with_number) {
+    for (tuple t = {0}; tuple_next_by_id(set, &t); end_line(d)) {
+        add_id(d, label, tuple_id(&t, 0));
+        if (with_number) buf_printf(&d->text, " %" PRIu64, t.at[2]);
+    }
+}
+
+static void describe_queue(description *d, const group_queue *q) {
+    if (q->terms.due_field.len || q->terms.order_field.len) {
+        buf_add_text(&d->text, "terms");
+        add_word(d, q->terms.due_field);
+        add_word(d, q->terms.order_field);
+        end_line(d);
+    }
+    describe_tuples(d, "waiting", &q->waiting, false);
+    describe_tuples(d, "rest", &q->rests, true);
+    describe_tuples(d, "orphan", &q->orphans, true);
+}
+
 static void describe_group(description *d, stream_group *g) {
     stream_group_losses l = stream_group_get_losses(g);
     buf_add_text(&d->text, "group");
@@ -77,9 +97,10 @@ static void describe_group(description *d, stream_group *g) {
     }
     pending_cursor at = pending_seek(g, STREAM_ID_MIN, NULL, PENDING_ANY_TIME);
     for (pending_entry entry; pending_next(&at, &entry);) {
-        if (entry.owner) describe_pending(d, &entry);
+        if (entry.owner || queue_rest_end(g, entry.id)) describe_pending(d, &entry);
     }
     pending_visit_by_age(g, PENDING_RELEASED_ONLY, false, describe_pending, d);
+    if (g->queue) describe_queue(d, g->queue);
 }
 
 static void describe_token(void *context, const stream_token *token) {

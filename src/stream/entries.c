@@ -87,6 +87,7 @@ static void compact_if_sparse(stream *s, stream_block *b) {
 bool stream_delete(stream *s, stream_id id) {
     stream_cursor at = stream_start(s);
     if (!stream_has_id(&at, id)) return false;
+    if (unlikely(s->has_queues)) queues_note_deletion(s, id);
     stream_block *b = (stream_block *)at.block;
     if (b->live == 1) {
         drop_part(s, &b->page, block_summarize(&b->page));

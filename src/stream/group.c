@@ -52,6 +52,7 @@ static bool free_group_some(void *garbage) {
     stream_group *g = garbage;
     if (!roster_drain_some(&g->consumers, free_consumer)) return false;
     tree_discard(g->leaves.root, leaf_free);
+    if (g->queue) queue_free(g->queue);
     mem_free(g);
     return true;
 }
@@ -61,7 +62,7 @@ static void free_group(roster_member *member) { reclaim(member, free_group_some)
 static bool free_groups_some(void *garbage) {
     stream_groups *groups = garbage;
     if (!roster_drain_some(&groups->members, free_group)) return false;
-    queue_free(&groups->acknowledged);
+    id_queue_free(&groups->acknowledged);
     id_heap_free(&groups->by_position);
     id_heap_free(&groups->by_need);
     mem_free(groups);
@@ -71,11 +72,13 @@ static bool free_groups_some(void *garbage) {
 void stream_groups_free(stream *s) {
     if (s->groups) reclaim(s->groups, free_groups_some);
     s->groups = NULL;
+    s->has_queues = false;
 }
 
 void stream_group_destroy(stream_group *g) {
     stream *s = g->stream;
     needs_forget_group(g);
+    if (g->queue) queue_unlink(g->queue);
     roster_remove(&s->groups->members, &g->member);
     free_group(&g->member);
     if (!s->groups->members.count) stream_groups_free(s);
@@ -88,7 +91,7 @@ size_t stream_groups_memory(const stream *s) {
                    mem_size_of((void *)s->groups->by_need.nodes);
     for (size_t i = 0; i < stream_group_count(s); i++) {
         const stream_group *g = stream_group_unordered(s, i);
-        bytes += mem_size_of(g) + roster_memory(&g->consumers);
+        bytes += mem_size_of(g) + roster_memory(&g->consumers) + (g->queue ? queue_memory(g->queue) : 0);
         for (const tree_page *page = g->leaves.first; page; page = tree_next(page)) bytes += leaf_memory(leaf_of(page));
         for (uint32_t number = 1; number < g->consumers.capacity; number++) {
             const stream_consumer *consumer = (const stream_consumer *)g->consumers.by_number[number];
@@ -100,6 +103,7 @@ size_t stream_groups_memory(const stream *s) {
 
 void stream_group_set_position(stream_group *g, stream_id last_delivered, int64_t entries_read) {
     require(entries_read >= STREAM_UNKNOWN);
+    for (stream_id id = last_delivered; queue_next_waiting(g, &id);) queue_cancel(g->queue, id);
     needs_note(g, last_delivered);
     id_heap_set(&g->stream->groups->by_position, &g->position, last_delivered);
     g->last_delivered = last_delivered;
@@ -183,7 +187,7 @@ void stream_group_set_losses(stream_group *g, stream_group_losses losses) {
 }
 
 stream_consumer *stream_consumer_create(stream_group *g, slice name, int64_t now) {
-    require(!slice_equal(name, STREAM_RELEASED_OWNER));
+    require(!stream_name_is_reserved(name));
     stream_consumer *consumer = new_member(&g->consumers, sizeof *consumer, name);
     consumer->seen_time = now;
     consumer->active_time = STREAM_UNKNOWN;

@@ -8,6 +8,12 @@
 /* In files and effects, released entries belong to a consumer of this name, because 5.0 needs every pending entry to
  * have an owner. No real consumer may have it: whoever reads the name there releases the entries. */
 #define STREAM_RELEASED_OWNER SLICE("__freshet_released__")
+/* The same for the waiting entries of queue.h. */
+#define STREAM_WAITING_OWNER SLICE("__freshet_waiting__")
+
+static inline bool stream_name_is_reserved(slice consumer) {
+    return slice_equal(consumer, STREAM_RELEASED_OWNER) || slice_equal(consumer, STREAM_WAITING_OWNER);
+}
 
 enum { STREAM_UNKNOWN = -1 }; /* as `entries_read`, a lag or `active_time` */
 
@@ -34,6 +40,7 @@ typedef struct stream_group {
     uint64_t pending_count, released_count; /* the first includes the second */
     roster consumers;                       /* .count */
     stream_policy_memo policy;
+    struct group_queue *queue; /* NULL until it needs one */
 
     /* The engine's own. */
     stream_group_losses losses;
@@ -62,7 +69,7 @@ stream_group *stream_group_create(stream *s, slice name, stream_id last_delivere
 /* Returns at once, however much is pending. */
 void stream_group_destroy(stream_group *g);
 
-/* XGROUP SETID. */
+/* XGROUP SETID. Waiting entries above the new position are forgotten, since they will be read again. */
 void stream_group_set_position(stream_group *g, stream_id last_delivered, int64_t entries_read);
 /* After a read of the `count` (at least 1) entries that follow `last_delivered`, from `first` to `last`. */
 void stream_group_note_read(stream_group *g, stream_id first, stream_id last, uint64_t count);
@@ -90,7 +97,7 @@ static inline stream_consumer *stream_consumer_at(const stream_group *g, size_t 
 static inline int64_t stream_consumer_last_attempt(const stream_consumer *consumer) {
     return max_i64(consumer->seen_time, consumer->polled_time);
 }
-/* The name must be free, and not STREAM_RELEASED_OWNER. It is seen at `now`, and has never been active. */
+/* The name must be free, and not a reserved one. It is seen at `now`, and has never been active. */
 stream_consumer *stream_consumer_create(stream_group *g, slice name, int64_t now);
 /* Drops its pending entries too. */
 void stream_consumer_delete(stream_group *g, stream_consumer *consumer);

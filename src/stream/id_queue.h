@@ -8,15 +8,15 @@ typedef struct {
     stream_id id;
     tree_page *part; /* this and `index` are the caller's */
     uint32_t index;
-} queue_item;
+} id_queue_item;
 
 typedef struct {
-    queue_item *items; /* the first is the least */
+    id_queue_item *items; /* the first is the least */
     size_t count, capacity;
 } id_queue;
 
-void queue_push(id_queue *q, queue_item item);
+void id_queue_push(id_queue *q, id_queue_item item);
 /* It must not be empty. */
-queue_item queue_pop(id_queue *q);
+id_queue_item id_queue_pop(id_queue *q);
 /* Leaves it empty and usable. */
-void queue_free(id_queue *q);
+void id_queue_free(id_queue *q);

@@ -15,11 +15,13 @@ void leaf_settle(pending_leaf *c) {
         leaf_slot slot = leaf_slot_at(c, i);
         leaf_count_in(&sums, slot.owner, slot.time, slot.deliveries);
         sums.gone_count += slot.payload_gone;
+        sums.resting_count += slot.resting;
     }
     c->oldest = sums.oldest;
     c->most_deliveries = sums.most_deliveries;
     c->released_count = sums.released_count;
     c->gone_count = sums.gone_count;
+    c->resting_count = sums.resting_count;
 }
 
 /* Chooses the bases so that these slots are narrow if they can be, with room to spare for later ones. */
@@ -155,7 +157,7 @@ void leaf_close_gap(pending_leaf *c, uint32_t index) {
 }
 
 void leaf_redeliver_anyhow(pending_leaf *c, uint32_t index, uint32_t owner, int64_t time, int64_t deliveries) {
-    leaf_slot old = leaf_slot_at(c, index), slot = {old.id, time, deliveries, owner, old.payload_gone};
+    leaf_slot old = leaf_slot_at(c, index), slot = {old.id, time, deliveries, owner, old.payload_gone, old.resting};
     if (!c->is_wide) {
         refill_with(c, index, &slot, false);
         return;
@@ -174,6 +176,14 @@ void leaf_set_payload_gone(pending_leaf *c, uint32_t index, bool gone) {
     tree_mark(&c->page);
 }
 
+void leaf_set_resting(pending_leaf *c, uint32_t index, bool resting) {
+    leaf_slot slot = leaf_slot_at(c, index);
+    c->resting_count = (uint16_t)(c->resting_count + resting - slot.resting);
+    slot.resting = resting;
+    leaf_store(c, index, &slot);
+    tree_mark(&c->page);
+}
+
 static tree_summary summarize_slots(pending_leaf *c) {
     if (leaf_is_stale(c)) leaf_settle(c);
     int64_t oldest = c->oldest.value;
@@ -182,11 +192,12 @@ static tree_summary summarize_slots(pending_leaf *c) {
                         .oldest_with_payload = oldest,
                         .oldest_owned = oldest,
                         .most_deliveries = c->most_deliveries.value};
-    if (!c->gone_count && !c->released_count) return sum;
-    sum.oldest_with_payload = sum.oldest_owned = INT64_MAX;
+    if (!c->gone_count && !c->released_count && !c->resting_count) return sum;
+    sum.oldest = sum.oldest_with_payload = sum.oldest_owned = INT64_MAX;
     for (uint32_t i = 0; i < c->count; i++) {
         leaf_slot slot = leaf_slot_at(c, i);
-        if (!slot.payload_gone) sum.oldest_with_payload = min_i64(sum.oldest_with_payload, slot.time);
+        if (!slot.resting) sum.oldest = min_i64(sum.oldest, slot.time);
+        if (!slot.resting && !slot.payload_gone) sum.oldest_with_payload = min_i64(sum.oldest_with_payload, slot.time);
         if (slot.owner != LEAF_NO_OWNER) sum.oldest_owned = min_i64(sum.oldest_owned, slot.time);
     }
     return sum;

@@ -13,14 +13,17 @@ typedef struct {
     int64_t deliveries;
     uint32_t owner;    /* the consumer's number */
     bool payload_gone; /* known to be; found out lazily */
+    bool resting;      /* see queue.h */
 } leaf_slot;
 
 typedef struct {
     uint32_t key; /* the ms past the leaf's base, then `seq_bits` of seq */
     uint32_t time;
     uint16_t owner;
-    uint16_t deliveries; /* shifted left over the payload_gone bit */
+    uint16_t deliveries; /* shifted left over the flags */
 } narrow_slot;
+
+enum { NARROW_GONE = 1, NARROW_RESTING = 2, NARROW_FLAGS = 3, NARROW_FLAG_BITS = 2 };
 
 /* The extreme of one column, and how many slots have it. At 0 ties it is only a bound. */
 typedef struct {
@@ -38,7 +41,7 @@ typedef struct pending_leaf {
     uint16_t head, count, capacity;
     uint8_t seq_bits;
     bool is_wide;
-    uint16_t owner_count, released_count, gone_count;
+    uint16_t owner_count, released_count, gone_count, resting_count;
     leaf_extreme oldest, most_deliveries;
 } pending_leaf;
 
@@ -63,8 +66,8 @@ ALWAYS_INLINE int64_t leaf_time_at(const pending_leaf *c, uint32_t index) {
 ALWAYS_INLINE leaf_slot leaf_slot_at(const pending_leaf *c, uint32_t index) {
     if (unlikely(c->is_wide)) return c->slots.wide[index];
     const narrow_slot *slot = &c->slots.narrow[index];
-    return (leaf_slot){leaf_id_at(c, index), leaf_time_at(c, index), slot->deliveries >> 1, slot->owner,
-                       slot->deliveries & 1};
+    return (leaf_slot){leaf_id_at(c, index), leaf_time_at(c, index),         slot->deliveries >> NARROW_FLAG_BITS,
+                       slot->owner,          slot->deliveries & NARROW_GONE, slot->deliveries & NARROW_RESTING};
 }
 
 /* A leaf that holds these `count` (at least 1) slots and has room for `capacity`, and the same for an existing one. */
@@ -86,6 +89,7 @@ uint32_t leaf_find(const pending_leaf *c, uint32_t from, uint32_t owner, int64_t
 bool leaf_has_owner(const pending_leaf *c, uint32_t owner, uint32_t near);
 
 void leaf_set_payload_gone(pending_leaf *c, uint32_t index, bool gone);
+void leaf_set_resting(pending_leaf *c, uint32_t index, bool resting);
 
 static inline bool leaf_is_stale(const pending_leaf *c) { return !c->oldest.ties || !c->most_deliveries.ties; }
 /* Makes the extremes exact again. */

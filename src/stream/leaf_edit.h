@@ -4,7 +4,7 @@
 
 #include "stream/leaf.h"
 
-enum { NARROW_KEY_BITS = 32, NARROW_MAX_DELIVERIES = UINT16_MAX >> 1 };
+enum { NARROW_KEY_BITS = 32, NARROW_MAX_DELIVERIES = UINT16_MAX >> NARROW_FLAG_BITS };
 
 ALWAYS_INLINE uint64_t leaf_relative_time(const pending_leaf *c, uint32_t owner, int64_t time) {
     return (uint64_t)time - (uint64_t)(owner == LEAF_NO_OWNER ? INT64_MIN : c->time_base);
@@ -28,7 +28,8 @@ ALWAYS_INLINE void leaf_store(pending_leaf *c, uint32_t index, const leaf_slot *
     c->slots.narrow[index] =
         (narrow_slot){(uint32_t)((slot->id.ms - c->page.base.ms) << c->seq_bits | slot->id.seq),
                       (uint32_t)leaf_relative_time(c, slot->owner, slot->time), (uint16_t)slot->owner,
-                      (uint16_t)(slot->deliveries << 1 | slot->payload_gone)};
+                      (uint16_t)(slot->deliveries << NARROW_FLAG_BITS | slot->payload_gone * NARROW_GONE |
+                                 slot->resting * NARROW_RESTING)};
 }
 
 ALWAYS_INLINE void leaf_count_in(pending_leaf *c, uint32_t owner, int64_t time, int64_t deliveries) {
@@ -67,6 +68,7 @@ ALWAYS_INLINE void leaf_erase(pending_leaf *c, uint32_t index) {
     leaf_slot slot = leaf_slot_at(c, index);
     leaf_count_out(c, slot.owner, slot.time, slot.deliveries);
     c->gone_count -= slot.payload_gone;
+    c->resting_count -= slot.resting;
     c->count--;
     if (likely(index == 0 && !c->is_wide)) {
         c->slots.narrow++;
@@ -83,10 +85,10 @@ ALWAYS_INLINE void leaf_redeliver(pending_leaf *c, uint32_t index, uint32_t owne
         return;
     }
     narrow_slot *slot = &c->slots.narrow[index];
-    leaf_count_out(c, slot->owner, leaf_time_at(c, index), slot->deliveries >> 1);
+    leaf_count_out(c, slot->owner, leaf_time_at(c, index), slot->deliveries >> NARROW_FLAG_BITS);
     leaf_count_in(c, owner, time, deliveries);
     slot->time = (uint32_t)leaf_relative_time(c, owner, time);
     slot->owner = (uint16_t)owner;
-    slot->deliveries = (uint16_t)(deliveries << 1 | (slot->deliveries & 1));
+    slot->deliveries = (uint16_t)(deliveries << NARROW_FLAG_BITS | (slot->deliveries & NARROW_FLAGS));
     tree_mark(&c->page);
 }

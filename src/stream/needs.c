@@ -15,7 +15,7 @@ void needs_end_overtaking(stream_group *g) {
 
 void needs_scan_again(stream_groups *groups) {
     groups->scanned_through = STREAM_ID_MIN;
-    queue_free(&groups->acknowledged);
+    id_queue_free(&groups->acknowledged);
 }
 
 void needs_list_acknowledged(stream *s, stream_id id) {
@@ -24,7 +24,7 @@ void needs_list_acknowledged(stream *s, stream_id id) {
     if (s->groups->acknowledged.count > ALWAYS_LISTED + s->length / 4) {
         needs_scan_again(s->groups);
     } else {
-        queue_push(&s->groups->acknowledged, (queue_item){.id = id});
+        id_queue_push(&s->groups->acknowledged, (id_queue_item){.id = id});
     }
 }
 
@@ -33,7 +33,7 @@ void needs_forget_group(stream_group *g) {
     stream_groups *groups = g->stream->groups;
     if (!g->overtaken) id_heap_remove(&groups->by_need, &g->needed_from);
     id_heap_remove(&groups->by_position, &g->position);
-    if (g->pending_count > FEW) {
+    if (g->pending_count > FEW || queue_waiting_count(g)) {
         needs_scan_again(groups);
         return;
     }
@@ -66,7 +66,8 @@ stream_id needs_read_by_all(stream *s) {
 static bool is_held(const stream *s, stream_id id) {
     for (size_t i = 0; i < stream_group_count(s); i++) {
         pending_entry entry;
-        if (pending_find(stream_group_unordered(s, i), id, &entry)) return true;
+        stream_group *g = stream_group_unordered(s, i);
+        if (pending_find(g, id, &entry) || queue_is_waiting(g, id)) return true;
     }
     return false;
 }
@@ -80,6 +81,7 @@ bool stream_has_unfinished(stream *s) {
     if (stream_id_less(needs_read_by_all(s), stream_top_id(s))) return true;
     for (size_t i = 0; i < stream_group_count(s); i++) {
         const stream_group *g = stream_group_unordered(s, i);
+        if (queue_waiting_count(g)) return true;
         if (g->pending_count && !stream_id_less(pending_last_id(g), stream_first_id(s))) return true;
     }
     return false;
@@ -97,9 +99,9 @@ bool needs_may_have_unheld(const stream_groups *groups, stream_id through) {
 bool needs_take_unheld(stream *s, stream_id through, stream_id *id) {
     stream_groups *groups = s->groups;
     while (has_listed(groups, through)) {
-        *id = queue_pop(&groups->acknowledged).id;
+        *id = id_queue_pop(&groups->acknowledged).id;
         bool is_repeated = has_listed(groups, *id);
-        if (!groups->acknowledged.count) queue_free(&groups->acknowledged);
+        if (!groups->acknowledged.count) id_queue_free(&groups->acknowledged);
         if (!is_repeated && stream_contains(s, *id) && !is_held(s, *id)) return true;
     }
     if (!stream_id_less(groups->scanned_through, through)) return false;

@@ -4,6 +4,7 @@
 
 #include "stream/group.h"
 #include "stream/id_queue.h"
+#include "stream/queue.h"
 
 typedef struct stream_groups {
     roster members;
@@ -19,9 +20,13 @@ typedef struct stream_groups {
     /* Every group, under a position that it has reached. Reads leave it alone, and needs_read_by_all catches up. */
     id_heap by_position;
 
-    /* Every entry up to `scanned_through` is pending in some group, or is listed in `acknowledged`. */
+    /* Every entry up to `scanned_through` is pending or waiting in some group, or is listed in `acknowledged`. */
     stream_id scanned_through;
     id_queue acknowledged;
+
+    /* For queue.h. */
+    chain queues;
+    int64_t now;
 } stream_groups;
 
 /* In group.c, for stream.c. */

@@ -4,6 +4,7 @@
 #include "stream/notes.h"
 
 #include "base/varint.h"
+#include "stream/queue.h"
 
 typedef enum {
     NOTE_COUNTERS = 1,
@@ -13,10 +14,13 @@ typedef enum {
     NOTE_TOKEN,
     NOTE_POLL,
     NOTE_TOKEN_TOTALS,
+    NOTE_TERMS,
+    NOTE_REST,
+    NOTE_ORPHAN,
     NOTE_KIND_LIMIT
 } note_kind;
 
-enum { MOST_STRINGS = 2, MOST_NUMBERS = 4 };
+enum { MOST_STRINGS = 3, MOST_NUMBERS = 4 };
 
 static const struct {
     uint8_t strings, numbers;
@@ -28,6 +32,9 @@ static const struct {
     [NOTE_TOKEN] = {2, 3},        /* producer, token; ID, when it was added */
     [NOTE_POLL] = {2, 1},         /* group, consumer; when it polled, if later than it was seen */
     [NOTE_TOKEN_TOTALS] = {0, 2}, /* added, duplicates */
+    [NOTE_TERMS] = {3, 0},        /* group, due field, order field */
+    [NOTE_REST] = {1, 3},         /* group; a pending ID, the end of its rest */
+    [NOTE_ORPHAN] = {1, 3},       /* group; a pending ID without a payload, its key's hash */
 };
 
 typedef struct {
@@ -57,6 +64,16 @@ void stream_note_consumer(buf *out, const stream_group *g, const stream_consumer
     add_note(out, (note){NOTE_CONSUMER,
                          {g->member.name, consumer->member.name},
                          {(uint64_t)consumer->seen_time, (uint64_t)consumer->active_time + 1}});
+}
+
+void stream_note_terms(buf *out, const stream_group *g) {
+    const job_terms *terms = &g->queue->terms;
+    add_note(out, (note){NOTE_TERMS, .strings = {g->member.name, terms->due_field, terms->order_field}});
+}
+
+void stream_note_rest(buf *out, const stream_group *g, stream_id id) {
+    int64_t end = queue_rest_end(g, id);
+    if (end) add_note(out, (note){NOTE_REST, {g->member.name}, {id.ms, id.seq, (uint64_t)end}});
 }
 
 void stream_note_token_limits(buf *out, const stream *s) {
@@ -93,6 +110,20 @@ static void note_each_token(void *context, const stream_token *token) {
     announce(sink);
 }
 
+static void note_each_tuple(const note_sink *sink, note_kind kind, const stream_group *g, const tuple_set *set) {
+    for (tuple t = {0}; tuple_next_by_id(set, &t); announce(sink))
+        add_note(sink->out, (note){(uint8_t)kind, {g->member.name}, {t.at[0], t.at[1], t.at[2]}});
+}
+
+static void note_queue(const note_sink *sink, const stream_group *g) {
+    if (g->queue->terms.due_field.len || g->queue->terms.order_field.len) {
+        stream_note_terms(sink->out, g);
+        announce(sink);
+    }
+    note_each_tuple(sink, NOTE_ORPHAN, g, &g->queue->orphans);
+    note_each_tuple(sink, NOTE_REST, g, &g->queue->rests);
+}
+
 static void note_whole_group(const note_sink *sink, const stream_group *g, bool everything) {
     stream_group_losses l = stream_group_get_losses(g);
     if (everything || l.lost_undelivered || l.lost_pending || l.dead_lettered ||
@@ -100,6 +131,7 @@ static void note_whole_group(const note_sink *sink, const stream_group *g, bool 
         stream_note_group(sink->out, g);
         announce(sink);
     }
+    if (g->queue) note_queue(sink, g);
     for (size_t i = 0; i < g->consumers.count; i++) {
         const stream_consumer *consumer = stream_consumer_at(g, i);
         bool has_polled = consumer->polled_time > consumer->seen_time;
@@ -158,6 +190,7 @@ static bool is_sound(const note *n, bool *has_token_limits) {
         return v[0] - 1 < STREAM_TOKEN_MAX_DURATION_S && v[1] - 1 < STREAM_TOKEN_MAX_PER_PRODUCER;
     case NOTE_TOKEN: return *has_token_limits && is_count(v[2]);
     case NOTE_TOKEN_TOTALS: return *has_token_limits;
+    case NOTE_REST: return v[2] > 0 && is_count(v[2]);
     case NOTE_POLL: return is_count(v[0]);
     default: return true;
     }
@@ -180,6 +213,17 @@ static void apply_to_group(stream_group *g, const note *n) {
     consumer->active_time = (int64_t)(v[1] - 1);
 }
 
+static void apply_to_queue(group_queue *q, const note *n) {
+    stream_id id = {n->numbers[0], n->numbers[1]};
+    if (n->kind == NOTE_TERMS) {
+        queue_set_terms(q, (job_terms){n->strings[1], n->strings[2]});
+    } else if (n->kind == NOTE_REST) {
+        queue_start_rest(q, id, (int64_t)n->numbers[2]);
+    } else {
+        queue_restore_orphan(q, id, n->numbers[2]);
+    }
+}
+
 static void apply(stream *s, const note *n) {
     const uint64_t *v = n->numbers;
     switch (n->kind) {
@@ -192,6 +236,13 @@ static void apply(stream *s, const note *n) {
     case NOTE_POLL: {
         stream_group *g = stream_group_find(s, n->strings[0]);
         if (g) apply_to_group(g, n);
+        break;
+    }
+    case NOTE_TERMS:
+    case NOTE_REST:
+    case NOTE_ORPHAN: {
+        stream_group *g = stream_group_find(s, n->strings[0]);
+        if (g) apply_to_queue(queue_obtain(g, 0), n);
         break;
     }
     case NOTE_TOKEN_LIMITS: stream_tokens_set_limits(s, (stream_token_limits){(uint32_t)v[0], (uint32_t)v[1]}); break;

@@ -13,6 +13,8 @@ enum { STREAM_NOTES_VERSION = 1 };
 void stream_note_counters(buf *out, const stream *s);    /* entries_added, max_deleted */
 void stream_note_group(buf *out, const stream_group *g); /* entries_read, losses, dead letters */
 void stream_note_consumer(buf *out, const stream_group *g, const stream_consumer *consumer); /* seen, active */
+void stream_note_terms(buf *out, const stream_group *g);                                     /* it must have a queue */
+void stream_note_rest(buf *out, const stream_group *g, stream_id id); /* nothing if it does not rest */
 void stream_note_token_limits(buf *out, const stream *s); /* the stream must have them, and they precede its tokens */
 void stream_note_token_totals(buf *out, const stream *s);
 void stream_note_token(buf *out, const stream_token *token);

@@ -162,6 +162,7 @@ ALWAYS_INLINE void account_for_insertion(stream_group *g, position at, stream_co
     g->layout++;
     needs_note(g, slot->id);
     credit(g, owner, at.leaf, at.index);
+    if (unlikely(g->queue)) queue_note_pending(g->queue, slot->id);
 }
 
 /* `at.leaf` is NULL if the list is empty. */
@@ -184,7 +185,21 @@ ALWAYS_INLINE int64_t time_for(stream_group *g, const stream_consumer *owner, in
     return likely(owner) ? time : INT64_MIN + g->next_release_rank++;
 }
 
+static NOINLINE void end_rest(stream_group *g, position at) {
+    leaf_slot slot = leaf_slot_at(at.leaf, at.index);
+    if (!slot.resting) return;
+    leaf_set_resting(at.leaf, at.index, false);
+    queue_note_rest_over(g->queue, slot.id);
+}
+
+bool pending_set_resting(stream_group *g, stream_id id) {
+    position at = g->pending_count ? locate(g, id) : end_of_list(g);
+    if (at.found) leaf_set_resting(at.leaf, at.index, true);
+    return at.found;
+}
+
 ALWAYS_INLINE void replace(stream_group *g, position at, stream_consumer *owner, int64_t time, int64_t deliveries) {
+    if (unlikely(at.leaf->resting_count)) end_rest(g, at);
     uint32_t old_owner = leaf_owner_at(at.leaf, at.index);
     time = time_for(g, owner, time);
     leaf_redeliver(at.leaf, at.index, number_of(owner), time, deliveries);
@@ -203,13 +218,13 @@ static NOINLINE void put_anywhere(stream_group *g, stream_id id, stream_consumer
     if (at.found) {
         replace(g, at, owner, time, deliveries);
     } else {
-        insert(g, at, owner, &(leaf_slot){id, time_for(g, owner, time), deliveries, number_of(owner), false});
+        insert(g, at, owner, &(leaf_slot){id, time_for(g, owner, time), deliveries, number_of(owner), false, false});
     }
 }
 
 void pending_put(stream_group *g, stream_id id, stream_consumer *owner, int64_t time, int64_t deliveries) {
     position at = end_of_list(g);
-    leaf_slot slot = {id, time, deliveries, number_of(owner), false};
+    leaf_slot slot = {id, time, deliveries, number_of(owner), false, false};
     if (likely(owner && at.leaf && stream_id_less(last_id_in(at.leaf), id) && leaf_has_place_for(at.leaf, &slot))) {
         leaf_occupy(at.leaf, at.index, &slot);
         account_for_insertion(g, at, owner, &slot);
@@ -256,6 +271,7 @@ bool pending_remove(stream_group *g, stream_id id) {
     limit_staleness(g, c);
     /* Looking at the neighbours each time the count halves is often enough. */
     if (unlikely(c->count <= SPARSE_SLOTS && (c->count & (c->count - 1)) == 0)) tidy_sparse(g, c);
+    if (unlikely(g->queue)) queue_note_finished(g->queue, id);
     return true;
 }
 
@@ -273,10 +289,11 @@ static void remove_share(stream_group *g, stream_consumer *owner, pending_leaf *
     leaf_fill(c, slots, kept, kept);
 }
 
-/* A few entries go one by one, so that an ACKED trim is told of each and need not scan again. More go by the leaf. */
+/* A few entries go one by one, so that an ACKED trim is told of each and need not scan again. So do all those of a
+ * queue, whose keys they free. More go by the leaf. */
 void pending_remove_all_of(stream_group *g, stream_consumer *owner) {
     enum { FEW = 256 };
-    if (owner->pending_count <= FEW) {
+    if (owner->pending_count <= FEW || g->queue) {
         pending_cursor at = pending_seek(g, STREAM_ID_MIN, owner, PENDING_ANY_TIME);
         for (pending_entry entry; pending_next(&at, &entry);) pending_remove(g, entry.id);
         return;

@@ -38,6 +38,9 @@ static inline int64_t pending_time_of_release_rank(int64_t rank) {
     return INT64_MIN + min_i64(max_i64(rank, 0), INT64_C(1) << 39);
 }
 
+/* For queue.c. False if it is not pending. */
+bool pending_set_resting(stream_group *g, stream_id id);
+
 /* False if it was not pending. */
 bool pending_remove(stream_group *g, stream_id id);
 void pending_remove_all_of(stream_group *g, stream_consumer *owner);
@@ -97,9 +100,10 @@ ALWAYS_INLINE bool pending_next(pending_cursor *c, pending_entry *entry) {
 /* pending_put for the entry that the cursor yielded last, without the search. */
 void pending_update(pending_cursor *c, stream_consumer *owner, int64_t time, int64_t deliveries);
 
-/* Visits the entries whose time is at most `due_by`: the released in their order, then the longest idle first, ties by
- * ID. It stops when `visit` returns false. `visit` must not change the group: collect, then act. With `need_payload`,
- * entries whose payload is gone are passed over, and cost nothing the next time. O(1) when nothing is due. */
+/* Visits the entries that do not rest and whose time is at most `due_by`: the released in their order, then the longest
+ * idle first, ties by ID. It stops when `visit` returns false. `visit` must not change the group: collect, then act.
+ * With `need_payload`, entries whose payload is gone are passed over, and cost nothing the next time. O(1) when nothing
+ * is due. */
 typedef bool pending_visitor(void *context, const pending_entry *entry);
 void pending_visit_by_age(stream_group *g, int64_t due_by, bool need_payload, pending_visitor *visit, void *context);
 

@@ -3,11 +3,16 @@
 #include "stream/holdings.h"
 #include "stream/id_queue.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 
 /* The first leaf, from `from` on, that has an entry which is due: up to the first row on the right whose summary has
  * one, and down from there. */
 static pending_leaf *due_leaf_from(stream_group *g, pending_leaf *from, int64_t due_by) {
     if (from->oldest.value <= due_by) return from;
+    if (unlikely(g->queue && g->queue->rests.count)) { /* the summaries leave those out */
+        while (from && from->oldest.value > due_by) from = leaf_of(tree_next(&from->page));
+        return from;
+    }
     if (g->leaves.root->marked) tree_refresh(&g->leaves, leaf_summarize);
     for (const tree_page *part = &from->page; part->parent; part = &part->parent->head) {
         const tree_row *row = part->parent->rows + tree_row_of(part) + 1,
@@ -66,9 +71,9 @@ typedef struct {
 
 enum { WHOLE_PART = LEAF_SLOTS };
 
-static void offer(age_search *search, queue_item item) {
+static void offer(age_search *search, id_queue_item item) {
     if (item.time <= search->due_by) {
-        queue_push(&search->queue, item);
+        id_queue_push(&search->queue, item);
     } else {
         search->earliest = min_i64(search->earliest, item.time);
     }
@@ -78,7 +83,7 @@ static void open_node(age_search *search, const tree_node *node) {
     for (const tree_row *row = node->rows, *end = row + node->count; row < end; row++) {
         if (row + 1 < end && !stream_id_less(search->first_id, row[1].base)) continue;
         int64_t time = search->need_payload ? row->summary.oldest_with_payload : row->summary.oldest;
-        offer(search, (queue_item){time, row->base, row->child, WHOLE_PART});
+        offer(search, (id_queue_item){time, row->base, row->child, WHOLE_PART});
     }
 }
 
@@ -87,8 +92,8 @@ static void offer_run(age_search *search, pending_leaf *leaf, uint32_t index, in
     for (; index < leaf->count && leaf_time_at(leaf, index) >= time; index++) {
         leaf_slot slot = leaf_slot_at(leaf, index);
         time = slot.time;
-        if (search->need_payload && slot.payload_gone) continue;
-        offer(search, (queue_item){time, slot.id, &leaf->page, index});
+        if (slot.resting || (search->need_payload && slot.payload_gone)) continue;
+        offer(search, (id_queue_item){time, slot.id, &leaf->page, index});
         return;
     }
 }
@@ -117,9 +122,9 @@ void pending_visit_by_age(stream_group *g, int64_t due_by, bool need_payload, pe
     stream_id first_id = need_payload ? lowest_with_payload(g->stream) : STREAM_ID_MIN;
     age_search search = {{0}, due_by, need_payload, first_id, INT64_MAX};
     stream_cursor entries = stream_start(g->stream);
-    queue_push(&search.queue, (queue_item){.part = g->leaves.root, .index = WHOLE_PART});
+    id_queue_push(&search.queue, (id_queue_item){.part = g->leaves.root, .index = WHOLE_PART});
     while (search.queue.count) {
-        queue_item item = queue_pop(&search.queue);
+        id_queue_item item = id_queue_pop(&search.queue);
         pending_leaf *leaf = leaf_of(item.part);
         if (item.part->height) {
             open_node(&search, tree_node_of(item.part));
@@ -141,7 +146,7 @@ void pending_visit_by_age(stream_group *g, int64_t due_by, bool need_payload, pe
         if (is_wanted && !visit(context, &pending)) break;
     }
     *bound = search.earliest;
-    queue_free(&search.queue);
+    id_queue_free(&search.queue);
 }
 
 static bool take_time(void *time, const pending_entry *entry) {

@@ -31,6 +31,7 @@ static void copy_group(stream *to, stream_group *from) {
         if (pending.owner) pending.owner = stream_consumer_find(g, pending.owner->member.name);
         pending_restore(g, &pending, stream_has_id(&entries, pending.id));
     }
+    if (from->queue) queue_copy(g, from->queue);
 }
 
 static void copy_token(void *to, const stream_token *token) { stream_tokens_add(to, token); }

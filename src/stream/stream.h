@@ -30,6 +30,8 @@ typedef struct stream {
     const stream_block *sought_block;
     uint32_t sought_index;
     bool tail_closed; /* the next entry starts a block */
+    bool has_queues;  /* see queue.h */
+    bool is_stirred;  /* a queue's blocked readers may have work, or may have it sooner; callers clear this */
 } stream;
 
 /* stream-node-max-bytes and stream-node-max-entries. 0 is no limit. */
@@ -60,7 +62,8 @@ void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, st
 /* Takes over a block whose IDs are all above `last_id`. */
 void stream_append_block(stream *s, stream_block *b);
 
-/* XDEL: raises `max_deleted`, and leaves pending records alone. False if there is no such entry. */
+/* XDEL: raises `max_deleted`, leaves pending records alone, and cancels waiting ones. False if there is no such entry.
+ */
 bool stream_delete(stream *s, stream_id id);
 
 /* XSETID. `id` must not be below the last live entry. */

@@ -19,7 +19,7 @@ typedef struct {
         struct { /* of blocks */
             uint64_t bytes, pages;
         };
-        struct { /* of pending entries */
+        struct { /* of pending entries; the first two leave out those that rest */
             int64_t oldest, oldest_with_payload, oldest_owned, most_deliveries;
         };
     };

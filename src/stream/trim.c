@@ -55,11 +55,13 @@ ALWAYS_INLINE uint64_t count_asked(const stream *s, const trim_request *request,
     return request->approximate || request->goal == TRIM_MAXBYTES ? in_whole_blocks(s, count) : count;
 }
 
-/* The lowest pending ID from `from` on, or the highest possible ID. */
+/* The lowest pending or waiting ID from `from` on, or the highest possible ID. */
 static stream_id first_held(stream_group *g, stream_id from) {
     pending_cursor at = pending_seek(g, from, NULL, PENDING_ANY_TIME);
     pending_entry entry;
-    return pending_next(&at, &entry) ? entry.id : STREAM_ID_MAX;
+    stream_id waiting = STREAM_ID_MAX;
+    queue_first_waiting(g, from, &waiting);
+    return pending_next(&at, &entry) ? stream_id_lower(entry.id, waiting) : waiting;
 }
 
 /* The entries above `after` and up to `through` that `g` holds. Only where payloads were deleted is each looked up. */
@@ -98,6 +100,21 @@ typedef struct {
     trim_result *result;
 } front_cut;
 
+/* Returns how many waiting entries the cut takes. Pending ones keep their keys' turns beyond it. */
+static uint64_t cut_queue(group_queue *q, const front_cut *cut) {
+    stream_group *g = q->group;
+    pending_cursor at = pending_seek(g, stream_first_id(g->stream), NULL, PENDING_ANY_TIME);
+    for (pending_entry held;
+         q->terms.order_field.len && pending_next(&at, &held) && !stream_id_less(cut->through, held.id);)
+        queue_note_orphan(q, held.id);
+    uint64_t count = 0;
+    for (stream_id id = STREAM_ID_MIN; queue_next_waiting(g, &id) && !stream_id_less(cut->through, id); count++) {
+        queue_cancel(q, id);
+        if (cut->observer->unreferenced) cut->observer->unreferenced(cut->observer->context, g, id);
+    }
+    return count;
+}
+
 static bool has_lost(const stream_group *g) { return g->losses.lost_undelivered || g->losses.lost_pending; }
 
 /* An entry of the cut is lost as pending if the group holds it, or else as undelivered if it lies past its position. */
@@ -111,6 +128,7 @@ static void charge_group(stream_group *g, const front_cut *cut) {
         bool has_read_some = stream_id_less(before_first, g->last_delivered);
         if (pending) undelivered -= has_read_some ? count_held(g, g->last_delivered, cut->through) : pending;
     }
+    if (unlikely(g->queue)) undelivered += cut_queue(g->queue, cut);
     bool had_lost = has_lost(g);
     g->losses.lost_pending += pending;
     g->losses.lost_undelivered += undelivered;
@@ -123,7 +141,7 @@ static void charge_group(stream_group *g, const front_cut *cut) {
 /* Files the group under the lowest ID whose trim will concern it next. One that will lose every entry from now on is
  * overtaken instead, but only after its first loss, which has to be announced. */
 static void find_what_remains_needed(stream_group *g, stream_id cut_through) {
-    bool holds_more = g->pending_count && stream_id_less(cut_through, pending_last_id(g));
+    bool holds_more = queue_waiting_count(g) || (g->pending_count && stream_id_less(cut_through, pending_last_id(g)));
     if (has_lost(g) && !holds_more && !stream_id_less(cut_through, g->last_delivered)) {
         g->overtaken = true;
         g->overtaken_at = g->stream->groups->trimmed;
@@ -238,10 +256,10 @@ static bool has_unheld(stream *s, stream_id through, uint64_t count) {
     if (count_unheld_front(s, through) >= count) return true;
     id_queue taken = {0};
     for (stream_id id; taken.count < count && needs_take_unheld(s, through, &id);)
-        queue_push(&taken, (queue_item){.id = id});
+        id_queue_push(&taken, (id_queue_item){.id = id});
     bool enough = taken.count == count;
-    for (size_t i = 0; i < taken.count; i++) queue_push(&s->groups->acknowledged, taken.items[i]);
-    queue_free(&taken);
+    for (size_t i = 0; i < taken.count; i++) id_queue_push(&s->groups->acknowledged, taken.items[i]);
+    id_queue_free(&taken);
     return enough;
 }
 

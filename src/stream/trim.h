@@ -21,7 +21,8 @@ typedef struct {
     void *context;
     /* TRIM_ACKED deleted this entry from behind one that it spared, as stream_delete does. */
     void (*deleted)(void *context, stream_id id);
-    /* TRIM_DELREF dropped this pending record, whose entry it removed or passed. Calls come group by group. */
+    /* TRIM_DELREF dropped this pending record, whose entry it removed or passed; or any trim took this waiting
+     * entry. Calls come group by group. */
     void (*unreferenced)(void *context, const stream_group *g, stream_id id);
     /* The group has lost entries to a trim for the first time. */
     void (*first_loss)(void *context, const stream_group *g);
@@ -43,5 +44,6 @@ bool stream_would_fit(stream *s, stream_id id, const trim_request *request, uint
 
 /* Whether some group has yet to read, or to acknowledge, this ID. O(groups). */
 bool stream_is_needed(stream *s, stream_id id);
-/* Whether some group has yet to read an entry, or has an ID pending from the first entry's on. O(groups). */
+/* Whether some group has yet to read an entry, has one waiting, or has an ID pending from the first entry's on.
+ * O(groups). */
 bool stream_has_unfinished(stream *s);

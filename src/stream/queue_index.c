@@ -1,0 +1,257 @@
+/* The part of queue.h that keeps waiting entries, and whose turn it is.
+ *
+ * A key's *line* has its pending entries first and then its waiting ones, each by ID. A waiting entry has the turn if
+ * it is the first of its line. That depends on who is in the line and never on how they came there, so a replica, a
+ * rebuilt index and a requeued entry all arrive at the same answer. */
+#include "base/panic.h"
+#include "stream/cursor.h"
+#include "stream/needs.h"
+#include "stream/pending.h"
+#include "stream/queue.h"
+
+enum { PENDING, WAITING }; /* the second column of a line */
+
+typedef struct {
+    stream_id id;
+    uint64_t key;
+    int64_t time; /* with the turn, from when it is ready; without, its due time if that was still to come, or 0 */
+} waiter;
+
+static int64_t now_of(const group_queue *q) { return q->group->stream->groups->now; }
+static bool covers(const group_queue *q, stream_id id) {
+    return likely(q->is_indexed) || !stream_id_less(q->indexed_through, id);
+}
+
+static tuple by_time(const waiter *w) { return (tuple){{(uint64_t)w->time, w->id.ms, w->id.seq}}; }
+static tuple in_line(uint64_t key, uint64_t state, stream_id id) { return (tuple){{key, state, id.ms, id.seq}}; }
+
+static bool take_waiter(group_queue *q, stream_id id, waiter *w) {
+    tuple t = tuple_of_id(id, 0, 0);
+    if (!tuple_set_take(&q->waiting, &t, 2, &t)) return false;
+    *w = (waiter){id, t.at[2], (int64_t)t.at[3]};
+    return true;
+}
+
+static void list_waiter(group_queue *q, const waiter *w) {
+    tuple_set_add(&q->waiting, &(tuple){{w->id.ms, w->id.seq, w->key, (uint64_t)w->time}});
+}
+
+/* Lists it, and files it by time. It counts as ready no earlier than `since`. */
+static void file_waiter(group_queue *q, waiter w, bool has_turn, int64_t since) {
+    w.time = has_turn ? max_i64(w.time, since) : w.time > now_of(q) ? w.time : 0;
+    list_waiter(q, &w);
+    tuple t = by_time(&w);
+    if (has_turn) {
+        if (tuple_set_add(&q->eligible, &t)) q->group->stream->is_stirred = true;
+    } else if (w.time) {
+        tuple_set_add(&q->behind, &t);
+    }
+}
+
+/* Returns whether it had the turn. */
+static bool unfile_waiter(group_queue *q, const waiter *w) {
+    tuple t = by_time(w);
+    if (tuple_set_remove(&q->eligible, &t)) return true;
+    if (w->time) tuple_set_remove(&q->behind, &t);
+    return false;
+}
+
+static bool first_in_line(const group_queue *q, uint64_t key, tuple *first) {
+    return key && tuple_set_find(&q->lines, &(tuple){{key}}, 1, first);
+}
+
+/* Does nothing for a pending entry. */
+static void set_turn(group_queue *q, const tuple *member, bool has_turn) {
+    waiter w;
+    if (member->at[1] != WAITING) return;
+    require(take_waiter(q, tuple_id(member, 2), &w));
+    unfile_waiter(q, &w);
+    file_waiter(q, w, has_turn, now_of(q));
+}
+
+static void pass_turn_on(group_queue *q, uint64_t key) {
+    tuple first;
+    if (q->indexed_waiting && first_in_line(q, key, &first)) set_turn(q, &first, true);
+}
+
+static void add_turn(group_queue *q, stream_id id, uint64_t key) {
+    tuple member = in_line(key, PENDING, id);
+    tuple_set_add(&q->lines, &member);
+    tuple_set_add(&q->turns, &(tuple){{id.ms, id.seq, key}});
+}
+
+static void index_pending(group_queue *q, stream_id id, uint64_t key) {
+    tuple first;
+    if (!key) return;
+    if (first_in_line(q, key, &first)) set_turn(q, &first, false);
+    add_turn(q, id, key);
+}
+
+static void index_waiting(group_queue *q, stream_id id, job_marks marks, int64_t since) {
+    tuple first, member = in_line(marks.key, WAITING, id);
+    bool has_company = first_in_line(q, marks.key, &first);
+    bool has_turn = !has_company || (first.at[1] == WAITING && stream_id_less(id, tuple_id(&first, 2)));
+    if (has_company && has_turn) set_turn(q, &first, false);
+    if (marks.key) tuple_set_add(&q->lines, &member);
+    file_waiter(q, (waiter){id, marks.key, marks.due}, has_turn, since);
+    q->indexed_waiting++;
+}
+
+/* For one that take_waiter has given. Returns whether it had the turn, which is not passed on. */
+static bool unindex_waiting(group_queue *q, const waiter *w) {
+    tuple member = in_line(w->key, WAITING, w->id);
+    if (w->key) tuple_set_remove(&q->lines, &member);
+    q->indexed_waiting--;
+    return unfile_waiter(q, w);
+}
+
+/* The one place where the queue looks a payload up. */
+static job_marks marks_of(const group_queue *q, stream_id id) {
+    if (!q->terms.due_field.len && !q->terms.order_field.len) return (job_marks){0};
+    stream_cursor at = stream_seek(q->group->stream, id);
+    stream_entry entry;
+    if (stream_lookup(&at, id, &entry)) return job_marks_of(&q->terms, &entry);
+    tuple orphan = tuple_of_id(id, 0, 0);
+    return (job_marks){.key = tuple_set_find(&q->orphans, &orphan, 2, &orphan) ? orphan.at[2] : 0};
+}
+
+void queue_drop_index(group_queue *q) {
+    tuple_set_clear(&q->eligible);
+    tuple_set_clear(&q->behind);
+    tuple_set_clear(&q->turns);
+    tuple_set_clear(&q->lines);
+    q->indexed_waiting = 0;
+    q->is_indexed = false;
+    q->indexed_through = STREAM_ID_MIN;
+}
+
+/* When an entry became ready by its key is not state, so those that a rebuild finds ready go by due time and ID. */
+bool queue_index_some(group_queue *q, size_t *budget) {
+    stream_id from = q->indexed_through, waiting;
+    if (likely(q->is_indexed) || !stream_id_increment(&from)) return q->is_indexed = true;
+    pending_cursor walk = pending_seek(q->group, from, NULL, PENDING_ANY_TIME);
+    pending_entry pending;
+    bool has_pending = q->terms.order_field.len && pending_next(&walk, &pending);
+    bool has_waiting = queue_first_waiting(q->group, from, &waiting);
+    for (; has_pending || has_waiting; --*budget) {
+        if (!*budget) return false;
+        if (has_pending && (!has_waiting || stream_id_less(pending.id, waiting))) {
+            index_pending(q, pending.id, marks_of(q, pending.id).key);
+            q->indexed_through = pending.id;
+            has_pending = pending_next(&walk, &pending);
+        } else {
+            waiter unfiled;
+            take_waiter(q, waiting, &unfiled);
+            index_waiting(q, waiting, marks_of(q, waiting), 0);
+            q->indexed_through = waiting;
+            has_waiting = queue_next_waiting(q->group, &waiting);
+        }
+    }
+    q->group->stream->is_stirred = true;
+    return q->is_indexed = true;
+}
+
+bool queue_first_waiting(const stream_group *g, stream_id from, stream_id *id) {
+    tuple t = tuple_of_id(from, 0, 0);
+    if (!g->queue || !tuple_set_find(&g->queue->waiting, &t, 0, &t)) return false;
+    *id = tuple_id(&t, 0);
+    return true;
+}
+
+static bool is_free_to_go(const group_queue *q, job_marks marks, int64_t now) {
+    tuple first;
+    return marks.due <= now && !(q && first_in_line(q, marks.key, &first));
+}
+
+bool queue_would_admit(const group_queue *q, const job_terms *terms, const stream_entry *entry, int64_t now) {
+    return is_free_to_go(q, job_marks_of(terms, entry), now);
+}
+
+bool queue_admit(group_queue *q, const stream_entry *entry) {
+    require(q->is_indexed);
+    job_marks marks = job_marks_of(&q->terms, entry);
+    q->admitted_key = marks.key;
+    if (is_free_to_go(q, marks, now_of(q))) return true;
+    needs_note(q->group, entry->id);
+    index_waiting(q, entry->id, marks, now_of(q));
+    return false;
+}
+
+void queue_deliver_admitted(group_queue *q, stream_id id, stream_consumer *owner, int64_t time) {
+    q->is_admitting = true;
+    pending_put(q->group, id, owner, time, 1);
+    q->is_admitting = false;
+    if (q->admitted_key) add_turn(q, id, q->admitted_key);
+}
+
+void queue_hold(group_queue *q, stream_id id) {
+    stream_group *g = q->group;
+    if (!stream_contains(g->stream, id) || queue_is_waiting(g, id)) return;
+    pending_remove(g, id);
+    needs_note(g, id);
+    if (covers(q, id)) {
+        index_waiting(q, id, marks_of(q, id), now_of(q));
+    } else {
+        list_waiter(q, &(waiter){.id = id});
+    }
+}
+
+bool queue_cancel(group_queue *q, stream_id id) {
+    waiter w;
+    if (!take_waiter(q, id, &w)) return false;
+    if (covers(q, id) && unindex_waiting(q, &w)) pass_turn_on(q, w.key);
+    needs_acknowledged(q->group->stream, id);
+    return true;
+}
+
+void queue_note_pending(group_queue *q, stream_id id) {
+    if (q->is_admitting) return;
+    waiter w;
+    bool waited = take_waiter(q, id, &w);
+    if (!covers(q, id)) return;
+    if (!waited) {
+        if (q->terms.order_field.len) index_pending(q, id, marks_of(q, id).key);
+    } else if (!unindex_waiting(q, &w)) {
+        index_pending(q, id, w.key);
+    } else if (w.key) {
+        add_turn(q, id, w.key); /* it keeps the turn that it had */
+    }
+}
+
+void queue_note_finished(group_queue *q, stream_id id) {
+    tuple from = tuple_of_id(id, 0, 0), t;
+    if (q->is_capped) q->group->stream->is_stirred = true;
+    if (unlikely(q->rests.count)) queue_note_rest_over(q, id);
+    if (unlikely(q->orphans.count)) tuple_set_take(&q->orphans, &from, 2, &t);
+    if (!q->turns.count || !tuple_set_take(&q->turns, &from, 2, &t)) return;
+    tuple member = in_line(t.at[2], PENDING, id);
+    tuple_set_remove(&q->lines, &member);
+    pass_turn_on(q, member.at[0]);
+}
+
+static bool keep_orphan(group_queue *q, stream_id id, uint64_t key) {
+    tuple t = tuple_of_id(id, 0, 0);
+    if (!key || tuple_set_find(&q->orphans, &t, 2, &t)) return false;
+    tuple_set_add(&q->orphans, &(tuple){{id.ms, id.seq, key}});
+    return true;
+}
+
+void queue_note_orphan(group_queue *q, stream_id id) {
+    tuple t = tuple_of_id(id, 0, 0);
+    if (!q->terms.order_field.len) return;
+    keep_orphan(q, id, !covers(q, id) ? marks_of(q, id).key : tuple_set_find(&q->turns, &t, 2, &t) ? t.at[2] : 0);
+}
+
+void queue_restore_orphan(group_queue *q, stream_id id, uint64_t key) {
+    pending_entry entry;
+    if (!q->terms.order_field.len || !pending_find(q->group, id, &entry) || stream_contains(q->group->stream, id))
+        return;
+    if (keep_orphan(q, id, key) && covers(q, id)) index_pending(q, id, key);
+}
+
+void queues_note_deletion(stream *s, stream_id id) {
+    for (group_queue *q = NULL; (q = queue_after(s, q));) {
+        pending_entry entry;
+        if (!queue_cancel(q, id) && pending_find(q->group, id, &entry)) queue_note_orphan(q, id);
+    }
+}
