@@ -1,6 +1,7 @@
 #include "broker/broker.h"
 
 #include "broker/eviction.h"
+#include "broker/lease.h"
 #include "broker/ref.h"
 #include "broker/rule_settings.h"
 #include "broker/visit.h"
@@ -21,8 +22,11 @@ static int64_t follow_rules(void) {
     uint32_t generation = role_is_replica() ? 0 : stream_rules.generation;
     if (likely(generation == followed)) return NEVER;
     followed = generation;
-    if (!generation) return NEVER;
-    if (stream_rules.any_timed) due_review();
+    if (!generation) {
+        leases_void_all();
+        return NEVER;
+    }
+    if (stream_rules.any_timed || queue_count) due_review();
     for (int i = 0; i < live_keyspace.count; i++) blocking_signal_db(live_db(i));
     commit_all();
     return NEVER;

@@ -14,6 +14,10 @@ void stream_plan_visit(const stream_ref *ref, stream_group *g);
 /* journal_record, for a change that is complete. `g` is the group that it concerns, or NULL. */
 static inline void stream_changed(const stream_ref *ref, stream_group *g, unsigned signals, const char *event,
                                   size_t count) {
+    if (unlikely(ref->stream->is_stirred)) {
+        ref->stream->is_stirred = false;
+        signals |= SIGNAL_WAKE;
+    }
     journal_record(ref->db, ref->key, signals | (event ? SIGNAL_EVENT : 0), EVENT_STREAM, event, count);
     if (unlikely(stream_rules.any_timed)) stream_plan_visit(ref, g);
 }

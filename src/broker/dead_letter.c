@@ -4,15 +4,12 @@
 #include "base/log.h"
 #include "base/slot.h"
 #include "broker/effect.h"
+#include "broker/letter.h"
 #include "exec/housekeeping.h"
 #include "exec/router.h"
 
 /* The most words that 5.0 takes in a command, less XADD's own three. */
 enum { LOG_EVERY_MS = 60000, LETTER_MAX_WORDS = 1024 * 1024 - 3 };
-
-enum { COVER_STREAM, COVER_GROUP, COVER_ID, COVER_CONSUMER, COVER_DELIVERIES, COVER_REASON, COVER_FIELDS };
-static const char *const cover_names[COVER_FIELDS] = {"_stream",   "_group",      "_id",
-                                                      "_consumer", "_deliveries", "_reason"};
 
 static bool cannot_append(const stream_ref *box, const char *cause) {
     static int64_t logged_at;
@@ -75,44 +72,6 @@ static bool append_letter(stream_ref *box, const slice *words, size_t count) {
     return true;
 }
 
-/* Whether the name is one of the cover's with any number of further underscores in front. */
-static bool resembles_the_cover(slice name) {
-    while (slice_starts_with(name, SLICE("__"))) name = slice_from(name, 1);
-    for (size_t i = 0; i < COVER_FIELDS; i++) {
-        if (slice_equal(name, slice_of(cover_names[i]))) return true;
-    }
-    return false;
-}
-
-/* `__id` gets an underscore as `_id` does, so that it can be taken off again. */
-static slice unlike_the_cover(slice name) {
-    if (likely(!resembles_the_cover(name))) return name;
-    char *longer = arena_alloc(name.len + 1);
-    *longer = '_';
-    copy_bytes(longer + 1, name.ptr, name.len);
-    return (slice){longer, name.len + 1};
-}
-
-/* Appends the cover and then the entry's own fields, if it still has any. */
-static bool post(stream_ref *box, const slice *cover_values, const stream *source, stream_id id) {
-    const size_t cover_count = 2 * (size_t)COVER_FIELDS;
-    stream_cursor at = stream_start(source);
-    stream_entry entry;
-    size_t own = stream_lookup(&at, id, &entry) ? 2 * entry.fields.count : 0;
-    slice *words = arena_array(slice, cover_count + own);
-    char *digits = arena_alloc(own * NUM_INT_SIZE);
-    for (size_t i = 0; i < COVER_FIELDS; i++) {
-        words[2 * i] = slice_of(cover_names[i]);
-        words[2 * i + 1] = cover_values[i];
-    }
-    for (size_t i = 0; i < own; i++) {
-        stream_item item = i % 2 ? stream_fields_value(&entry.fields) : stream_fields_name(&entry.fields);
-        words[cover_count + i] = stream_item_text(item, digits + i * NUM_INT_SIZE);
-        if (i % 2 == 0) words[cover_count + i] = unlike_the_cover(words[cover_count + i]);
-    }
-    return append_letter(box, words, cover_count + own);
-}
-
 static bool write_letter(const stream_ref *ref, stream_group *g, const pending_entry *p, dead_reason reason) {
     static const char *const reasons[] = {
         [DEAD_EXHAUSTED] = "max-deliveries", [DEAD_FATAL] = "fatal", [DEAD_MISSING] = "missing"};
@@ -124,7 +83,8 @@ static bool write_letter(const stream_ref *ref, stream_group *g, const pending_e
     slice deliveries_text = {deliveries, (size_t)(num_format_i64(deliveries, p->deliveries) - deliveries)};
     slice values[COVER_FIELDS] = {ref->key,        g->member.name,           id_text, pending_owner_name(p),
                                   deliveries_text, slice_of(reasons[reason])};
-    return post(&box, values, ref->stream, p->id);
+    word_span letter = letter_compose(values, ref->stream, p->id);
+    return append_letter(&box, letter.items, letter.count);
 }
 
 bool dead_letter(const stream_ref *ref, stream_group *g, const pending_entry *p, dead_reason reason) {

@@ -106,6 +106,23 @@ void effect_note_token(const stream_ref *ref, const stream_token *token, bool wi
     note_finish(&w);
 }
 
+void effect_note_terms(const stream_ref *ref, const stream_group *g) {
+    if (!journal_wants_effects()) return;
+    note_writer w = notes_for(ref);
+    stream_note_terms(&w.bytes, g);
+    note_finish(&w);
+}
+
+void effect_note_rests(const stream_ref *ref, const stream_group *g, const stream_id *ids, size_t count) {
+    if (!count || !journal_wants_effects()) return;
+    note_writer w = notes_for(ref);
+    for (size_t i = 0; i < count; i++) {
+        stream_note_rest(&w.bytes, g, ids[i]);
+        note_break(&w);
+    }
+    note_finish(&w);
+}
+
 typedef struct {
     gather_terms terms;
     buf ids; /* as RESP */
@@ -121,7 +138,8 @@ static void send_claim(const stream_ref *ref, const gathering *run) {
     buf *out = begin(ref, SLICE("XCLAIM"), run->count + (terms->with_position ? 13 : 11));
     resp_add_bulk(out, ref->key);
     resp_add_bulk(out, terms->group->member.name);
-    add_number(out, terms->owner ? terms->owner->member.name : STREAM_RELEASED_OWNER, 0);
+    slice nobody = terms->waiting ? STREAM_WAITING_OWNER : STREAM_RELEASED_OWNER;
+    add_number(out, terms->owner ? terms->owner->member.name : nobody, 0);
     buf_add_slice(out, buf_slice(&run->ids));
     add_number(out, SLICE("TIME"), terms->owner ? terms->time : 0);
     add_number(out, SLICE("RETRYCOUNT"), deliveries_exported(terms->deliveries));
@@ -150,7 +168,7 @@ static void send_gathered(const stream_ref *ref, gather_kind kind) {
 
 static bool same_terms(const gather_terms *a, const gather_terms *b) {
     return a->deliveries == b->deliveries && a->group == b->group && a->owner == b->owner && a->time == b->time &&
-           a->with_position == b->with_position;
+           a->with_position == b->with_position && a->waiting == b->waiting;
 }
 
 void effect_gather(const stream_ref *ref, gather_kind kind, const gather_terms *terms, stream_id id) {

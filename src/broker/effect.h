@@ -23,6 +23,10 @@ void effect_note_counters(const stream_ref *ref);
 void effect_note_group(const stream_ref *ref, const stream_group *g, const stream_consumer *consumer);
 void effect_note_token(const stream_ref *ref, const stream_token *token, bool with_limits);
 
+void effect_note_terms(const stream_ref *ref, const stream_group *g);
+/* Of those among these entries that rest. Flush first. */
+void effect_note_rests(const stream_ref *ref, const stream_group *g, const stream_id *ids, size_t count);
+
 /* These gather IDs into few commands. Call effect_flush when done, and before an ID comes up in a second way. */
 typedef enum { GATHER_PENDING, GATHER_ACKED, GATHER_DELETED, GATHER_KINDS } gather_kind;
 typedef struct {
@@ -31,6 +35,7 @@ typedef struct {
     int64_t time, deliveries;
     /* The effect carries LASTID. On replay that also tells a delivery from a second look at the consumer's own work. */
     bool with_position;
+    bool waiting;
 } gather_terms;
 void effect_gather(const stream_ref *ref, gather_kind kind, const gather_terms *terms, stream_id id);
 void effect_flush_gathered(const stream_ref *ref);
@@ -38,7 +43,12 @@ void effect_flush_gathered(const stream_ref *ref);
 /* The entry is now pending as given; with no owner, it is released. */
 static inline void effect_pending(const stream_ref *ref, const stream_group *g, pending_entry p, bool with_position) {
     if (!journal_wants_effects()) return;
-    effect_gather(ref, GATHER_PENDING, &(gather_terms){g, p.owner, p.time, p.deliveries, with_position}, p.id);
+    effect_gather(ref, GATHER_PENDING, &(gather_terms){g, p.owner, p.time, p.deliveries, with_position, false}, p.id);
+}
+/* The entry is now a waiting one. The group has passed it already. */
+static inline void effect_waiting(const stream_ref *ref, const stream_group *g, stream_id id) {
+    if (!journal_wants_effects()) return;
+    effect_gather(ref, GATHER_PENDING, &(gather_terms){.group = g, .with_position = true, .waiting = true}, id);
 }
 static inline void effect_acked(const stream_ref *ref, const stream_group *g, stream_id id) {
     if (journal_wants_effects()) effect_gather(ref, GATHER_ACKED, &(gather_terms){.group = g}, id);

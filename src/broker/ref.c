@@ -5,6 +5,7 @@
 stream_counters stream_stats;
 
 stream_ref stream_ref_of(database *db, const object *o) {
+    stream_tell_time(object_value(o), clock_now());
     return (stream_ref){db, object_key(o), object_value(o), clock_now(), stream_rules_in_force()};
 }
 

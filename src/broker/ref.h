@@ -6,6 +6,7 @@
 #include "exec/gates.h"
 #include "stream/cursor.h"
 #include "stream/pending.h"
+#include "stream/queue.h"
 #include "stream/tokens.h"
 
 /* It holds for the length of one command or one visit. */
@@ -40,6 +41,10 @@ void stream_create(stream_ref *ref);
 static inline const stream_rule *stream_rule_for(const stream_ref *ref) {
     if (likely(!stream_rules.for_streams.count) || !ref->heeds_rules) return &stream_no_rule;
     return stream_rules_find(&ref->stream->policy, ref->key, NULL);
+}
+/* For a key that does not exist yet. */
+static inline const stream_rule *stream_rule_for_new(const stream_ref *ref) {
+    return ref->heeds_rules ? stream_rules_find(&(stream_policy_memo){0}, ref->key, NULL) : &stream_no_rule;
 }
 static inline const stream_rule *stream_group_rule_for(const stream_ref *ref, stream_group *g) {
     if (likely(!stream_rules.for_groups.count) || !ref->heeds_rules) return &stream_no_rule;

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/words.h"
 #include "config/config.h"
+#include "stream/job_fields.h"
 
 /* Each stores the value of a word, or returns what was expected instead. */
 typedef const char *value_parser(slice word, void *value);
@@ -24,21 +25,13 @@ static const char *parse_size(slice word, void *value) {
 }
 
 static const char *parse_duration(slice word, void *value) {
-    static const struct {
-        const char *name;
-        int64_t ms;
-    } units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+    int64_t *ms = value;
+    return job_parse_duration(word, ms) && *ms > 0 ? NULL : "a positive duration with its unit (ms, s, m, h or d)";
+}
 
-    size_t digits = 0;
-    while (digits < word.len && word.ptr[digits] >= '0' && word.ptr[digits] <= '9') digits++;
-    uint64_t number;
-    if (num_parse_u64((slice){word.ptr, digits}, &number) && number > 0) {
-        for (size_t i = 0; i < countof(units); i++) {
-            if (slice_is(slice_from(word, digits), units[i].name) && checked_mul(number, units[i].ms, (int64_t *)value))
-                return NULL;
-        }
-    }
-    return "a positive duration with its unit (ms, s, m, h or d)";
+static const char *parse_field(slice word, void *value) {
+    *(slice *)value = word;
+    return word.len ? NULL : "a field name that is not empty";
 }
 
 static const char *parse_suffix(slice word, void *value) {
@@ -55,11 +48,14 @@ typedef struct rule_option {
 #define OPTION(name, parse, field)                                                                                     \
     { name, parse, offsetof(stream_rule, field) }
 
+enum { TRIM_UNACKED };
+
 static const rule_option stream_options[] = {
-    OPTION("trim-unacked", parse_no, spare_unacked),
+    [TRIM_UNACKED] = OPTION("trim-unacked", parse_no, spare_unacked),
     OPTION("refuse-above", parse_count, refuse_above),
     OPTION("max-age", parse_duration, max_age),
     OPTION("max-bytes", parse_size, max_bytes),
+    OPTION("due-field", parse_field, due_field),
 };
 
 static const rule_option group_options[] = {
@@ -67,6 +63,11 @@ static const rule_option group_options[] = {
     OPTION("max-deliveries", parse_count, max_deliveries),
     OPTION("dead-letter", parse_suffix, dead_suffix),
     OPTION("consumer-ttl", parse_duration, consumer_ttl),
+    OPTION("order-by", parse_field, order_field),
+    OPTION("retry-after", parse_duration, retry_after),
+    OPTION("retry-max", parse_duration, retry_max),
+    OPTION("redeliver-on-close", parse_duration, redeliver_on_close),
+    OPTION("max-pending", parse_count, max_pending),
 };
 
 const rule_kind rule_kinds[RULE_KINDS] = {
@@ -100,6 +101,7 @@ static bool parse_options(const rule_kind *kind, stream_rule *rule, buf *problem
             return refuse(problem, " not", words[at + 1]);
         }
     }
+    if (rule->due_field.len && !(given & 1U << TRIM_UNACKED)) rule->spare_unacked = true;
     if (rule->max_deliveries && !rule->dead_suffix.len) rule->dead_suffix = SLICE(":dead");
     return true;
 }

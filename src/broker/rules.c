@@ -9,6 +9,7 @@ static bool has_timed_rule(const rule_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         const stream_rule *rule = &list->items[i];
         if (rule->max_age || rule->max_bytes || rule->consumer_ttl) return true;
+        if (rule_rests_overdue(rule) || rule->redeliver_on_close || rule->order_field.len) return true;
     }
     return false;
 }

@@ -11,8 +11,11 @@ typedef struct {
 
     bool spare_unacked;
     int64_t refuse_above, max_age, max_bytes;
+    slice due_field;
 
     int64_t redeliver_after, max_deliveries, consumer_ttl;
+    int64_t retry_after, retry_max, redeliver_on_close, max_pending;
+    slice order_field;
     slice dead_suffix; /* empty if the rule has nothing to do with dead letters */
 } stream_rule;
 
@@ -23,7 +26,7 @@ typedef struct {
 
 typedef struct {
     rule_list for_streams, for_groups;
-    bool any_timed; /* some rule has max-age, max-bytes or consumer-ttl */
+    bool any_timed; /* some rule has work for broker/visit */
     /* Memos of any other generation are void. Never 0. */
     uint32_t generation;
 } rule_book;
@@ -46,6 +49,13 @@ static inline const stream_rule *stream_rules_find(stream_policy_memo *memo, sli
     const rule_list *list = group ? &stream_rules.for_groups : &stream_rules.for_streams;
     return memo->rule < 0 ? &stream_no_rule : &list->items[memo->rule];
 }
+
+/* Whether a `>` read takes released entries. */
+static inline bool rule_redelivers(const stream_rule *rule) {
+    return rule->redeliver_after || rule->retry_after || rule->redeliver_on_close;
+}
+/* Whether an entry rests when its redelivery falls due. */
+static inline bool rule_rests_overdue(const stream_rule *rule) { return rule->redeliver_after && rule->retry_after; }
 
 /* When max-age takes the entry. */
 static inline int64_t rule_too_old_at(const stream_rule *rule, stream_id id) {

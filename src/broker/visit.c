@@ -1,8 +1,12 @@
 #include "broker/visit.h"
 
-#include "broker/effect.h"
+#include "broker/consumers.h"
+#include "broker/retry.h"
+#include "broker/terms.h"
 #include "broker/trimming.h"
 #include "exec/blocking.h"
+
+enum { VISIT_BUDGET = 1000 }; /* entries to index or to give a rest */
 
 /* Entries that are overdue and spared wait for the next change. Those after them need a timer. */
 static void enforce_age(const stream_ref *ref, const stream_rule *rule) {
@@ -40,12 +44,21 @@ static void enforce_consumer_ttl(const stream_ref *ref, stream_group *g, int64_t
     g->policy.due = first == INT64_MAX ? 0 : first;
     stream_visit_at_leisure(ref, next);
 
-    for (size_t i = 0; i < lapsed.count; i++) {
-        stream_consumer *consumer = (stream_consumer *)lapsed.items[i];
-        effect_consumer_deleted(ref, g, consumer->member.name);
-        stream_consumer_delete(g, consumer);
-        stream_changed(ref, g, 0, "xgroup-delconsumer", 1);
+    for (size_t i = 0; i < lapsed.count; i++) consumer_remove(ref, g, (stream_consumer *)lapsed.items[i], 0);
+}
+
+static void visit_group(const stream_ref *ref, stream_group *g, size_t *budget) {
+    const stream_rule *rule = stream_group_rule_for(ref, g);
+    int64_t next = INT64_MAX;
+    if (rule->consumer_ttl) enforce_consumer_ttl(ref, g, rule->consumer_ttl);
+    if (ref->heeds_rules && (g->queue || g->pending_count)) terms_follow_rules(ref, g);
+    bool is_done = terms_index_some(ref, g, budget);
+    if (rule_rests_overdue(rule) && g->pending_count) {
+        is_done &= retry_rest_overdue(ref, g, rule, budget);
+        next = saturating_add(pending_oldest_time(g, true), rule->redeliver_after);
     }
+    if (rule->redeliver_on_close && g->pending_count) is_done &= retry_rest_abandoned(ref, g, rule, budget, &next);
+    stream_visit_by(ref, is_done ? next : 0);
 }
 
 static void visit(database *db, object *o) {
@@ -59,16 +72,24 @@ static void visit(database *db, object *o) {
     const stream_rule *rule = stream_rule_for(&ref);
     if (rule->max_age) enforce_age(&ref, rule);
     if (rule_finds_oversize(rule, s)) trim_by_size(&ref, rule);
-    for (size_t i = 0; stream_rules.for_groups.count && i < stream_group_count(s); i++) {
-        stream_group *g = stream_group_unordered(s, i);
-        rule = stream_group_rule_for(&ref, g);
-        if (rule->consumer_ttl) enforce_consumer_ttl(&ref, g, rule->consumer_ttl);
-    }
+    size_t budget = VISIT_BUDGET;
+    for (size_t i = 0; (stream_rules.for_groups.count || s->has_queues) && i < stream_group_count(s); i++)
+        visit_group(&ref, stream_group_unordered(s, i), &budget);
+}
+
+/* Nobody waits while a file loads, so there the index is made at once, as soon as the notes have brought its terms. */
+static void consider_queue(const stream_ref *ref, group_queue *q) {
+    size_t budget = SIZE_MAX;
+    bool is_loading = !ref->db->live || gate_is_closed(GATE_LOADING);
+    if (is_loading && (q->terms.due_field.len || q->terms.order_field.len)) queue_index_some(q, &budget);
+    if (!q->is_indexed || !role_is_replica()) stream_visit_by(ref, 0);
 }
 
 static void consider(database *db, object *o) {
     const stream_ref ref = stream_ref_of(db, o);
     stream_visit_at_leisure(&ref, stream_tokens_next_lapse(ref.stream));
+    if (stream_group_count(ref.stream)) due_enlist(db, ref.key); /* for XINFO QUEUES */
+    for (group_queue *q = NULL; (q = queue_after(ref.stream, q));) consider_queue(&ref, q);
     if (!stream_rules.any_timed) return;
     stream_plan_visit(&ref, NULL);
     for (size_t i = 0; i < stream_group_count(ref.stream); i++)

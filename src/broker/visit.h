@@ -1,4 +1,4 @@
-/* The work on a stream that no command asks for: lapsed tokens, and the rules that go by time. */
+/* The work on a stream that no command asks for: lapsed tokens, the rules that go by time, and its queues' indexes. */
 #pragma once
 
 #include "db/due.h"

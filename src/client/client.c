@@ -30,6 +30,10 @@ void client_close(client *c) {
 }
 
 void client_free_members(client *c) {
+    for (chain *link; (link = chain_pop(&c->ties));) {
+        client_tie *tie = container_of(link, client_tie, link);
+        tie->cut(tie);
+    }
     pubsub_forget(c);
     tracking_stop(c);
     chain_remove(&c->in_monitors);

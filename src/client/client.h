@@ -80,6 +80,12 @@ typedef struct {
     struct wire *(*wire_of)(client *c);
 } client_transport;
 
+/* Something that must hear of a connection's end. Link it into `client.ties`, and unlink it to hear nothing. */
+typedef struct client_tie {
+    chain link;
+    void (*cut)(struct client_tie *tie); /* it has been unlinked */
+} client_tie;
+
 struct client {
     reply reply;
     uint32_t flags;
@@ -106,7 +112,7 @@ struct client {
     struct waiting *waiting;
     struct subscriptions *subscriptions;
     struct tracker *tracker;
-    chain in_monitors;
+    chain in_monitors, ties;
     buf held_pushes; /* they follow the reply that is being written */
 
     size_t interest_bytes; /* taken by its subscriptions, watches and prefixes */

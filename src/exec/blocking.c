@@ -38,12 +38,22 @@ typedef struct {
     struct waiting *waiting;
 } place;
 
+/* Of a command that works in slices. */
+typedef struct {
+    int64_t began;
+    uint64_t progress;
+    waited_key *waking_key; /* NULL if it has no places */
+    uint32_t reply_mode;
+} unfinished_work;
+
 typedef struct waiting {
     client *client;
     timer timer; /* for the deadline or the retry, whichever comes first */
     int64_t deadline, arrival;
     bool will_retry;
     bool blocked_again; /* by the woken run */
+    chain in_unfinished;
+    unfinished_work work;
     request again;
     slice label;
     void (*ended)(client *c, void *context, bool must_reply);
@@ -61,7 +71,9 @@ static slice identity_of(const void *item) {
 
 static key_index waited;
 static table queues = {.key_of = identity_of};
-static chain ready_keys;
+static chain ready_keys, unfinished;
+static const unfinished_work *resumed; /* of the running command */
+static const slice no_key;
 static heap turns; /* the queues of the key being served, by the arrival of the first in each */
 static int64_t arrivals;
 static size_t blocked_count;
@@ -143,14 +155,34 @@ static void keep_request(waiting *w, const call *c, const blocking_terms *terms)
     w->label = words[c->argc];
 }
 
+const slice *call_waking_key(const call *c) { return c->woken == &no_key ? NULL : c->woken; }
+const uint64_t *blocking_progress(void) { return resumed ? &resumed->progress : NULL; }
+
+void blocking_go_on_later(call *c, uint64_t progress) {
+    waiting *w = c->client->waiting;
+    const slice *key = call_waking_key(c);
+    if (key) {
+        w->blocked_again = w->will_retry = true;
+        timer_cancel(&w->timer);
+    } else {
+        w = start_waiting(c->client, NEVER, 0);
+        keep_request(w, c, &(blocking_terms){0});
+    }
+    w->work =
+        (unfinished_work){resumed ? resumed->began : c->now, progress,
+                          key ? container_of(key, waited_key, record.key) : NULL, c->client->flags & CLIENT_REPLY_SKIP};
+    chain_append(&unfinished, &w->in_unfinished);
+}
+
 void blocking_wait_for_keys(call *c, const blocking_terms *terms) {
     waiting *w = c->client->waiting;
-    if (c->woken) { /* it keeps its places, so that it is not overtaken */
+    if (call_waking_key(c)) { /* it keeps its places, so that it is not overtaken */
         w->blocked_again = true;
         set_timer(w, terms->retry_at);
         return;
     }
-    w = start_waiting(c->client, terms->deadline, terms->key_count);
+    int64_t spent = resumed && terms->deadline != NEVER ? c->now - resumed->began : 0;
+    w = start_waiting(c->client, terms->deadline - spent, terms->key_count);
     keep_request(w, c, terms);
     for (size_t i = 0; i < terms->key_count; i++) {
         queue *q = obtain_queue(key_index_obtain(&waited, c->db, terms->keys[i], sizeof(waited_key)), terms);
@@ -175,7 +207,8 @@ void blocking_wait_until(call *c, int64_t deadline, void (*ended)(client *c, voi
 /* Only the first in a queue keeps its retry time up to date, so its successor has to look for itself. */
 static void pass_on_retry(place *s) {
     chain *places = &s->queue->places, *next = chain_next(places, &s->link);
-    if (next && chain_first(places) == &s->link) set_timer(waiting_at(next), clock_now());
+    if (!next || chain_first(places) != &s->link || chain_is_linked(&waiting_at(next)->in_unfinished)) return;
+    set_timer(waiting_at(next), clock_now());
 }
 
 static void leave_place(place *s) {
@@ -194,6 +227,7 @@ static void end_wait(client *c, bool with_reply) {
     c->active_at = clock_now();
     blocked_count--;
     timer_cancel(&w->timer);
+    chain_remove(&w->in_unfinished);
     for (size_t i = 0; i < w->place_count; i++) {
         if (w->will_retry) pass_on_retry(&w->places[i]);
         leave_place(&w->places[i]);
@@ -277,6 +311,7 @@ blocking_census blocking_count(void) {
 /* Returns whether the wait is over. */
 static bool wake(waiting *w, const waited_key *key) {
     client *c = w->client;
+    if (chain_is_linked(&w->in_unfinished)) return false; /* one slice a turn, however often its keys change */
     w->blocked_again = false;
     if (!(c->flags & CLIENT_CLOSING)) exec_woken(c, &w->again, &key->record.key);
     if (w->blocked_again) return false;
@@ -325,6 +360,35 @@ void blocking_serve_ready(void) {
     if (!may_wake()) return;
     for (chain *link; (link = chain_pop(&ready_keys));) serve_key(container_of(link, waited_key, in_ready));
     blocking_has_ready = false;
+}
+
+static void give_next_slice(waiting *w) {
+    client *c = w->client;
+    unfinished_work work = w->work;
+    resumed = &work;
+    c->flags |= work.reply_mode;
+    if (work.waking_key) {
+        /* It has missed their signals, and so have those behind it. */
+        for (size_t i = 0; i < w->place_count; i++) make_ready(w->places[i].queue->kind.key);
+        wake(w, work.waking_key);
+    } else {
+        /* This wait ends first, since the command may begin another. */
+        request again = w->again;
+        w->again.argv = NULL;
+        blocking_cancel(c);
+        if (!(c->flags & CLIENT_CLOSING)) exec_woken(c, &again, &no_key);
+        mem_free((void *)again.argv);
+    }
+    resumed = NULL;
+}
+
+bool blocking_has_unfinished(void) { return !chain_is_empty(&unfinished); }
+
+void blocking_go_on(void) {
+    chain round = {0};
+    for (chain *link; may_wake() && (link = chain_pop(&unfinished));) chain_append(&round, link);
+    for (chain *link; (link = chain_pop(&round));) give_next_slice(container_of(link, waiting, in_unfinished));
+    blocking_serve_ready();
 }
 
 static void time_has_come(timer *t) {

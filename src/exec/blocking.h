@@ -32,6 +32,17 @@ bool call_may_block(const call *c);
  * reads only `retry_at`. */
 void blocking_wait_for_keys(call *c, const blocking_terms *terms);
 
+/* For a command that has done one slice of long work, and has replied nothing. Its client waits, and it runs again as
+ * it ran now, whatever its deadline. `call.woken` is then set even if no key woke it. Only if call_may_block. */
+void blocking_go_on_later(call *c, uint64_t progress);
+/* What the running command passed there last; NULL if it is not going on. */
+const uint64_t *blocking_progress(void);
+/* The key that woke the command, or NULL if it runs as on its arrival. */
+const slice *call_waking_key(const call *c);
+/* Gives each such command its next slice. */
+void blocking_go_on(void);
+bool blocking_has_unfinished(void);
+
 /* Parses a timeout of `unit_ms` units into a deadline; 0 means none. */
 bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline);
 

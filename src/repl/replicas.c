@@ -119,6 +119,12 @@ static size_t output_waiting(const client *c) {
     return (size_t)(history_offset() - from);
 }
 
+size_t replicas_most_unsent(void) {
+    size_t most = 0;
+    chain_each (link, &replicas.all) most = max_size(most, output_waiting(replica_in(link)->client));
+    return most;
+}
+
 /* This may close and free any replica that is over its limit, so it comes last in whatever gives them output. */
 static void attend_all(void) {
     chain_each (link, &replicas.all) client_attend(replica_in(link)->client);

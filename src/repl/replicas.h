@@ -47,6 +47,9 @@ bool replicas_next(replica_status *status);
 /* Asks them to acknowledge, unless nothing has been written since the last time. */
 void replicas_ask_once(void);
 
+/* The most output that waits for any one of them. */
+size_t replicas_most_unsent(void);
+
 size_t replicas_count(void);
 /* How many have confirmed `offset`. */
 size_t replicas_count_at(uint64_t offset, replica_promise promise);

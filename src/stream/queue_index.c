@@ -147,7 +147,6 @@ bool queue_index_some(group_queue *q, size_t *budget) {
             has_waiting = queue_next_waiting(q->group, &waiting);
         }
     }
-    q->group->stream->is_stirred = true;
     return q->is_indexed = true;
 }
 

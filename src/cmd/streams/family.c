@@ -1,5 +1,6 @@
 #include "cmd/streams/family.h"
 
+#include "cmd/streams/stream_slices.h"
 #include "rdb/codec.h"
 #include "stream/digest.h"
 #include "stream/relocate.h"
@@ -18,6 +19,7 @@ static void setup(void) {
 
 const feature streams_feature = {
     COMMAND_TABLES(stream_read_commands, stream_add_commands, stream_delete_commands, stream_claim_commands,
-                   stream_group_commands, stream_info_commands),
+                   stream_nack_commands, stream_group_commands, stream_info_commands, stream_requeue_commands),
     .setup = setup,
+    .end_turn = stream_slices_go_on,
 };

@@ -131,6 +131,24 @@ static bool is_retry(const call *c, const stream *s, add_request *add, char *con
                                       &add->id);
 }
 
+static bool check_due_time(call *c, const add_request *add, slice field) {
+    size_t at = add->fields_at;
+    while (at < c->argc && !slice_equal(c->argv[at], field)) at += 2;
+    int64_t due;
+    if (at == c->argc || job_parse_due(c->argv[at + 1], add->id, &due)) return true;
+    return call_failf(c,
+                      "ERR The field '%.*s' must hold a Unix time in milliseconds, 0, or a duration with its unit such "
+                      "as 90s, not '%.*s'",
+                      SLICE_ARGS(field), SLICE_ARGS(c->argv[at + 1]));
+}
+
+static void refuse_as_full(call *c, stream *s, uint64_t most) {
+    stream_stats.full_refusals++;
+    bool is_finished = stream_group_count(s) && !stream_is_needed(s, stream_first_id(s));
+    call_failf(c, "STREAMFULL The stream would exceed its refuse-above limit of %lld entries%s", (long long)most,
+               is_finished ? ". Every group has finished its oldest entry, so a trim would make room" : "");
+}
+
 static void xadd_command(call *c) {
     trim_options options = {0}; /* apart, so that both are small enough to clear with a few stores */
     add_request add = {.trim = &options};
@@ -149,13 +167,13 @@ static void xadd_command(call *c) {
     }
 
     if (!choose_id(c, ref.stream, &add)) return;
-    if (!ref.stream) stream_create(&ref); /* no rule refuses a first entry */
-    const stream_rule *rule = stream_rule_for(&ref);
+    const stream_rule *rule = likely(ref.stream) ? stream_rule_for(&ref) : stream_rule_for_new(&ref);
+    if (unlikely(rule->due_field.len) && !check_due_time(c, &add, rule->due_field)) return;
+    if (!ref.stream) stream_create(&ref); /* refuse-above lets a first entry in */
     const trim_request *trim = trim_request_under(add.trim, rule);
     uint64_t most = (uint64_t)rule->refuse_above;
     if (most && ref.stream->length >= most && !stream_would_fit(ref.stream, add.id, trim, most)) {
-        stream_stats.full_refusals++;
-        call_failf(c, "STREAMFULL The stream would exceed its refuse-above limit of %lld entries", (long long)most);
+        refuse_as_full(c, ref.stream, most);
         return;
     }
     append(c, &ref, &add, trim);

@@ -43,8 +43,15 @@ static bool arg_bound(call *c, size_t at, bool is_end, stream_id *id) {
 bool arg_range_start(call *c, size_t at, stream_id *id) { return arg_bound(c, at, false, id); }
 bool arg_range_end(call *c, size_t at, stream_id *id) { return arg_bound(c, at, true, id); }
 
+bool arg_positive_count(call *c, size_t at, size_t *count) {
+    int64_t number;
+    if (!num_parse_i64(c->argv[at], &number) || number < 1) return call_fail(c, "ERR COUNT must be > 0");
+    *count = (size_t)number;
+    return true;
+}
+
 bool arg_consumer(call *c, size_t at) {
-    if (likely(!slice_equal(c->argv[at], STREAM_RELEASED_OWNER))) return true;
+    if (likely(!stream_name_is_reserved(c->argv[at]))) return true;
     return call_failf(c, "ERR The consumer name '%.*s' is reserved", SLICE_ARGS(c->argv[at]));
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "broker/change.h"
-#include "config/compat.h"
 #include "exec/call.h"
 
 /* For "%.*s" in NOGROUP errors, which give names in full. */
@@ -16,6 +15,7 @@ typedef enum { FOR_READING, FOR_WRITING } stream_access;
 ALWAYS_INLINE bool stream_open(call *c, slice key, stream_access access, stream_ref *ref) {
     object *o;
     if (!(access == FOR_WRITING ? call_write : call_read)(c, key, TYPE_STREAM, &o)) return false;
+    if (o) stream_tell_time(object_value(o), c->now);
     *ref = (stream_ref){c->db, key, o ? object_value(o) : NULL, c->now, stream_rules_in_force() && !call_is_replay(c)};
     return true;
 }
@@ -25,11 +25,6 @@ bool stream_open_existing(call *c, slice key, stream_access access, stream_ref *
 stream_group *stream_open_group(call *c, stream_ref *ref);
 /* The group in argument 3, as XGROUP and XINFO name it. Likewise. */
 stream_group *stream_require_group(call *c, const stream_ref *ref);
-
-/* The event for a consumer that a read or a claim has made. */
-static inline const char *consumer_made_event(void) {
-    return compat_at_least(COMPAT_6_2) ? "xgroup-createconsumer" : NULL;
-}
 
 /* Arguments. A bare "ms" has the sequence number 0, except as the end of a range. */
 ALWAYS_INLINE bool arg_is_stream_id(const call *c, size_t at, uint64_t missing_seq, stream_id *id) {
@@ -45,7 +40,9 @@ bool arg_stream_position(call *c, size_t at, uint64_t missing_seq, stream_id *id
 /* Also "(ID", which is turned into the neighbouring ID. */
 bool arg_range_start(call *c, size_t at, stream_id *id);
 bool arg_range_end(call *c, size_t at, stream_id *id);
-/* Refuses the name that stands for released entries. */
+/* The value of a COUNT. */
+bool arg_positive_count(call *c, size_t at, size_t *count);
+/* Refuses the names that stand for released and waiting entries. */
 bool arg_consumer(call *c, size_t at);
 
 /* Parses IDs from `at` on, up to `most` of them or the first word that is none. They are scratch. */

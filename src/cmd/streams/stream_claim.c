@@ -1,11 +1,14 @@
-/* Moving pending entries between consumers: XCLAIM, XAUTOCLAIM and XNACK. */
+/* Moving pending entries between consumers: XCLAIM and XAUTOCLAIM. */
 #include "base/arena.h"
 #include "base/panic.h"
+#include "broker/consumers.h"
 #include "broker/dead_letter.h"
 #include "broker/effect.h"
+#include "broker/read_plan.h"
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_args.h"
 #include "cmd/streams/stream_reply.h"
+#include "cmd/streams/stream_slices.h"
 
 typedef struct {
     int64_t min_idle, time;
@@ -67,7 +70,7 @@ static bool claim_one(call *c, claim *k, stream_id id) {
     pending_entry p;
     bool has_payload = stream_lookup(&k->entries, id, &entry);
     if (!pending_find(k->group, id, &p)) {
-        if (!terms->force || !has_payload) return false;
+        if (!terms->force || !has_payload || (!call_is_replay(c) && queue_is_waiting(k->group, id))) return false;
         p = (pending_entry){.id = id, .deliveries = 1};
     } else if (!has_payload && (call_is_replay(c) ? c->client->flags & CLIENT_SPEAKS_7 : compat_at_least(COMPAT_7_0))) {
         /* From 7.0 on the record is dropped, and this is also how a master says so. */
@@ -106,11 +109,28 @@ static void mark_claimant(const call *c, const claim *k) {
     if (k->terms.time != c->now) effect_note_group(&k->ref, k->group, claimant);
 }
 
+/* A replay that names the consumer which stands for waiting entries. */
+static void replay_waiting(call *c, const claim *k, id_list ids) {
+    stream_group *g = k->group;
+    if (k->terms.has_position) stream_group_advance(g, k->terms.position);
+    for (size_t i = 0; i < ids.count; i++) {
+        if (!stream_id_less(g->last_delivered, ids.items[i])) queue_hold(queue_obtain(g, c->now), ids.items[i]);
+        effect_waiting(&k->ref, g, ids.items[i]);
+    }
+    effect_flush(&k->ref);
+    stream_changed(&k->ref, g, 0, NULL, ids.count);
+    reply_array(c->reply, 0);
+}
+
 static void xclaim_command(call *c) {
     claim k = {0};
     id_list ids = {0};
     k.group = stream_open_group(c, &k.ref);
     if (!k.group || !parse_claim(c, &k.terms, &ids)) return;
+    if (unlikely(slice_equal(c->argv[3], STREAM_WAITING_OWNER))) {
+        replay_waiting(c, &k, ids);
+        return;
+    }
     k.releases = slice_equal(c->argv[3], STREAM_RELEASED_OWNER);
     k.claimant = stream_consumer_find(k.group, c->argv[3]);
     /* From 7.4 on, a rewrite names a consumer nowhere else if none of its pending entries has a payload. */
@@ -166,7 +186,8 @@ static bool parse_sweep(call *c, sweep_terms *terms) {
 
 /* The reply begins with the cursor, which is known last, so the sweep collects what follows it. */
 typedef struct {
-    ARENA_LIST(stream_id) claimed, dropped;
+    id_scratch claimed, dropped;
+    size_t budget; /* of dead letters */
 } swept_ids;
 
 static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *claimant, const sweep_terms *terms,
@@ -177,7 +198,8 @@ static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *
     int64_t due_by = stream_due_by(ref->now, terms->min_idle);
     int64_t room = terms->count, looks = terms->count * LOOKS_PER_CLAIM;
     for (pending_entry p; pending_next(&walk, &p);) {
-        if (!room || !looks--) return p.id;
+        if (!room || !looks-- || !swept->budget) return p.id;
+        if (unlikely(g->queue) && queue_rest_end(g, p.id) > ref->now) continue;
         if (!stream_has_id(&at, p.id)) {
             if (!dead_letter(ref, g, &p, DEAD_MISSING) && pending_remove(g, p.id)) effect_acked(ref, g, p.id);
             arena_push(&swept->dropped, p.id);
@@ -186,6 +208,7 @@ static stream_id sweep(const stream_ref *ref, stream_group *g, stream_consumer *
             continue;
         } else if (dead_letter_is_due(rule, &p) && dead_letter(ref, g, &p, DEAD_EXHAUSTED)) {
             looks++;
+            swept->budget--;
         } else {
             p = (pending_entry){p.id, claimant, ref->now,
                                 terms->just_id ? p.deliveries : deliveries_plus_one(p.deliveries)};
@@ -216,12 +239,27 @@ static void reply_sweep(reply *r, const stream *s, stream_id next, const swept_i
     for (size_t i = 0; i < swept->dropped.count; i++) reply_stream_id(r, swept->dropped.items[i]);
 }
 
+/* Does what could make the sweep long. Returns false if that needs another slice. */
+static bool prepare_sweep(const call *c, const stream_ref *ref, stream_group *g, const sweep_terms *terms) {
+    const stream_rule *rule = stream_group_rule_for(ref, g);
+    size_t budget = stream_budget(c), count = (size_t)terms->count;
+    bool is_done = !rule_rests_overdue(rule) || retry_rest_overdue(ref, g, rule, &budget);
+    if (!call_may_block(c)) return true;
+    exhausted_search search = {pending_seek(g, terms->start, NULL, PENDING_ANY_TIME),
+                               stream_due_by(ref->now, terms->min_idle), count, count * LOOKS_PER_CLAIM, true};
+    return is_done && read_clear_exhausted(ref, search, &budget);
+}
+
 static void xautoclaim_command(call *c) {
     sweep_terms terms;
     stream_ref ref;
     if (!parse_sweep(c, &terms)) return;
     stream_group *g = stream_open_group(c, &ref);
     if (!g) return;
+    if (!prepare_sweep(c, &ref, g, &terms)) {
+        blocking_go_on_later(c, 0);
+        return;
+    }
     stream_consumer *claimant = stream_consumer_find(g, c->argv[3]);
     bool is_new = !claimant;
     if (is_new) {
@@ -229,90 +267,15 @@ static void xautoclaim_command(call *c) {
         effect_consumer_created(&ref, g, claimant);
     }
 
-    swept_ids swept = {0};
+    swept_ids swept = {.budget = ATOMIC_BUDGET};
     stream_id next = sweep(&ref, g, claimant, &terms, &swept);
     reply_sweep(c->reply, ref.stream, next, &swept, terms.just_id);
     effect_flush(&ref);
     claimant->polled_time = c->now;
+    consumer_note_connection(&ref, g, claimant, stream_group_rule_for(&ref, g));
     if (swept.claimed.count) claimant->seen_time = claimant->active_time = c->now;
     size_t changes = is_new + swept.claimed.count + swept.dropped.count;
     if (changes) stream_changed(&ref, g, 0, is_new ? consumer_made_event() : NULL, changes);
-}
-
-typedef enum { NACK_SILENT, NACK_FAIL, NACK_FATAL } nack_mode;
-
-typedef struct {
-    nack_mode mode;
-    bool force;
-    int64_t deliveries; /* negative unless RETRYCOUNT sets it */
-    size_t ids_at, id_count;
-} nack_terms;
-
-static bool parse_nack_option(call *c, size_t *at, nack_terms *terms) {
-    size_t option = (*at)++;
-    if (arg_is(c, option, "force")) return terms->force = true;
-    if (*at < c->argc && arg_is(c, option, "retrycount")) {
-        if (!arg_int(c, (*at)++, &terms->deliveries)) return false;
-        return terms->deliveries >= 0 || call_fail(c, "ERR Invalid RETRYCOUNT value, must be >= 0");
-    }
-    if (*at == c->argc || !arg_is(c, option, "ids"))
-        return call_failf(c, "ERR Unrecognized XNACK option '%.*s'", SLICE_ARGS(c->argv[option]));
-    int64_t count;
-    if (!num_parse_i64(c->argv[(*at)++], &count) || count < 1)
-        return call_fail(c, "ERR numids must be a positive integer");
-    if ((uint64_t)count > c->argc - *at) return call_fail(c, "ERR number of IDs doesn't match numids");
-    terms->ids_at = *at;
-    terms->id_count = (size_t)count;
-    *at += terms->id_count;
-    return true;
-}
-
-static bool parse_nack(call *c, nack_terms *terms) {
-    static const char *const modes[] = {[NACK_SILENT] = "silent", [NACK_FAIL] = "fail", [NACK_FATAL] = "fatal"};
-    *terms = (nack_terms){.deliveries = -1};
-    while (!arg_is(c, 3, modes[terms->mode])) {
-        if (terms->mode == NACK_FATAL) return call_fail(c, "ERR mode must be SILENT, FAIL, or FATAL");
-        terms->mode++;
-    }
-    for (size_t at = 4; at < c->argc;) {
-        if (!parse_nack_option(c, &at, terms)) return false;
-    }
-    return terms->id_count || call_fail(c, "ERR syntax error, expected IDS keyword");
-}
-
-static int64_t deliveries_after_nack(const nack_terms *terms, int64_t before) {
-    if (terms->deliveries >= 0) return deliveries_imported(terms->deliveries);
-    if (terms->mode == NACK_FATAL) return INT64_MAX;
-    return deliveries_imported(before - (terms->mode == NACK_SILENT && before > 0));
-}
-
-static bool nack_one(const stream_ref *ref, stream_group *g, const nack_terms *terms, stream_id id) {
-    pending_entry p;
-    if (!pending_find(g, id, &p)) {
-        if (!terms->force || !stream_contains(ref->stream, id)) return false;
-        p = (pending_entry){.id = id};
-    }
-    if (terms->mode == NACK_FATAL && dead_letter(ref, g, &p, DEAD_FATAL)) {
-        effect_flush(ref); /* the same ID may follow, and be released if the dead-letter stream is then full */
-        return true;
-    }
-    p = (pending_entry){.id = id, .deliveries = deliveries_after_nack(terms, p.deliveries)};
-    pending_put(g, id, NULL, 0, p.deliveries);
-    effect_pending(ref, g, p, false);
-    return true;
-}
-
-static void xnack_command(call *c) {
-    stream_ref ref;
-    nack_terms terms;
-    id_list ids;
-    stream_group *g = stream_open_group(c, &ref);
-    if (!g || !parse_nack(c, &terms) || !arg_stream_ids(c, terms.ids_at, terms.id_count, &ids)) return;
-    size_t count = 0;
-    for (size_t i = 0; i < ids.count; i++) count += nack_one(&ref, g, &terms, ids.items[i]);
-    effect_flush(&ref);
-    if (count) stream_changed(&ref, g, SIGNAL_WAKE, NULL, count);
-    reply_int(c->reply, (int64_t)count);
 }
 
 const command_spec stream_claim_commands[] = {
@@ -320,6 +283,5 @@ const command_spec stream_claim_commands[] = {
      ONE_KEY(KEY_UPDATED)},
     {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, "6.2.0", "@write @stream @fast",
      ONE_KEY(KEY_SHRUNK)},
-    {"xnack", xnack_command, -7, CMD_WRITE | CMD_FAST, "8.8.0", "@write @stream @fast", ONE_KEY(KEY_UPDATED)},
     {0},
 };

@@ -1,12 +1,12 @@
 /* Finishing with entries: XACK, XDEL, XDELEX and XACKDEL. */
-#include "broker/effect.h"
+#include "broker/deleting.h"
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_trim_options.h"
 
 static size_t acknowledge(const stream_ref *ref, stream_group *g, id_list ids, bool describe) {
     size_t count = 0;
     for (size_t i = 0; i < ids.count; i++) {
-        if (!pending_remove(g, ids.items[i])) continue;
+        if (!group_finish(g, ids.items[i])) continue;
         count++;
         if (describe) effect_acked(ref, g, ids.items[i]);
     }
@@ -34,12 +34,6 @@ static void xack_command(call *c) {
     } else {
         call_fail(c, ERR_STREAM_ID); /* a logged script must go the way that it went */
     }
-}
-
-static bool delete_entry(const stream_ref *ref, stream_id id) {
-    if (!stream_delete(ref->stream, id)) return false;
-    effect_deleted(ref, id);
-    return true;
 }
 
 static void finish_deleting(const stream_ref *ref, size_t count) {
@@ -92,14 +86,14 @@ static void acknowledge_everywhere(const stream_ref *ref, id_list ids) {
         acknowledge(ref, stream_group_at(ref->stream, i), ids, true);
 }
 
-/* With a group, only the IDs that it has pending are considered, and they are acknowledged first. */
+/* With a group, only the IDs that it has pending or waiting are considered, and they are acknowledged first. */
 static void delete_listed(call *c, const stream_ref *ref, stream_group *g, trim_references references, id_list ids) {
     ARENA_LIST(stream_id) considered = {0};
     size_t deleted = 0;
     reply_array(c->reply, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
         stream_id id = ids.items[i];
-        if (g && !pending_remove(g, id)) {
+        if (g && !group_finish(g, id)) {
             reply_int(c->reply, NOT_FOUND);
             continue;
         }

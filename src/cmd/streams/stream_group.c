@@ -1,7 +1,10 @@
 /* XGROUP. */
+#include "broker/consumers.h"
 #include "broker/effect.h"
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_args.h"
+#include "cmd/streams/stream_slices.h"
+#include "db/due.h"
 
 static bool open_key(call *c, bool may_be_missing, stream_ref *ref) {
     if (!stream_open(c, c->argv[2], FOR_WRITING, ref)) return false;
@@ -54,6 +57,7 @@ static void create_command(call *c) {
         call_fail(c, "BUSYGROUP Consumer Group name already exists");
         return;
     }
+    due_enlist(c->db, ref.key); /* for XINFO QUEUES */
     effect_group_created(&ref, g);
     stream_changed(&ref, NULL, SIGNAL_WAKE, "xgroup-create", 1);
     reply_ok(c->reply);
@@ -67,6 +71,8 @@ static void setid_command(call *c) {
     if (!g) return;
     stream_id position = ref.stream->last_id;
     if (!arg_is(c, 4, "$") && !arg_stream_position(c, 4, 0, &position)) return;
+    for (stream_id id = position; journal_wants_effects() && queue_next_waiting(g, &id);) effect_acked(&ref, g, id);
+    effect_flush(&ref);
     stream_group_set_position(g, position, capped_entries_read(ref.stream, options.entries_read));
     effect_group_position(&ref, g);
     stream_changed(&ref, g, SIGNAL_WAKE, "xgroup-setid", 1);
@@ -94,26 +100,21 @@ static void createconsumer_command(call *c) {
     stream_changed(&ref, g, 0, "xgroup-createconsumer", 1);
 }
 
-static void release_all(const stream_ref *ref, stream_group *g, const stream_consumer *consumer) {
-    pending_cursor walk = pending_seek(g, STREAM_ID_MIN, consumer, PENDING_ANY_TIME);
-    for (pending_entry p; pending_next(&walk, &p);) {
-        pending_update(&walk, NULL, 0, p.deliveries);
-        effect_pending(ref, g, (pending_entry){.id = p.id, .deliveries = p.deliveries}, false);
-    }
-    effect_flush(ref);
-}
-
 static void delconsumer_command(call *c) {
     stream_ref ref;
     stream_group *g = open_group(c, &ref);
     if (!g) return;
     stream_consumer *consumer = stream_consumer_find(g, c->argv[4]);
-    reply_int(c->reply, consumer ? (int64_t)consumer->pending_count : 0);
-    if (!consumer) return;
-    if (stream_group_rule_for(&ref, g)->redeliver_after) release_all(&ref, g, consumer);
-    stream_consumer_delete(g, consumer);
-    effect_consumer_deleted(&ref, g, c->argv[4]);
-    stream_changed(&ref, g, SIGNAL_WAKE, "xgroup-delconsumer", 1);
+    uint64_t count = blocking_progress() ? *blocking_progress() : 0;
+    if (consumer && rule_redelivers(stream_group_rule_for(&ref, g))) {
+        count += consumer_release(&ref, g, consumer, call_may_block(c) ? SLICE_BUDGET : SIZE_MAX);
+        if (consumer->pending_count) {
+            blocking_go_on_later(c, count);
+            return;
+        }
+    }
+    reply_int(c->reply, (int64_t)(count + (consumer ? consumer->pending_count : 0)));
+    if (consumer) consumer_remove(&ref, g, consumer, SIGNAL_WAKE);
 }
 
 /* 5.0 looks for the key and the group before it minds the subcommand. */

@@ -1,5 +1,8 @@
 /* Looking at streams and groups: XPENDING and XINFO. */
 #include "cmd/streams/family.h"
+#include "cmd/streams/stream_args.h"
+#include "cmd/streams/stream_health.h"
+#include "cmd/streams/stream_info_fields.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/t_stream.h"
 #include "config/compat.h"
@@ -83,29 +86,6 @@ static void xpending_command(call *c) {
 }
 
 static bool is_extended(void) { return settings.stream_info_extended || compat_at_least(COMPAT_7_0); }
-
-static void field_int(reply *r, const char *name, int64_t value) {
-    reply_text(r, name);
-    reply_int(r, value);
-}
-
-static void field_count(reply *r, const char *name, uint64_t value) {
-    field_int(r, name, value < INT64_MAX ? (int64_t)value : INT64_MAX);
-}
-
-static void field_if_known(reply *r, const char *name, int64_t value) {
-    if (value != STREAM_UNKNOWN) {
-        field_int(r, name, value);
-        return;
-    }
-    reply_text(r, name);
-    reply_null(r);
-}
-
-static void field_id(reply *r, const char *name, stream_id id) {
-    reply_text(r, name);
-    reply_stream_id(r, id);
-}
 
 /* Opens a map of `pairs` pairs with the member's name. */
 static void begin_named(reply *r, size_t pairs, const roster_member *member) {
@@ -221,15 +201,7 @@ static void stream_command(call *c) {
     }
 }
 
-static void reply_each_group(call *c, void (*describe)(const call *c, stream_group *g)) {
-    stream_ref ref;
-    if (!open_subject(c, &ref)) return;
-    reply_array(c->reply, stream_group_count(ref.stream));
-    for (size_t i = 0; i < stream_group_count(ref.stream); i++) describe(c, stream_group_at(ref.stream, i));
-}
-
-static void describe_group(const call *c, stream_group *g) {
-    reply *r = c->reply;
+static void describe_group(reply *r, const stream_group *g) {
     begin_named(r, is_extended() ? 6 : 4, &g->member);
     field_count(r, "consumers", g->consumers.count);
     field_count(r, "pending", g->pending_count);
@@ -237,31 +209,13 @@ static void describe_group(const call *c, stream_group *g) {
     if (is_extended()) fields_of_progress(r, g);
 }
 
-static void describe_health(const call *c, stream_group *g) {
-    reply *r = c->reply;
-    begin_named(r, 9, &g->member);
-    field_count(r, "lag", stream_count_above(g->stream, g->last_delivered));
-    field_count(r, "pending", g->pending_count);
-    field_int(r, "oldest-idle", stream_ms_since(c->now, pending_oldest_delivery(g)));
-
-    pending_entry worst;
-    bool has_pending = pending_most_delivered(g, &worst);
-    field_int(r, "most-deliveries", has_pending ? worst.deliveries : 0);
-    reply_text(r, "most-delivered-id");
-    if (has_pending) {
-        reply_stream_id(r, worst.id);
-    } else {
-        reply_null(r);
-    }
-
-    stream_group_losses losses = stream_group_get_losses(g);
-    field_count(r, "lost-undelivered", losses.lost_undelivered);
-    field_count(r, "lost-pending", losses.lost_pending);
-    field_count(r, "dead-lettered", losses.dead_lettered);
+static void groups_command(call *c) {
+    stream_ref ref;
+    if (!open_subject(c, &ref)) return;
+    reply_array(c->reply, stream_group_count(ref.stream));
+    for (size_t i = 0; i < stream_group_count(ref.stream); i++)
+        describe_group(c->reply, stream_group_at(ref.stream, i));
 }
-
-static void groups_command(call *c) { reply_each_group(c, describe_group); }
-static void health_command(call *c) { reply_each_group(c, describe_health); }
 
 static void consumers_command(call *c) {
     stream_ref ref;
@@ -297,8 +251,12 @@ static const command_spec subcommands[] = {
      .help = "<key> <group> -- List the consumers of a group."},
     {"groups", groups_command, 3, XINFO_FLAGS, "5.0.0", "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
      .help = "<key> -- List the groups of a stream."},
-    {"health", health_command, 3, XINFO_FLAGS, SINCE_FRESHET, "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+    {"health", xinfo_health_command, 3, XINFO_FLAGS, SINCE_FRESHET, "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
      .help = "<key> -- Show each group's lag, stuck entries and losses."},
+    {"queues", xinfo_queues_command, -2, XINFO_FLAGS, SINCE_FRESHET, "@read @stream @slow", NO_KEYS,
+     .help = "[MATCH <pattern>] [COUNT <n>] -- Show the groups of all streams, the oldest unfinished work first."},
+    {"waiting", xinfo_waiting_command, 4, XINFO_FLAGS, SINCE_FRESHET, "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
+     .help = "<key> <group> -- Count the entries that are delayed, behind their key, ready or resting."},
     {"stream", stream_command, -3, XINFO_FLAGS, "5.0.0", "@read @stream @slow", KEYS(KEY_AT(2, KEY_READ)),
      .help = "<key> [FULL [COUNT <n>]] -- Describe a stream, or list all that it holds."},
     {"help", call_reply_help, -2, XINFO_FLAGS, "5.0.0", "@stream @slow", NO_KEYS, .help = "-- Show this list."},

@@ -1,7 +1,7 @@
 #include "cmd/streams/stream_read.h"
 
 #include "base/arena.h"
-#include "exec/blocking.h"
+#include "cmd/streams/stream_slices.h"
 
 /* As in 5.0, for a read without COUNT. */
 enum { WOKEN_COUNT = 1000 };
@@ -67,6 +67,7 @@ static bool parse_position(call *c, size_t at, bool in_group, read_source *sourc
 static bool parse_source(call *c, size_t key_at, const read_request *read, read_source *source) {
     slice key = c->argv[key_at];
     source->group = NULL;
+    source->plan = NULL;
     if (c->woken && !read->in_group && !slice_equal(key, *c->woken)) {
         /* A plain reader waits on, whatever its other keys have come to hold. */
         source->ref = (stream_ref){.key = key};
@@ -84,6 +85,7 @@ static bool parse_source(call *c, size_t key_at, const read_request *read, read_
 
 bool stream_read_parse(call *c, bool in_group, read_request *read) {
     *read = (read_request){.in_group = in_group, .count = SIZE_MAX, .claim_idle = NO_CLAIM};
+    if (c->woken) read->waking_key = call_waking_key(c);
     size_t at = 1;
     while (at + 1 >= c->argc || !arg_is(c, at, "streams")) {
         if (at == c->argc) return call_fail(c, ERR_SYNTAX);
@@ -94,7 +96,7 @@ bool stream_read_parse(call *c, bool in_group, read_request *read) {
         return call_fail(c,
                          "ERR Unbalanced XREAD list of streams: for each stream key an ID or '$' must be specified.");
     if (in_group && !read->group.ptr) return call_fail(c, "ERR Missing GROUP option for XREADGROUP");
-    if (c->woken && read->count == SIZE_MAX) read->count = WOKEN_COUNT;
+    if (read->waking_key && read->count == SIZE_MAX) read->count = WOKEN_COUNT;
 
     read->source_count = (c->argc - keys_at) / 2;
     read->sources = arena_array(read_source, read->source_count);
@@ -104,15 +106,49 @@ bool stream_read_parse(call *c, bool in_group, read_request *read) {
     return true;
 }
 
-/* When a pending entry first falls due for the read, or 0. */
+static bool clear_history(const read_request *read, const read_source *source, size_t *budget) {
+    const stream_consumer *consumer = stream_consumer_find(source->group, read->consumer);
+    stream_id start = source->after;
+    if (!consumer || !stream_id_increment(&start)) return true;
+    exhausted_search search = {pending_seek(source->group, start, consumer, PENDING_ANY_TIME), PENDING_ANY_TIME,
+                               read->count, SIZE_MAX, false};
+    return read_clear_exhausted(&source->ref, search, budget);
+}
+
+/* Entries that were added after the read began do not keep it from its end: `horizon_ms` is where those start. */
+bool stream_read_prepare(call *c, const read_request *read) {
+    size_t budget = stream_budget(c);
+    const uint64_t *progress = blocking_progress();
+    uint64_t horizon_ms = progress ? *progress : 0;
+    bool goes_on = false, may_go_on = call_may_block(c);
+    for (read_source *source = read->sources; !goes_on && source < read->sources + read->source_count; source++) {
+        if (read->waking_key && !slice_equal(source->ref.key, *read->waking_key)) continue;
+        if (!read_needs_plan(&source->ref, source->group)) continue;
+        if (source->position != READ_NEW) {
+            goes_on = may_go_on && !clear_history(read, source, &budget);
+            continue;
+        }
+        read_plan *plan = source->plan = arena_array(read_plan, 1);
+        *plan = (read_plan){&source->ref, source->group,    read->consumer,
+                            read->count,  read->claim_idle, .no_ack = read->no_ack};
+        read_plan_make(plan, &budget);
+        goes_on = may_go_on && plan->is_cut_short && (!progress || plan->cut_at_ms <= horizon_ms);
+    }
+    if (likely(!goes_on)) return true;
+    for (const read_source *source = read->sources; source < read->sources + read->source_count; source++) {
+        if (source->plan) read_plan_take_back(source->plan);
+        if (!progress && source->ref.stream->last_id.ms > horizon_ms) horizon_ms = source->ref.stream->last_id.ms;
+    }
+    blocking_go_on_later(c, horizon_ms);
+    return false;
+}
+
+/* When an entry first falls due for the read, or 0. */
 static int64_t first_due(const read_request *read) {
     int64_t earliest = INT64_MAX;
     for (size_t i = 0; read->in_group && i < read->source_count; i++) {
         const read_source *source = &read->sources[i];
-        const stream_rule *rule = stream_group_rule_for(&source->ref, source->group);
-        int64_t idle = stream_idle_to_take(rule, read->claim_idle, read->no_ack);
-        if (idle == NO_CLAIM) continue;
-        earliest = min_i64(earliest, saturating_add(pending_oldest_time(source->group, true), idle));
+        earliest = min_i64(earliest, read_first_due(&source->ref, source->group, read->claim_idle, read->no_ack));
     }
     return earliest < INT64_MAX ? max_i64(earliest, 1) : 0;
 }

@@ -1,6 +1,7 @@
 /* The arguments of XREAD and XREADGROUP, and the wait of a read that found nothing. */
 #pragma once
 
+#include "broker/read_plan.h"
 #include "cmd/streams/stream_args.h"
 
 typedef enum {
@@ -15,14 +16,8 @@ typedef struct {
     stream_group *group;
     read_position position;
     stream_id after; /* with READ_AFTER_ID and READ_FUTURE */
+    read_plan *plan; /* with READ_NEW, if the group needs one */
 } read_source;
-
-enum { NO_CLAIM = -1 };
-
-/* For how long a pending entry must have been idle for a `>` read to take it; NO_CLAIM if it takes none. */
-static inline int64_t stream_idle_to_take(const stream_rule *rule, int64_t claim_idle, bool no_ack) {
-    return claim_idle == NO_CLAIM && rule->redeliver_after && !no_ack ? rule->redeliver_after : claim_idle;
-}
 
 typedef struct {
     bool in_group, no_ack, may_wait;
@@ -31,10 +26,15 @@ typedef struct {
     int64_t deadline, claim_idle;
     read_source *sources; /* scratch */
     size_t source_count;
+    const slice *waking_key; /* a woken read answers for that stream alone */
 } read_request;
 
 /* Checks everything and finds the streams and groups. */
 bool stream_read_parse(call *c, bool in_group, read_request *read);
+
+/* Does what could make a group read long, and makes its plans. Returns false if its client now waits for the next
+ * slice. */
+bool stream_read_prepare(call *c, const read_request *read);
 
 /* Blocks, or if the read may not, replies with a null. A group's readers wait in queues that have the group's name,
  * labelled with their consumers' names. */

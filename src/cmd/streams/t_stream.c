@@ -1,12 +1,13 @@
 /* The commands that read entries: XLEN, XRANGE, XREVRANGE, XREAD and XREADGROUP. */
 #include "cmd/streams/t_stream.h"
 
-#include "base/arena.h"
 #include "broker/dead_letter.h"
 #include "broker/effect.h"
 #include "cmd/streams/family.h"
+#include "cmd/streams/stream_deliver.h"
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
+#include "cmd/streams/stream_slices.h"
 
 /* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
 ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
@@ -38,28 +39,6 @@ static size_t serve_backward(reply *r, const stream *s, stream_range range) {
     return served;
 }
 
-/* One stream's part of a group read. */
-typedef struct {
-    reply *reply;
-    const stream_ref *ref;
-    const stream_reader *reader;
-    stream_group *group;
-    const stream_rule *rule;
-    stream_consumer *consumer; /* NULL until it exists */
-    size_t served, most;
-} delivery;
-
-/* Consecutive reads see much the same IDs. */
-static stream_id_printer delivery_printer;
-
-/* `alone` says that no pending entry will tell a replica of the consumer. */
-static void ensure_consumer(delivery *d, bool alone) {
-    if (likely(d->consumer)) return;
-    d->consumer = stream_consumer_create(d->group, d->reader->name, d->ref->now);
-    if (alone) effect_consumer_created(d->ref, d->group, d->consumer);
-    stream_changed(d->ref, d->group, 0, consumer_made_event(), 1);
-}
-
 /* The consumer's pending entries from `start` on. One whose payload is gone keeps its ID, has a null, and does not
  * count as delivered again. */
 static void serve_history(delivery *d, stream_id start) {
@@ -75,7 +54,10 @@ static void serve_history(delivery *d, stream_id start) {
             d->served++;
             continue;
         }
-        if (dead_letter_is_due(d->rule, &pending) && dead_letter(ref, d->group, &pending, DEAD_EXHAUSTED)) continue;
+        if (dead_letter_is_due(d->rule, &pending) && dead_letter(ref, d->group, &pending, DEAD_EXHAUSTED)) {
+            if (++d->dead_lettered == ATOMIC_BUDGET) break;
+            continue;
+        }
         pending.time = ref->now;
         pending.deliveries = deliveries_plus_one(pending.deliveries);
         pending_update(&walk, d->consumer, pending.time, pending.deliveries);
@@ -88,98 +70,12 @@ static void serve_history(delivery *d, stream_id start) {
     if (delivered) stream_changed(ref, d->group, 0, NULL, delivered);
 }
 
-typedef struct {
-    const delivery *delivery;
-    bool limited; /* entries that are exhausted or have no payload will be dead-lettered, and take no room */
-    size_t room;
-    ARENA_LIST(pending_entry) found;
-} idle_search;
-
-static bool collect_idle(void *context, const pending_entry *pending) {
-    idle_search *search = context;
-    const delivery *d = search->delivery;
-    arena_push(&search->found, *pending);
-    if (search->limited && (dead_letter_is_due(d->rule, pending) || !stream_contains(d->ref->stream, pending->id)))
-        return true;
-    return --search->room > 0;
-}
-
-static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) {
-    const stream_ref *ref = d->ref;
-    stream_entry entry;
-    if (!stream_lookup(at, was->id, &entry)) {
-        dead_letter(ref, d->group, was, DEAD_MISSING);
-        return;
-    }
-    if (dead_letter_is_due(d->rule, was) && dead_letter(ref, d->group, was, DEAD_EXHAUSTED)) return;
-
-    ensure_consumer(d, false);
-    pending_entry pending = {was->id, d->consumer, ref->now, deliveries_plus_one(was->deliveries)};
-    pending_put(d->group, pending.id, pending.owner, pending.time, pending.deliveries);
-    effect_pending(ref, d->group, pending, true);
-    d->consumer->active_time = ref->now;
-    d->served++;
-
-    bool is_claim = d->reader->claim_idle >= 0;
-    reply_stream_entry_with(d->reply, &delivery_printer, &entry, is_claim ? 2 : 0);
-    if (is_claim) {
-        reply_int(d->reply, stream_ms_since(ref->now, pending_shown_time(was)));
-        reply_int(d->reply, was->deliveries);
-    } else {
-        stream_stats.redelivered++;
-    }
-}
-
-/* Takes the entries of any consumer that have been idle for `min_idle`, the longest idle first. */
-static void serve_idle(delivery *d, int64_t min_idle) {
-    int64_t due_by = stream_due_by(d->ref->now, min_idle);
-    if (likely(d->group->oldest_bound > due_by) || pending_oldest_time(d->group, false) > due_by) return;
-    idle_search search = {d, dead_letter_is_open(d->ref, d->rule), d->most, {0}};
-    pending_visit_by_age(d->group, due_by, !search.limited, collect_idle, &search);
-
-    stream_cursor at = stream_start(d->ref->stream);
-    for (size_t i = 0; i < search.found.count && d->served < d->most; i++) redeliver(d, &at, &search.found.items[i]);
-    effect_flush(d->ref);
-    if (d->served) stream_changed(d->ref, d->group, 0, NULL, d->served);
-}
-
-static void serve_new(delivery *d, stream_id start, bool no_ack) {
-    const stream_ref *ref = d->ref;
-    if (d->served == d->most || stream_id_less(ref->stream->last_id, start)) return;
-    stream_cursor at = stream_seek(ref->stream, start);
-    stream_entry entry;
-    if (!stream_next(&at, &entry)) return;
-
-    ensure_consumer(d, no_ack);
-    bool is_claim = d->reader->claim_idle >= 0;
-    stream_id first = entry.id, last;
-    size_t count = 0, room = d->most - d->served;
-    do {
-        last = entry.id;
-        reply_stream_entry_with(d->reply, &delivery_printer, &entry, is_claim ? 2 : 0);
-        if (is_claim) reply_encoded(d->reply, SLICE(":0\r\n:0\r\n"));
-        if (no_ack) continue;
-        pending_put(d->group, last, d->consumer, ref->now, 1);
-        effect_pending(ref, d->group, (pending_entry){last, d->consumer, ref->now, 1}, true);
-    } while (++count < room && stream_next(&at, &entry));
-
-    d->served += count;
-    stream_group_note_read(d->group, first, last, count);
-    if (no_ack) {
-        effect_group_position(ref, d->group);
-    } else {
-        d->consumer->active_time = ref->now;
-        effect_flush(ref);
-    }
-    stream_changed(ref, d->group, 0, NULL, count);
-}
-
 /* `range.start` is the last ID that the reader does not want. */
 static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, const stream_reader *reader,
                            unsigned flags) {
     stream_group *g = reader->group;
-    delivery d = {r, ref,        reader, g, stream_group_rule_for(ref, g), stream_consumer_find(g, reader->name),
-                  0, range.count};
+    delivery d = {r, ref,         reader, g, stream_group_rule_for(ref, g), stream_consumer_find(g, reader->name),
+                  0, range.count, 0};
 
     bool is_history = flags & STREAM_RWR_HISTORY;
     bool has_successor = stream_id_increment(&range.start), no_ack = flags & STREAM_RWR_NOACK;
@@ -187,15 +83,10 @@ static size_t serve_reader(reply *r, const stream_ref *ref, stream_range range, 
         ensure_consumer(&d, true);
         d.consumer->seen_time = ref->now;
         if (has_successor) serve_history(&d, range.start);
-        return d.served;
+    } else {
+        deliver_next(&d, no_ack);
     }
-    int64_t min_idle = stream_idle_to_take(d.rule, reader->claim_idle, no_ack);
-    if (min_idle != NO_CLAIM) serve_idle(&d, min_idle);
-    if (has_successor) serve_new(&d, range.start, no_ack);
-    if (compat_at_least(COMPAT_7_2)) ensure_consumer(&d, true);
-    if (!d.consumer) return 0;
-    d.consumer->polled_time = ref->now;
-    if (d.served) d.consumer->seen_time = ref->now;
+    if (unlikely(d.rule->redeliver_on_close) && d.consumer) consumer_note_connection(ref, g, d.consumer, d.rule);
     return d.served;
 }
 
@@ -250,7 +141,7 @@ static void xrevrange_command(call *c) { range_command(c, STREAM_RWR_REVERSE); }
 static bool read_stream(reply *r, const read_request *read, const read_source *source) {
     if (!source->ref.stream || source->position == READ_FUTURE) return false;
     stream_range range = {source->after, STREAM_ID_MAX, read->count};
-    stream_reader reader = {source->group, read->consumer, read->claim_idle};
+    stream_reader reader = {source->group, read->consumer, read->claim_idle, source->plan};
     unsigned flags = STREAM_RWR_EXCLUSIVE | (read->no_ack ? STREAM_RWR_NOACK : 0);
     if (source->position == READ_NEW) {
         range.start = source->group->last_delivered;
@@ -274,7 +165,7 @@ static bool read_stream(reply *r, const read_request *read, const read_source *s
 static size_t read_one_stream(call *c, const read_request *read) {
     for (size_t i = 0; i < read->source_count; i++) {
         const read_source *source = &read->sources[i];
-        if (slice_equal(source->ref.key, *c->woken) && read_stream(c->reply, read, source)) return 1;
+        if (slice_equal(source->ref.key, *read->waking_key) && read_stream(c->reply, read, source)) return 1;
     }
     return 0;
 }
@@ -282,9 +173,12 @@ static size_t read_one_stream(call *c, const read_request *read) {
 static void read_command(call *c, bool in_group) {
     read_request read;
     if (!stream_read_parse(c, in_group, &read)) return;
+    if (in_group && unlikely(stream_rules.for_streams.count || stream_rules.for_groups.count || queue_count) &&
+        !stream_read_prepare(c, &read))
+        return;
     reply_opening streams = reply_open(c->reply, SHAPE_KEYED, 1);
     size_t answered = 0;
-    if (c->woken) {
+    if (read.waking_key) {
         answered = read_one_stream(c, &read);
     } else {
         for (size_t i = 0; i < read.source_count && !c->reply->overflowed; i++)

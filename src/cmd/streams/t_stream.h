@@ -1,7 +1,7 @@
 /* Replying with a range of a stream, for a plain reader or on behalf of a consumer. */
 #pragma once
 
-#include "cmd/streams/stream_args.h"
+#include "cmd/streams/stream_deliver.h"
 
 enum {
     STREAM_RWR_REVERSE = 1 << 0,
@@ -14,13 +14,6 @@ typedef struct {
     stream_id start, end;
     size_t count;
 } stream_range;
-
-/* The consumer that a read is for. */
-typedef struct {
-    stream_group *group;
-    slice name;
-    int64_t claim_idle; /* its CLAIM, or negative */
-} stream_reader;
 
 /* Replies with an array of at most `range.count` entries and returns their number. With a reader, which may be NULL,
  * they are delivered to it. */
