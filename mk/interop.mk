@@ -16,9 +16,9 @@ build/%/bin:
 
 SEEDS ?= 50
 
-test-equality: $(SERVER) ## the random equality tests, with each of the seeds 1 to SEEDS
+test-equality: $(SERVER) ## the random equality and queue tests, with each of the seeds 1 to SEEDS
 	@for seed in $$(seq $(SEEDS)); do \
-		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test || exit; \
+		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test tests/server/queue_model.test || exit; \
 	done
 
 .PHONY: test-interop test-tls peers test-equality

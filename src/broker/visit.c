@@ -51,7 +51,7 @@ static void visit_group(const stream_ref *ref, stream_group *g, size_t *budget) 
     const stream_rule *rule = stream_group_rule_for(ref, g);
     int64_t next = INT64_MAX;
     if (rule->consumer_ttl) enforce_consumer_ttl(ref, g, rule->consumer_ttl);
-    if (ref->heeds_rules && (g->queue || g->pending_count)) terms_follow_rules(ref, g);
+    if (ref->heeds_rules && (g->queue || (g->pending_count && rule->order_field.len))) terms_follow_rules(ref, g);
     bool is_done = terms_index_some(ref, g, budget);
     if (rule_rests_overdue(rule) && g->pending_count) {
         is_done &= retry_rest_overdue(ref, g, rule, budget);

@@ -336,6 +336,9 @@ set resp3_scripts {
         XADD x 2-1 f v
         XREADGROUP GROUP g c STREAMS x >
         XNACK x g FAIL IDS 1 1-1 => 1
+        XREQUEUE x:dead - + => 0
+        XINFO WAITING x g => %["delayed" 0 "behind-key" 0 "ready" 0 "resting" 0 "next-due" null]
+        XINFO QUEUES MATCH x => [%["key" "x" "name" "g" * "group-rule" null]]
         XREADGROUP GROUP g c CLAIM 0 COUNT 1 STREAMS x > => %["x" [["1-1" ["f" "v"] * 1]]]
         XCFGSET x IDMP-MAXSIZE 9 => +"OK"
         XIDMPRECORD x producer token 2-1 => +"OK"

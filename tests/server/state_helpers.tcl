@@ -54,21 +54,38 @@ namespace eval state {
     # What 5.0 keeps of a stream: entries, groups, consumers, and pending entries with owner, time and count.
     proc stock_stream {client key {with_orphans 1}} {
         set released_owner __freshet_released__ ;# on a stock server, of the entries that have none here
+        set waiting_owner __freshet_waiting__ ;# and of those that are not pending here
+        set waiting [waiting_ids $client $key]
         set info [$client XINFO STREAM $key FULL COUNT 0]
         set lines [list "last ID [dict get $info last-generated-id]" {*}[dict get $info entries]]
         set payloads [concat {*}[dict get $info entries]]
         foreach group [dict get $info groups] {
             lappend lines "group [dict get $group name] at [dict get $group last-delivered-id]"
             foreach consumer [dict get $group consumers] {
-                if {[dict get $consumer name] ne $released_owner} {lappend lines "consumer [dict get $consumer name]"}
+                if {[dict get $consumer name] ni [list $released_owner $waiting_owner]} {lappend lines "consumer [dict get $consumer name]"}
             }
             foreach pending [dict get $group pending] {
+                if {[lindex $pending 1] eq $waiting_owner} {
+                    dict lappend waiting [dict get $group name] [lindex $pending 0]
+                    continue
+                }
                 # A snapshot keeps the order of release in their delivery times.
                 if {[lindex $pending 1] eq $released_owner} {set pending [lreplace $pending 1 2 "" 0]}
                 if {$with_orphans || [dict exists $payloads [lindex $pending 0]]} {lappend lines [list pending {*}$pending]}
             }
         }
-        return $lines
+        list {*}$lines {*}[lmap {group ids} $waiting {list waiting $group $ids}]
+    }
+
+    # By group. A stock server has no such command, and no such entries.
+    proc waiting_ids {client key} {
+        set waiting {}
+        if {[catch {$client DEBUG STREAM-STATE $key} lines]} {return {}}
+        foreach line $lines {
+            regexp {^group "(.*)" last-delivered} $line - group
+            if {[regexp {^waiting (\S+)$} $line - id]} {dict lappend waiting $group $id}
+        }
+        return $waiting
     }
 
     # The same, less the pending entries whose payload is gone, which Redis 7 drops when they are claimed.
@@ -98,11 +115,15 @@ namespace eval state {
         }
     }
 
-    # The state of a fresh server that starts on a copy of one of `server`'s files.
+    # The state of a fresh server that starts on a copy of one of `server`'s files, with its rules.
     proc of_file {server name {view exact_stream}} {
         set dir [temp_dir]
         file copy [$server dir]/$name $dir
-        set copy [start_server -dir $dir --appendonly [expr {[string match *.aof $name] ? "yes" : "no"}]]
+        set rules [concat {*}[lmap {setting text} [$server CONFIG GET stream-*policy] {
+            if {$text eq ""} continue
+            list --$setting $text
+        }]]
+        set copy [start_server -dir $dir --appendonly [expr {[string match *.aof $name] ? "yes" : "no"}] {*}$rules]
         set state [of $copy $view]
         $copy stop NOSAVE
         return $state

@@ -62,7 +62,10 @@ namespace eval workload {
         if {$key eq "stream:2" && rand() < 0.005} {return [edge_id]}
         one_of [incr next_ms] $next_ms-* $next_ms-[n 1 9]
     }
-    proc fields {} {expr {rand() < 0.7 ? [list f [value]] : [some 3 {[member] [value]}]}}
+    proc fields {} {
+        list {*}[expr {rand() < 0.7 ? [list f [value]] : [some 3 {[member] [value]}]}] \
+            {*}[maybe 60 key [n 1 3]] {*}[maybe 20 due [one_of 0 5ms 9000000000000]]
+    }
     proc references {} {maybe 50 [one_of KEEPREF DELREF ACKED]}
     proc trim {key} {
         set approximate [maybe 40 ~]
@@ -187,6 +190,8 @@ namespace eval workload {
         2 stream {XACKDEL $k [group] {*}[references] IDS {*}[counted [ids $k]]}
         3 stream {XNACK $k [group] [one_of SILENT FAIL FATAL] IDS {*}[counted [ids $k]]\
             {*}[maybe 20 RETRYCOUNT [n 0 9]] {*}[maybe 20 FORCE]}
+        1 stream {XNACK $k [group] FAIL IDS {*}[counted [ids $k]] DELAY [one_of 0 3 9000000]}
+        1 stream {XREQUEUE $k[one_of :dead :poison] - + {*}[maybe 50 COUNT 2]}
         4 stream {XCLAIM $k [group] [consumer] [one_of 0 0 2] {*}[ids $k] {*}[claim_options $k]}
         3 stream {XAUTOCLAIM $k [group] [consumer] [one_of 0 2] [one_of 0 [id $k]] COUNT [n 1 4] {*}[maybe 30 JUSTID]}
     }
@@ -313,16 +318,25 @@ namespace eval workload {
     # Rules that act often within a short run.
     proc enable_policies {server} {
         $server CONFIG SET stream-policy [join [list \
-            "stream:1 trim-unacked no refuse-above [n 20 60]" \
+            "stream:1 trim-unacked no refuse-above [n 20 60] [maybe 50 due-field due]" \
             "stream:2 max-bytes [n 300 2000] [maybe 50 trim-unacked no]" \
-            "stream:3 max-age [n 20 200]ms"] ";"]
+            "stream:3 max-age [n 20 200]ms due-field due [maybe 50 trim-unacked yes]"] ";"]
         $server CONFIG SET stream-group-policy [join [list \
-            "stream:? g redeliver-after [n 1 20]ms max-deliveries [n 2 4] consumer-ttl [n 10 100]ms" \
-            "stream:? h max-deliveries [n 1 3] dead-letter :poison"] ";"]
+            "stream:? g redeliver-after [n 1 20]ms max-deliveries [n 2 4] consumer-ttl [n 10 100]ms\
+                [maybe 80 order-by key] [maybe 50 retry-after [n 1 9]ms] [maybe 50 redeliver-on-close 2ms]" \
+            "stream:? h max-deliveries [n 1 3] dead-letter :poison [maybe 50 order-by f] [maybe 50 max-pending 4]"] ";"]
+    }
+
+    # Leaves only the rules that do not act by the clock.
+    proc calm_policies {server} {
+        $server CONFIG SET stream-policy "stream:3 due-field due"
+        $server CONFIG SET stream-group-policy "stream:? g order-by key"
+        settle $server
     }
 
     proc disable_policies {server} {
         $server CONFIG SET stream-policy ""
         $server CONFIG SET stream-group-policy ""
+        settle $server
     }
 }

@@ -60,7 +60,8 @@ static void fields_of_waiting(reply *r, const stream_group *g, int64_t now) {
 
 /* A visit would do this soon. As with the expiry of a key, a look does not wait for it. */
 static bool bring_up_to_date(const call *c, const stream_ref *ref, stream_group *g, size_t *budget) {
-    if ((g->queue || g->pending_count) && ref->heeds_rules && !c->nested && !pause_is_on()) terms_follow_rules(ref, g);
+    bool has_terms = g->queue || (g->pending_count && stream_group_rule_for(ref, g)->order_field.len);
+    if (has_terms && ref->heeds_rules && !c->nested && !pause_is_on()) terms_follow_rules(ref, g);
     return terms_index_some(ref, g, budget);
 }
 

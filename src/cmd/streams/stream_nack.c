@@ -2,6 +2,7 @@
 #include "broker/dead_letter.h"
 #include "broker/effect.h"
 #include "broker/retry.h"
+#include "broker/terms.h"
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_args.h"
 
@@ -92,6 +93,7 @@ static void xnack_command(call *c) {
     for (size_t i = 0; i < ids.count; i++) count += nack_one(&ref, g, &terms, ids.items[i], &resting);
     effect_flush(&ref);
     effect_note_rests(&ref, g, resting.items, resting.count);
+    if (resting.count && ref.heeds_rules) terms_follow_rules(&ref, g);
     if (count) stream_changed(&ref, g, SIGNAL_WAKE, NULL, count);
     reply_int(c->reply, (int64_t)count);
 }
