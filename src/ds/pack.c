@@ -139,6 +139,6 @@ ALWAYS_INLINE const char *find(const pack *p, const pack_item *wanted, size_t wi
     return NULL;
 }
 
-const char *pack_find(const pack *p, const pack_item *item, size_t width) {
-    return width == 2 ? find(p, item, 2) : width == 1 ? find(p, item, 1) : find(p, item, 3);
-}
+const char *pack_find_single(const pack *p, const pack_item *item) { return find(p, item, 1); }
+const char *pack_find_pair(const pack *p, const pack_item *item) { return find(p, item, 2); }
+const char *pack_find_triple(const pack *p, const pack_item *item) { return find(p, item, 3); }

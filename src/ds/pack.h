@@ -53,7 +53,7 @@ ALWAYS_INLINE char *pack_write(char *at, const pack_item *item) {
 
 /* For a long string's code. */
 static inline size_t pack_length_bytes(size_t code) { return (size_t)1 << (code - PACK_LONG); }
-size_t pack_long_width(const char *entry);
+size_t pack_long_width(const char *entry) __attribute__((pure));
 
 ALWAYS_INLINE size_t pack_width(const char *entry) {
     size_t code = (uint8_t)*entry;
@@ -130,4 +130,9 @@ static inline bool pack_can_take(const pack *p, size_t bytes) {
 char *pack_splice(pack **p, const char *at, size_t removed, size_t added, ptrdiff_t gained);
 
 /* The first entry that equals `item` among those that start a row of `width` (1 to 3) entries, or NULL. */
-const char *pack_find(const pack *p, const pack_item *item, size_t width);
+const char *pack_find_single(const pack *p, const pack_item *item);
+const char *pack_find_pair(const pack *p, const pack_item *item);
+const char *pack_find_triple(const pack *p, const pack_item *item);
+ALWAYS_INLINE const char *pack_find(const pack *p, const pack_item *item, size_t width) {
+    return width == 2 ? pack_find_pair(p, item) : width == 1 ? pack_find_single(p, item) : pack_find_triple(p, item);
+}

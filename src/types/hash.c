@@ -39,7 +39,7 @@ static void store_record(pack *p, void *old, slice field, uint64_t hash, slice v
     }
 }
 
-static bool put_record(pack *p, slice field, slice value, int64_t expiry) {
+static NOINLINE bool put_record(pack *p, slice field, slice value, int64_t expiry) {
     uint64_t hash = hash_bytes(field);
     void *old = table_find_hashed(records_of(p), field, hash);
     if (old && record_payload(old).len == value.len && (expiry == FIELD_NEVER_EXPIRES || record_node(old))) {
@@ -67,7 +67,7 @@ static bool expire_record(pack *p, slice field, int64_t expiry) {
 
 static pack_item expiry_item(int64_t expiry) { return pack_item_of_number(expiry == FIELD_NEVER_EXPIRES ? 0 : expiry); }
 
-static const char *find_row(const pack *p, slice field) {
+ALWAYS_INLINE const char *find_row(const pack *p, slice field) {
     pack_item key = pack_item_of(field);
     return pack_find(p, &key, row_width(p));
 }
@@ -100,13 +100,12 @@ static void drop_unused_times(pack **p) {
 }
 
 /* Replaces the bytes from `at` to `end` with the rest of a row: the key unless that is NULL, the value and the time. */
-ALWAYS_INLINE void write_row(pack **p, const char *at, const char *end, const pack_item *key, slice value,
+ALWAYS_INLINE void write_row(pack **p, const char *at, const char *end, const pack_item *key, slice value, bool timed,
                              int64_t expiry) {
-    pack_item item = pack_item_of(value), time = {0};
-    if (unlikely((*p)->tag == TAG_TIMED)) time = expiry_item(expiry);
+    pack_item item = pack_item_of(value), time = timed ? expiry_item(expiry) : (pack_item){0};
     char *out = pack_splice(p, at, (size_t)(end - at), (key ? key->width : 0) + item.width + time.width, key != NULL);
     out = pack_write(key ? pack_write(out, key) : out, &item);
-    if (unlikely(time.width)) pack_write(out, &time);
+    if (timed) pack_write(out, &time);
 }
 
 static bool row_fits(const pack *p, slice field, slice value) {
@@ -114,17 +113,22 @@ static bool row_fits(const pack *p, slice field, slice value) {
            pack_can_take(p, field.len + value.len + TIME_BYTES);
 }
 
-static bool put_row(pack **p, slice field, slice value, int64_t expiry) {
-    prepare_for(p, expiry);
+ALWAYS_INLINE bool put_row(pack **p, slice field, slice value, bool timed, int64_t expiry) {
     pack_item key = pack_item_of(field);
-    const char *row = pack_find(*p, &key, row_width(*p));
+    const char *row = pack_find(*p, &key, timed ? 3 : 2);
     if (row) {
-        write_row(p, row + key.width, row_after(*p, row), NULL, value, expiry);
-        if (expiry == FIELD_NEVER_EXPIRES) drop_unused_times(p);
+        write_row(p, row + key.width, row_after(*p, row), NULL, value, timed, expiry);
     } else {
-        write_row(p, pack_end(*p), pack_end(*p), &key, value, expiry);
+        write_row(p, pack_end(*p), pack_end(*p), &key, value, timed, expiry);
     }
     return !row;
+}
+
+static NOINLINE bool put_timed_row(pack **p, slice field, slice value, int64_t expiry) {
+    prepare_for(p, expiry);
+    bool added = put_row(p, field, value, true, expiry);
+    if (!added && expiry == FIELD_NEVER_EXPIRES) drop_unused_times(p);
+    return added;
 }
 
 static bool expire_row(pack **p, slice field, int64_t expiry) {
@@ -193,8 +197,13 @@ bool hash_get(const hash_value *h, slice field, int64_t now, hash_field *found) 
 bool hash_put_expiring(hash_value **h, slice field, slice value, int64_t expiry) {
     pack *p = (pack *)*h;
     if (!holds_records(p) && !row_fits(p, field, value)) p = unpack(p);
-    bool added = holds_records(p) ? put_record(p, field, value, expiry) : put_row(&p, field, value, expiry);
-    if (!holds_records(p) && (int64_t)pack_count(p) > settings.hash_max_ziplist_entries) p = unpack(p);
+    if (holds_records(p)) {
+        *h = (hash_value *)p;
+        return put_record(p, field, value, expiry);
+    }
+    bool plain = likely(p->tag == TAG_PAIRS && expiry == FIELD_NEVER_EXPIRES);
+    bool added = plain ? put_row(&p, field, value, false, expiry) : put_timed_row(&p, field, value, expiry);
+    if ((int64_t)pack_count(p) > settings.hash_max_ziplist_entries) p = unpack(p);
     *h = (hash_value *)p;
     return added;
 }
@@ -205,7 +214,7 @@ bool hash_try_append(hash_value **h, slice field, slice value, int64_t expiry) {
         return false;
     prepare_for(&p, expiry);
     pack_item key = pack_item_of(field);
-    write_row(&p, pack_end(p), pack_end(p), &key, value, expiry);
+    write_row(&p, pack_end(p), pack_end(p), &key, value, p->tag == TAG_TIMED, expiry);
     *h = (hash_value *)p;
     return true;
 }

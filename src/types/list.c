@@ -7,7 +7,7 @@
 
 #define SEVERAL_CHUNKS UINT32_MAX
 
-enum { FREE_AT_ONCE = 32, RELOCATE_AT_ONCE = 8, ROOM_PER_CHUNK = 256 };
+enum { FREE_AT_ONCE = 32, RELOCATE_AT_ONCE = 8, ROOM_PER_CHUNK = 256, LONG_ROW = 64 };
 
 /* A list is one chunk, or a row of at least two that are not empty. The row has spare slots at both ends. The
  * first and the last chunk are never cold. */
@@ -192,7 +192,9 @@ static list_chunk **end_chunk(chunk_row *row, list_end end) {
 
 /* A longer list starts a roomier chunk, since it is likelier to fill it and the waste matters less. */
 static chunk_row *row_start_chunk(chunk_row *row, size_t index, list_end end, const pack_item *item) {
-    list_chunk *chunk = list_chunk_new(row->used * ROOM_PER_CHUNK, end);
+    bool at_end = index == 0 || index == row->used;
+    list_chunk *chunk = at_end && row->used >= LONG_ROW && !warm_depth() ? list_chunk_new_wide(item, end) : NULL;
+    if (!chunk) chunk = list_chunk_new(row->used * ROOM_PER_CHUNK, end);
     list_chunk_push(&chunk, end, item);
     return row_insert(row, index, chunk);
 }
@@ -327,11 +329,12 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
 
 /* Walking */
 
-/* An iterator holds offsets, since the view of a cold chunk may be replaced between its steps. */
+/* The view of a cold chunk may be replaced between two steps, so an iterator holds offsets into it. */
 static void enter_chunk(list_iterator *it, size_t index) {
-    const list_chunk *chunk = view_at(it->list, index);
+    const list_chunk *stored = chunk_at(it->list, index), *chunk = list_chunk_view(stored);
     it->index = index;
-    it->chunk = chunk_at(it->list, index);
+    it->cold = list_chunk_is_cold(stored);
+    it->bytes = chunk->bytes;
     it->at = it->backward ? chunk->end : chunk->start;
     it->stop = it->backward ? chunk->start : chunk->end;
 }
@@ -341,22 +344,30 @@ list_iterator list_iterate(const list_value *l, size_t index, bool backward) {
     if (index >= list_count(l)) return it;
     position at = locate(l, index);
     enter_chunk(&it, at.chunk);
-    const list_chunk *chunk = view_at(l, at.chunk);
-    it.at = (size_t)(list_chunk_seek(chunk, at.index + backward) - chunk->bytes);
+    it.at = (size_t)(list_chunk_seek(view_at(l, at.chunk), at.index + backward) - it.bytes);
     return it;
 }
 
-bool list_next(list_iterator *it, slice *element) {
-    if (unlikely(it->at == it->stop)) {
+ALWAYS_INLINE bool step(list_iterator *it, slice *element) {
+    const char *entry = it->bytes + it->at;
+    if (it->backward) entry = list_entry_before(entry);
+    it->at = (size_t)((it->backward ? entry : list_entry_after(entry)) - it->bytes);
+    *element = pack_read(entry, it->scratch.digits);
+    return true;
+}
+
+static NOINLINE bool step_slowly(list_iterator *it, slice *element) {
+    if (it->at == it->stop) {
         size_t next = it->backward ? it->index - 1 : it->index + 1;
         if (next >= list_chunk_count(it->list)) return false;
         enter_chunk(it, next);
     }
-    const char *bytes = list_chunk_view(it->chunk)->bytes;
-    const char *entry = it->backward ? list_entry_before(bytes + it->at) : bytes + it->at;
-    it->at = (size_t)((it->backward ? entry : list_entry_after(entry)) - bytes);
-    *element = pack_read(entry, it->scratch.digits);
-    return true;
+    it->bytes = view_at(it->list, it->index)->bytes;
+    return step(it, element);
+}
+
+bool list_next(list_iterator *it, slice *element) {
+    return unlikely(it->at == it->stop || it->cold) ? step_slowly(it, element) : step(it, element);
 }
 
 void list_digest(const list_value *l, data_digest *d) {

@@ -40,9 +40,9 @@ size_t list_remove_equal(list_value **l, slice element, list_end from, size_t li
 
 typedef struct {
     const list_value *list;
-    const void *chunk;
+    const char *bytes;
     size_t index, at, stop;
-    bool backward;
+    bool backward, cold;
     element_scratch scratch;
 } list_iterator;
 

@@ -5,6 +5,7 @@
 #include "config/settings.h"
 
 enum { DEFAULT_BYTES = 8192, SMALLEST_LIMIT = 4096, LARGEST_STEP = 4, SMALL_BYTES = 512, SLIDE_RATIO = 32 };
+enum { PAGE = 4096, WIDE_BYTES = 32 << 10, WASTEFUL_SHARE = 64 };
 
 /* A negative setting chooses 4 to 64 kB; a positive one counts elements. */
 static size_t byte_limit(void) {
@@ -19,15 +20,25 @@ bool list_chunk_may_hold(size_t count, size_t bytes) {
            (settings.list_max_ziplist_size < 0 || count <= (uint64_t)settings.list_max_ziplist_size);
 }
 
-static list_chunk *allocate(size_t room, list_end end) {
-    size_t size = sizeof(list_chunk) + room;
-    if (room <= byte_limit()) size = pack_capacity_for(size);
-    require(size <= UINT32_MAX);
-    list_chunk *c = mem_alloc(size);
+static list_chunk *emptied(list_chunk *c, size_t size, list_end end) {
     c->count = 0;
     c->capacity = (uint32_t)(size - sizeof *c);
     c->start = c->end = end == LIST_HEAD ? c->capacity : 0;
     return c;
+}
+
+static list_chunk *allocate(size_t room, list_end end) {
+    size_t size = sizeof(list_chunk) + room;
+    if (room <= byte_limit()) size = pack_capacity_for(size);
+    require(size <= UINT32_MAX);
+    return emptied(mem_alloc(size), size, end);
+}
+
+/* At jemalloc's random offset, it would touch one page more. */
+list_chunk *list_chunk_new_wide(const pack_item *item, list_end end) {
+    bool suits = settings.list_max_ziplist_size < 0 && byte_limit() < WIDE_BYTES / 2 &&
+                 item->width > byte_limit() / WASTEFUL_SHARE && item->width <= byte_limit();
+    return suits ? emptied(mem_alloc_aligned(PAGE, WIDE_BYTES), WIDE_BYTES, end) : NULL;
 }
 
 const char *list_chunk_seek(const list_chunk *c, size_t index) {

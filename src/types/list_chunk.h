@@ -19,6 +19,9 @@ const char *list_chunk_seek(const list_chunk *c, size_t index);
 
 /* Empty, with about `room` bytes for pushes at `end`. Free it with mem_free. */
 list_chunk *list_chunk_new(size_t room, list_end end);
+/* A chunk wastes half an element at its end. Where elements like `item` make that much, this gives an empty chunk of a
+ * few times the usual size, and otherwise NULL. */
+list_chunk *list_chunk_new_wide(const pack_item *item, list_end end);
 /* A copy of the entries from `index` on. */
 list_chunk *list_chunk_copy_from(const list_chunk *c, size_t index);
 

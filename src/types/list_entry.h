@@ -20,11 +20,13 @@ ALWAYS_INLINE char *list_entry_write(char *at, const pack_item *item) {
 }
 
 ALWAYS_INLINE const char *list_entry_after(const char *entry) {
-    return pack_after(entry) + list_entry_tail((uint8_t)*entry);
+    size_t code = (uint8_t)*entry;
+    return likely(code <= PACK_MAX_SHORT) ? entry + code + 2 : pack_after(entry) + list_entry_tail(code);
 }
 
 ALWAYS_INLINE const char *list_entry_before(const char *entry) {
     size_t code = (uint8_t)entry[-1], tail = list_entry_tail(code);
-    if (likely(tail <= 1)) return entry - tail - pack_width(entry - 1);
+    if (likely(code <= PACK_MAX_SHORT)) return entry - code - 2;
+    if (tail <= 1) return entry - tail - pack_width(entry - 1);
     return entry - 2 * tail - load_le_partial(entry - tail, tail - 1);
 }

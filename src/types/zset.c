@@ -121,7 +121,7 @@ static void forget_record(void *big, void *record) { records_remove(big, record_
 
 /* The packed layout */
 
-static const char *after_pair(const char *entry) { return pack_after(pack_after(entry)); }
+ALWAYS_INLINE const char *after_pair(const char *entry) { return pack_after(pack_after(entry)); }
 static const char *packed_seek(const pack *p, size_t rank) { return pack_skip(pack_start(p), 2 * rank); }
 
 static const char *packed_find(const pack *p, slice member) {
@@ -413,8 +413,10 @@ zset_iterator zset_iterate(const zset_value *z, size_t rank, bool backward) {
 static const char *step_back(zset_iterator *it) {
     size_t rank = it->left;
     if (it->window_left == 0) {
-        const char *at = it->at;
-        for (size_t i = 0; i <= rank; i++, at = after_pair(at)) it->window[i % ZSET_WINDOW] = (uint32_t)(at - it->at);
+        const char *start = it->at, *at = start;
+        size_t i = 0;
+        for (; i + ZSET_WINDOW <= rank; i++) at = after_pair(at);
+        for (; i <= rank; i++, at = after_pair(at)) it->window[i % ZSET_WINDOW] = (uint32_t)(at - start);
         it->window_left = ZSET_WINDOW;
     }
     it->window_left--;

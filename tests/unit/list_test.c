@@ -178,6 +178,23 @@ static void stays_dense_under_pushes_insertions_and_removals(void **state) {
     list_release(l);
 }
 
+static void a_long_list_of_big_elements_wastes_little_and_can_be_edited(void **state) {
+    (void)state;
+    static const char text[1000];
+    static subject s;
+    s.list = list_new();
+    for (size_t i = 0; i < 3000; i++) {
+        slice element = {text, 300 + i % 700};
+        list_push(&s.list, i % 2 ? LIST_HEAD : LIST_TAIL, element);
+        model_insert(&s, i % 2 ? 0 : s.count, element);
+    }
+    assert_true(list_memory(s.list, 0) < list_packed_bytes(s.list) * 106 / 100);
+    assert_true(list_chunk_count(s.list) < list_packed_bytes(s.list) / 8192 / 2);
+    for (size_t step = 0; step < 4000; step++) take_step(&s, (slice){text, 300 + random_below(700)}, step < 1000);
+    check_whole(&s);
+    list_release(s.list);
+}
+
 static void a_long_list_is_trimmed_and_freed_in_slices(void **state) {
     (void)state;
     settings.list_max_ziplist_size = 2;
@@ -194,6 +211,7 @@ int main(void) {
                                        COMPRESSED_TEST(agrees_with_an_array_when_compressed),
                                        COMPRESSED_TEST(compressed_lists_stay_small_and_can_be_walked_side_by_side),
                                        COLLECTION_TEST(stays_dense_under_pushes_insertions_and_removals),
+                                       COLLECTION_TEST(a_long_list_of_big_elements_wastes_little_and_can_be_edited),
                                        COLLECTION_TEST(a_long_list_is_trimmed_and_freed_in_slices)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,10 @@ static inline bool collection_read(call *c, slice key, value_type type, const vo
 /* Ends a change: `o`, or if that is NULL a new object for `key`, holds `value` from now on. As in db_set_value, the
  * object and the value may move, unless it is a list. */
 static inline object *collection_keep(call *c, slice key, object *o, value_type type, void *value) {
-    return o ? db_set_value(c->db, o, value) : db_store(c->db, object_new(key, type, value));
+    if (!o) return db_store(c->db, object_new(key, type, value));
+    if (type != TYPE_LIST) return db_set_value(c->db, o, value);
+    object_set_value(o, value);
+    return o;
 }
 
 typedef struct {
@@ -31,8 +34,8 @@ static inline void collection_shrunk(call *c, object *o, void *value, size_t lef
     journal_changed(c->db, object_key(o), event.class, event.name, removed);
     if (!left) {
         call_delete_emptied(c, o);
-    } else {
-        db_set_value(c->db, o, value);
+    } else if (o->type != TYPE_LIST && object_fits_badly(o)) {
+        db_refit(c->db, o);
     }
 }
 
