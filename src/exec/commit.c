@@ -5,7 +5,7 @@
 #include "client/tracking.h"
 #include "client/watch.h"
 #include "exec/blocking.h"
-#include "exec/exec.h"
+#include "exec/multi.h"
 
 uint64_t commit_replication_offset;
 
@@ -53,6 +53,11 @@ void commit_effects(void) {
 }
 
 void commit_effects_to_replicas(void) {
+    if (!multi_is_half_done()) {
+        commit_effects();
+        return;
+    }
+    journal.committed_mark = journal.mark; /* the AOF's keeper reaches it only after the command */
     if (replica_sink) feed(replica_sink, TO_REPLICAS);
     for (size_t i = 0; i < journal.effect_count; i++) journal.effects[i].targets &= ~(unsigned)TO_REPLICAS;
 }

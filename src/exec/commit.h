@@ -23,7 +23,7 @@ void commit_as_transaction(void);
 
 /* Hands over the effects so far. */
 void commit_effects(void);
-/* The same for replicas alone, before a change of role or a sync, so that the AOF still gets a transaction whole. */
+/* The same before a change of role or a sync, which a transaction may ask for. The AOF still gets that whole. */
 void commit_effects_to_replicas(void);
 /* Delivers the changes so far to WATCH, subscribers and the queue of ready keys. */
 void commit_changes(void);

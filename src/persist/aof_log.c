@@ -189,6 +189,7 @@ static bool write_pending(bool and_sync) {
     if (aof_log.suspect || (aof_log.error && job_is_running(&handover.job))) return false;
     seal_pending();
     int error = cut_torn_end();
+    if (error && aof_log.error) return false; /* the first cause says more */
     if (!error) error = write_to_files(buf_slice(&aof_log.pending));
     if (!error && and_sync) error = sync_now();
     if (error || aof_log.error) set_error(error);

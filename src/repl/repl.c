@@ -50,7 +50,7 @@ void repl_switch_master(slice host, int port) {
 }
 
 void repl_follow(slice host, int port) {
-    commit_effects();
+    commit_effects_to_replicas();
     confirm_demoted();
     repl_switch_master(host, port);
 }

@@ -114,7 +114,7 @@ static void publish(char letter, bool holds_readers) {
     if (letter == NOTE_LEDGER) ledger_format(l, &note);
     if (!journal_wants_effects()) return;
     resp_add_command(journal_begin_server_effect(holds_readers), WORDS(SLICE("ECHO"), buf_slice(&note)));
-    commit_effects();
+    commit_effects_to_replicas();
 }
 
 void node_publish_ledger(bool holds_readers) { publish(NOTE_LEDGER, holds_readers); }
