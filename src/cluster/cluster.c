@@ -21,11 +21,11 @@
 #include "repl/upstream.h"
 #include "wire/tls.h"
 
-enum { CLOCK_STEP_MS = 50 };
+enum { CLOCK_STEP_MS = 50, NEWS_SAVING_GAP_MS = 500 };
 
 cluster *cluster_local;
 
-static int64_t monotonic_to_now;
+static int64_t monotonic_to_now, news_saved_at;
 static pause_hold handover_pause;
 static bool is_paused;
 /* The master that replication has been given. */
@@ -114,7 +114,9 @@ static void tick(timer *self) {
     if (shift > c->unix_shift + CLOCK_STEP_MS || shift < c->unix_shift - CLOCK_STEP_MS) c->unix_shift = shift;
     configure();
     cluster_tick(c);
-    if (c->unsaved) c->unsaved = SAVE_BEFORE_SENDING;
+    if (!c->unsaved || c->now - news_saved_at < NEWS_SAVING_GAP_MS) return;
+    c->unsaved = SAVE_BEFORE_SENDING;
+    news_saved_at = c->now;
 }
 
 static int64_t end_turn(void) {

@@ -11,15 +11,21 @@ bool arg_node(call *c, const cluster *view, size_t at, cluster_node **n) {
     return *n || call_failf(c, "ERR Unknown node %.*s", SLICE_ARGS(c->argv[at]));
 }
 
-static void show(call *c, cluster_handler *handler) {
-    if (is_enabled(c)) handler(c, cluster_enter());
+static void save_before_reply(void) {
+    if (cluster_local->unsaved) cluster_local->unsaved = SAVE_BEFORE_SENDING;
 }
 
-/* The change takes effect before the next command, and is on the disk before the reply leaves. */
+/* What it shows outlives a crash. */
+static void show(call *c, cluster_handler *handler) {
+    if (is_enabled(c) && handler(c, cluster_enter())) save_before_reply();
+}
+
+/* The change takes effect before the next command. */
 static void change(call *c, cluster_handler *handler) {
     if (!is_enabled(c) || !handler(c, cluster_enter())) return;
-    if (cluster_local->unsaved) cluster_local->unsaved = SAVE_BEFORE_SENDING;
     cluster_apply();
+    /* A reshard tells every master of every slot, and those that are not involved need not wait for their disks. */
+    if (handler != cluster_setslot_command) save_before_reply();
 }
 
 #define HANDLER(how, name)                                                                                             \

@@ -12,6 +12,7 @@
 #include "cluster/core/nodes_text.h"
 #include "config/settings.h"
 #include "os/file.h"
+#include "os/jobs.h"
 
 enum { LARGEST_FILE = 64 << 20 };
 
@@ -81,7 +82,7 @@ static int replace(const char *path, slice text) {
     if (!error) error = file_sync(fd);
     if (!error && rename(draft, path) != 0) error = errno;
     if (error) unlink(draft);
-    close(error ? fd : locked);
+    jobs_close(error ? fd : locked);
     if (!error) locked = fd;
     return error;
 }
