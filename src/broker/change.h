@@ -18,6 +18,7 @@ static inline void stream_changed(const stream_ref *ref, stream_group *g, unsign
         ref->stream->is_stirred = false;
         signals |= SIGNAL_WAKE;
     }
+    ref->stream->transit &= ~STREAM_UNTOUCHED;
     journal_record(ref->db, ref->key, signals | (event ? SIGNAL_EVENT : 0), EVENT_STREAM, event, count);
     if (unlikely(stream_rules.any_timed)) stream_plan_visit(ref, g);
 }

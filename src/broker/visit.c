@@ -1,12 +1,16 @@
 #include "broker/visit.h"
 
+#include "base/clock.h"
 #include "broker/consumers.h"
 #include "broker/retry.h"
 #include "broker/terms.h"
 #include "broker/trimming.h"
 #include "exec/blocking.h"
+#include "exec/key_hold.h"
 
 enum { VISIT_BUDGET = 1000 }; /* entries to index or to give a rest */
+
+enum { HELD_RETRY_MS = 10 };
 
 /* Entries that are overdue and spared wait for the next change. Those after them need a timer. */
 static void enforce_age(const stream_ref *ref, const stream_rule *rule) {
@@ -61,7 +65,25 @@ static void visit_group(const stream_ref *ref, stream_group *g, size_t *budget) 
     stream_visit_by(ref, is_done ? next : 0);
 }
 
+static bool is_landing(const database *db, const object *o) {
+    return unlikely(slice_starts_with(object_key(o), SLICE(STREAM_LANDING_PREFIX))) && db_expiry(db, o) != NO_EXPIRY;
+}
+
+static void drop_if_abandoned(database *db, object *o) {
+    if (role_is_replica() || (((stream *)object_value(o))->transit & STREAM_ARRIVING)) return;
+    journal_key_dropped(db, object_key(o), 0, NULL, true);
+    db_delete(db, o);
+}
+
 static void visit(database *db, object *o) {
+    if (is_landing(db, o)) {
+        drop_if_abandoned(db, o);
+        return;
+    }
+    if (key_is_held(db, object_key(o))) {
+        due_by(db, object_key(o), clock_now() + HELD_RETRY_MS);
+        return;
+    }
     const stream_ref ref = stream_ref_of(db, o);
     stream *s = ref.stream;
     s->policy.due = 0;
@@ -86,6 +108,7 @@ static void consider_queue(const stream_ref *ref, group_queue *q) {
 }
 
 static void consider(database *db, object *o) {
+    if (slice_starts_with(object_key(o), SLICE(STREAM_LANDING_PREFIX))) due_by(db, object_key(o), 0);
     const stream_ref ref = stream_ref_of(db, o);
     stream_visit_at_leisure(&ref, stream_tokens_next_lapse(ref.stream));
     if (stream_group_count(ref.stream)) due_enlist(db, ref.key); /* for XINFO QUEUES */

@@ -4,6 +4,7 @@
 
 #include "exec/access_log.h"
 #include "exec/housekeeping.h"
+#include "exec/key_hold.h"
 #include "exec/multi.h"
 #include "exec/pause.h"
 #include "exec/router.h"
@@ -201,6 +202,7 @@ static NOINLINE verdict check_everything(client *c, const request *r, origin fro
     if (!v && from == FROM_SCRIPT) v = check_memory(c, r, from);
     if (v || from != FROM_SOCKET) return v;
     v = check_availability(c, flags);
+    if (!v && gate_is_closed(GATE_KEY_HELD) && c->transport && key_hold_stops(c, r)) return POSTPONED;
     return v ? v : check_pause(c, flags);
 }
 

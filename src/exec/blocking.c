@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "client/key_index.h"
 #include "exec/exec.h"
+#include "exec/key_hold.h"
 #include "exec/pause.h"
 
 typedef struct {
@@ -339,6 +340,7 @@ static void await_turn(queue *q) {
 /* A woken command may leave any queue of the key, or make the key ready again. So the queues stay until the end, and
  * each turn looks afresh at who is first. A queue whose first reader blocks again gets no further turn. */
 static void serve_key(waited_key *key) {
+    if (key_is_held(key->record.db, key->record.key)) return;
     key->being_served = true;
     chain_each (link, &key->queues) (queue_at(link)->kind.in_turn ? await_turn : serve_everyone)(queue_at(link));
     while (turns.count) {

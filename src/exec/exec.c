@@ -146,6 +146,13 @@ void exec_nested(client *c, const request *r) {
     run_inner(&inner);
 }
 
+void exec_nested_quietly(client *c, const request *r) {
+    unsigned wanted = journal.wanted_signals;
+    journal.wanted_signals = 0;
+    exec_nested(c, r);
+    journal.wanted_signals = wanted;
+}
+
 ALWAYS_INLINE void run_outermost(call *c) {
     uint64_t began = last_tick;
     outermost = c;

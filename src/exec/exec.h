@@ -25,6 +25,9 @@ verdict exec_request(client *c, const request *r);
 /* Runs one command on behalf of EXEC or a script, whose commit it shares. The caller has admitted it. */
 void exec_nested(client *c, const request *r);
 
+/* The same, for a key that no client is to know of: its changes raise no signal. */
+void exec_nested_quietly(client *c, const request *r);
+
 /* Admits and runs a blocked command again, with its own commit. */
 void exec_woken(client *c, const request *r, const slice *key);
 

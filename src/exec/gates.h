@@ -14,11 +14,14 @@ typedef enum {
     GATE_TOO_FEW_REPLICAS = 1 << 6,
     GATE_PAUSED = 1 << 7, /* these two belong to exec/pause */
     GATE_PAUSED_ALL = 1 << 8,
-    GATE_ROUTED = 1 << 12,  /* cluster mode: another node may have to serve it */
-    GATE_OVERDUE = 1 << 16, /* these three belong to repl/confirm: some writes are past their time to be confirmed */
-    GATE_STALLED = 1 << 17, /* this master may lack confirmed writes */
+    GATE_KEY_HELD = 1 << 13, /* exec/key_hold */
+    GATE_ROUTED = 1 << 12,   /* cluster mode: another node may have to serve it */
+    GATE_OVERDUE = 1 << 16,  /* these three belong to repl/confirm: some writes are past their time to be confirmed */
+    GATE_STALLED = 1 << 17,  /* this master may lack confirmed writes */
     GATE_COUNTS_AS_DOWN = 1 << 18, /* and should be failed over */
 } gate;
+
+enum { GATES_THAT_POSTPONE = GATE_PAUSED | GATE_PAUSED_ALL | GATE_KEY_HELD };
 
 extern unsigned gates_closed;
 

@@ -24,7 +24,7 @@ void connection_flush_later(connection *conn) {
 void connection_resume_later(connection *conn) {
     chain_remove(&conn->in_resumable);
     chain_append(&postponed, &conn->in_resumable);
-    postponed_by |= gates_closed & (GATE_PAUSED | GATE_PAUSED_ALL);
+    postponed_by |= gates_closed & GATES_THAT_POSTPONE;
 }
 
 static void resume_soon(connection *conn) {
@@ -145,7 +145,7 @@ static void flush(connection *conn) {
 
 static bool postponed_may_go_on(void) {
     return unlikely(!chain_is_empty(&postponed)) && !exec_is_yielding() &&
-           (!pause_is_on() || (postponed_by & ~gates_closed));
+           (!(gates_closed & GATES_THAT_POSTPONE) || (postponed_by & ~gates_closed));
 }
 
 static int64_t resume_waiting_input(void) {

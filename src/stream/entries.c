@@ -138,6 +138,7 @@ void stream_set_last_id(stream *s, stream_id id) {
         stream_block *b = block_of(s->blocks.last);
         while (b && stream_id_less(id, block_id_at(b, b->count - 1))) b->count--;
         if (s->groups) needs_ids_reopened(s, id);
+        s->transit &= ~STREAM_DEPARTING;
     }
     s->last_id = id;
 }

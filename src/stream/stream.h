@@ -15,6 +15,13 @@ typedef struct {
     int64_t due;
 } stream_policy_memo;
 
+/* While a stream moves to or from another server in pieces. A new stream and a copy have none of them. */
+enum {
+    STREAM_DEPARTING = 1, /* the engine clears it when IDs can be used again */
+    STREAM_ARRIVING = 2,
+    STREAM_UNTOUCHED = 4 /* whoever records a change clears it */
+};
+
 typedef struct stream {
     tree blocks;
     uint64_t length;
@@ -32,6 +39,7 @@ typedef struct stream {
     bool tail_closed; /* the next entry starts a block */
     bool has_queues;  /* see queue.h */
     bool is_stirred;  /* a queue's blocked readers may have work, or may have it sooner; callers clear this */
+    uint8_t transit;  /* callers set these flags */
 } stream;
 
 /* stream-node-max-bytes and stream-node-max-entries. 0 is no limit. */

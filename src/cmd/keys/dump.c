@@ -6,6 +6,7 @@
 #include "cmd/keys/expiry.h"
 #include "cmd/keys/family.h"
 #include "cmd/keys/migrate.h"
+#include "cmd/keys/stream_arrival.h"
 #include "db/usage.h"
 #include "exec/call.h"
 #include "rdb/payload.h"
@@ -148,6 +149,9 @@ const command_spec dump_commands[] = {
     {"restore", restore_command, -4, CMD_WRITE | CMD_DENYOOM, "2.6.0", "@keyspace @write @slow @dangerous",
      ONE_KEY(KEY_REPLACED)},
     {"restore-asking", restore_command, -4, CMD_WRITE | CMD_DENYOOM | CMD_ASKING, "3.0.0",
+     "@keyspace @write @slow @dangerous", ONE_KEY(KEY_REPLACED)},
+    {"restore-stream", restore_stream_command, -3,
+     CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT | CMD_ASKING | CMD_NEVER_LOGGED, SINCE_FRESHET,
      "@keyspace @write @slow @dangerous", ONE_KEY(KEY_REPLACED)},
     {"migrate", migrate_command, -6, CMD_WRITE | CMD_RANDOM | CMD_NEVER_LOGGED | CMD_MOVES_KEYS, "2.6.0",
      "@keyspace @write @slow @dangerous",

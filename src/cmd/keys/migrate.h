@@ -1,4 +1,4 @@
-/* MIGRATE, which blocks the server while it talks to the target, as it does in 5.0. */
+/* MIGRATE. Its two ways of sending are in migrate_whole.h and stream_departure.h. */
 #pragma once
 
 #include "exec/call.h"
