@@ -4,7 +4,7 @@ from __future__ import annotations
 import time
 
 from headline import wake_one_of
-from server import Server, check
+from server import Server, Server, check
 from trial import MILLION, Trial, fixture
 
 HOUR_MS = 3600000
@@ -102,3 +102,22 @@ def growth(t: Trial) -> None:
         result = s.load("fill-keys", n=n, depth=100)
         check("DBSIZE", s.call("DBSIZE"), n)
         t.record({"value": result["worst_ms"], "beside": 100 / result["beside"]})
+
+
+@fixture(
+    ("stall-migrate", "ms", "worst PING on the source during MIGRATE of 5M entries with 1M pending"),
+    ("stall-migrate-target", "ms", "the same on the target, which logs to its AOF"), own=True)
+def migration(t: Trial) -> None:
+    n, pending = t.scaled(5 * MILLION), t.scaled(MILLION)
+    logging = ("--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-percentage", 0)
+    with t.server() as source, Server(t.rig, t.binary, logging, t.rig.generator_cpu) as target:
+        source.load("fill", n=n, depth=512)
+        source.create_group("g")
+        source.load("deliver", n=pending, count=1000)
+        for name, watched in ("stall-migrate", source), ("stall-migrate-target", target):
+            if t.starts(name):
+                result = source.stall(["MIGRATE", "127.0.0.1", target.port, "s", 0, 60000, "COPY"], "OK", watched)
+                check("XLEN on the target", target.call("XLEN", "s"), n)
+                target.check_pending("g", pending, "c0")
+                target.call("DEL", "s")
+                t.record(result)

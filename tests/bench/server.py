@@ -91,13 +91,20 @@ class Client:
         return self.read()
 
 
+AS_CLUSTER = "cluster:"  # before a binary's path: run it as a cluster of one node
+
+
 class Server:
     """One process in an empty directory, pinned to one core."""
 
     proc: subprocess.Popen[bytes]
 
     def __init__(self, rig: Rig, binary: str, flags: tuple[object, ...], cpu: int) -> None:
-        self.rig, self.binary, self.flags, self.core = rig, binary, [str(flag) for flag in flags], cpu
+        self.rig, self.flags, self.core = rig, [str(flag) for flag in flags], cpu
+        self.binary = binary.removeprefix(AS_CLUSTER)
+        self.is_cluster = binary != self.binary and "--replicaof" not in flags
+        if self.is_cluster:
+            self.flags += ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
         self.client: Client | None = None
         self.dir = tempfile.mkdtemp(dir=rig.temp)
         self.port = 0
@@ -130,7 +137,10 @@ class Server:
             while time.monotonic() < began + 300 and self.proc.poll() is None:
                 try:
                     self.call("DBSIZE")
-                    return time.monotonic() - began
+                    took = time.monotonic() - began
+                    if self.is_cluster:
+                        self.serve_all_slots()
+                    return took
                 except ConnectionRefusedError:
                     pass
                 except ErrorReply as error:
@@ -139,6 +149,11 @@ class Server:
                 time.sleep(0.005)
             log.seek(0)
             raise Wrong("did not start: " + log.read()[-300:])
+
+    def serve_all_slots(self) -> None:
+        if not self.call("CLUSTER", "SLOTS"):
+            self.call("CLUSTER", "ADDSLOTS", *range(16384))
+        wait_until("the cluster to be up", lambda: "cluster_state:ok" in self.call("CLUSTER", "INFO"))
 
     def kill(self) -> None:
         if self.client:
@@ -236,10 +251,10 @@ class Server:
         if owner:
             check("XPENDING owners", summary[3], [[owner, str(total)]])
 
-    def stall(self, command: list[object], expected: object) -> Sample:
-        """Worst PING from another connection while a command and its aftermath run."""
+    def stall(self, command: list[object], expected: object, watched: Server | None = None) -> Sample:
+        """Worst PING from another connection, here or to `watched`, while a command and its aftermath run."""
         worst, took = 0.0, None
-        with contextlib.closing(Client(self.port)) as other:
+        with contextlib.closing(Client((watched or self).port)) as other:
             assert self.client
             check("PING", other("PING"), "PONG")
             mark_cpu = self.settle()
