@@ -97,6 +97,7 @@ set resp3_scripts {
         DUMP none
         RESTORE a 0 <dump>
         RESTORE-ASKING b 0 <dump>
+        RESTORE-STREAM b ABORT => +"OK"
         MIGRATE 127.0.0.1 <port> none 0 100
         COPY k c
         RENAME c d
