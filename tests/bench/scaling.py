@@ -4,7 +4,7 @@ from __future__ import annotations
 import time
 
 from headline import wake_one_of
-from server import Server, Server, check
+from server import Server, check
 from trial import MILLION, Trial, fixture
 
 HOUR_MS = 3600000

@@ -52,12 +52,12 @@ class Cluster:
     def call(self, key: str, *words: str) -> Any:
         """Sends the request until it has an answer. One whose connection broke may so take effect twice."""
         slot = binascii.crc_hqx(key[1].encode(), 0) % 16384
-        asked = None
+        asked = 0
         for attempt in range(3000):
             port = asked or self.owners.get(slot, self.ports[attempt % len(self.ports)])
             try:
                 if asked:
-                    asked = None
+                    asked = 0
                     self.exchange(port, "ASKING")
                 return self.exchange(port, *words)
             except OSError:

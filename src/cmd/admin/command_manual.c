@@ -433,6 +433,7 @@ const manual_entry command_manual[] = {
     {"replicaof", "Follow a master, or with NO ONE become one.", "args<host-port(host port:i)|no-one(NO ONE)>"},
     {"restore-asking", "RESTORE into a slot that is being imported.",
      "key:k ttl:i serialized-value [REPLACE] [ABSTTL] [IDLETIME=seconds:i] [FREQ=frequency:i]"},
+    {"restore-stream", "One step of a MIGRATE that brings a big stream in pieces.", "key:k step [argument+]"},
     {"role", "Tell whether this is a master, a replica or a Sentinel.", ""},
     {"save", "Write a snapshot while everyone waits.", ""},
     {"shutdown", "Stop the server.", "[save-selector<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]"},
