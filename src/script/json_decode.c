@@ -123,14 +123,19 @@ static bool is_foreign_number(const char *at) {
     return *at > '9' && (strncasecmp(at, "inf", 3) == 0 || strncasecmp(at, "nan", 3) == 0);
 }
 
-/* Whole numbers of up to 15 digits are exact in a double, and much cheaper than strtod. */
-static bool read_small_integer(parser *p) {
+/* Up to 15 digits are exact in a double, and so is their power of ten. One division then rounds as strtod does, at a
+ * small part of its cost. */
+static bool read_short_decimal(parser *p) {
     const char *at = p->at;
-    int64_t value = 0;
-    for (; *at >= '0' && *at <= '9' && at - p->at < 15; at++) value = value * 10 + (*at - '0');
-    if (at == p->at || (*at != ',' && *at != '}' && *at != ']')) return false;
+    int64_t digits = 0, scale = 1;
+    for (; *at >= '0' && *at <= '9' && at - p->at < 15; at++) digits = digits * 10 + (*at - '0');
+    if (at == p->at) return false;
+    if (*at == '.') {
+        for (at++; *at >= '0' && *at <= '9' && at - p->at < 16; at++, scale *= 10) digits = digits * 10 + (*at - '0');
+    }
+    if (*at != ',' && *at != '}' && *at != ']') return false;
     p->at = at;
-    lua_pushnumber(p->lua, (double)value);
+    lua_pushnumber(p->lua, (double)digits / (double)scale);
     return true;
 }
 
@@ -139,7 +144,7 @@ static char read_number(parser *p) {
     if (is_foreign_number(p->at) ? p->options->decode_invalid == INVALID_REFUSED : !like_json) {
         return bad_token(p, like_json ? "invalid number" : "invalid token");
     }
-    if (read_small_integer(p)) return TOKEN_NUMBER;
+    if (read_short_decimal(p)) return TOKEN_NUMBER;
     char *end;
     double value = strtod(p->at, &end);
     if (end == p->at) return bad_token(p, "invalid number");

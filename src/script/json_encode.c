@@ -32,6 +32,19 @@ static void add_string(lua_State *lua, slice text) {
     vm_scratch_add_char(lua, '"');
 }
 
+/* What %.14g gives for a number of at most four decimals, such as a price. Returns NULL for any other. */
+static char *format_short_decimal(char *out, double value) {
+    enum { SCALE = 10000 };
+    if (!(fabs(value) < 1e10)) return NULL;
+    uint64_t units = (uint64_t)(fabs(value) * SCALE + 0.5);
+    if ((double)units / SCALE != fabs(value)) return NULL;
+    *out = '-';
+    out = num_format_u64(out + (value < 0), units / SCALE);
+    *out++ = '.';
+    for (units %= SCALE; units; units = units * 10 % SCALE) *out++ = (char)('0' + units * 10 / SCALE);
+    return out;
+}
+
 static void add_number(lua_State *lua, const json_options *options, int at) {
     double value = lua_tonumber(lua, at);
     char digits[NUM_DOUBLE_SIZE];
@@ -44,7 +57,8 @@ static void add_number(lua_State *lua, const json_options *options, int at) {
     } else if (options->precision == 14 && fabs(value) < 1e14 && value == (double)(int64_t)value) {
         text.len = (size_t)(num_format_double(digits, value) - digits);
     } else {
-        text.len = (size_t)snprintf(digits, sizeof digits, "%.*g", options->precision, value);
+        char *end = options->precision == 14 ? format_short_decimal(digits, value) : NULL;
+        text.len = (size_t)(end ? end - digits : snprintf(digits, sizeof digits, "%.*g", options->precision, value));
     }
     vm_scratch_add(lua, text);
 }

@@ -30,6 +30,7 @@ ALWAYS_INLINE void *pool_take(size_t size) {
     pool_spare *spare = size <= POOL_LARGEST ? lua_pool.spares[pool_class(size)] : NULL;
     if (unlikely(!spare)) return pool_take_fresh(size);
     lua_pool.spares[pool_class(size)] = spare->next;
+    __builtin_prefetch(spare->next, 1); /* it was last touched a whole cycle of the collector ago */
     lua_pool.room += pool_rounded(size);
     return spare;
 }
