@@ -173,7 +173,7 @@ static NOINLINE bool push_refusal(lua_State *lua, const request *r, verdict v) {
 }
 
 /* The words point into the arguments; numbers are spelled out in the scratch buffer. */
-static bool read_words(lua_State *lua, slice *words, size_t count) {
+ALWAYS_INLINE bool read_words(lua_State *lua, slice *words, size_t count) {
     char *digits = NULL;
     for (size_t i = 0; i < count; i++) {
         int type = lua_type(lua, (int)i + 1);

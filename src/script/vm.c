@@ -12,9 +12,9 @@ enum {
     SCRATCH_KEPT = 64 << 10,
     GARBAGE_KEPT = 4 << 20,
     /* A cycle of the collector walks all that lives, which in a small heap is mostly the libraries. So there it waits
-     * until the heap has grown sixfold, and elsewhere until it has doubled. */
+     * until the heap has grown fourfold, and elsewhere until it has doubled. */
     SMALL_HEAP = 1 << 20,
-    LONG_PAUSE = 600,
+    LONG_PAUSE = 400,
     USUAL_PAUSE = 200
 };
 
