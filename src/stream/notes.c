@@ -1,6 +1,6 @@
 /* Version 1. A record is its kind, then how many strings and numbers it has (a byte each), then those. A number is
  * LEB128; a string is its length as a number and its bytes. A later release may add kinds, and fields at the end of a
- * kind, under the same version. */
+ * kind, under the same version: this one refuses those, since its next save would drop them. */
 #include "stream/notes.h"
 
 #include "base/varint.h"
@@ -160,11 +160,14 @@ void stream_note_all(buf *out, const stream *s, bool as_commands, void (*added)(
     stream_tokens_each(s, note_each_token, &sink);
 }
 
-static note read_note(reader *r) {
+/* `*is_known` says whether this release knows its kind and all its fields. */
+static note read_note(reader *r, bool *is_known) {
     note n = {.kind = reader_byte(r)};
     uint8_t strings = reader_byte(r), numbers = reader_byte(r);
     if (n.kind < NOTE_KIND_LIMIT && (strings < shapes[n.kind].strings || numbers < shapes[n.kind].numbers))
         reader_fail(r);
+    *is_known = n.kind > 0 && n.kind < NOTE_KIND_LIMIT && strings == shapes[n.kind].strings &&
+                numbers == shapes[n.kind].numbers;
     for (size_t i = 0; i < strings; i++) {
         slice string = varint_read_string(r);
         if (i < MOST_STRINGS) n.strings[i] = string;
@@ -259,14 +262,15 @@ const char *stream_notes_apply(stream *s, slice notes) {
     uint8_t version = reader_byte(&r);
     if (version > STREAM_NOTES_VERSION) return "the stream's notes are of a later version";
     if (version == 0) return "the stream's notes have no version";
-    bool has_token_limits = s->tokens != NULL;
+    bool has_token_limits = s->tokens != NULL, is_known;
     for (reader check = r; reader_left(&check);) {
-        note n = read_note(&check);
+        note n = read_note(&check, &is_known);
         if (check.failed) return "the stream's notes are cut short";
+        if (!is_known) return "they hold a record of a later release";
         if (!is_sound(&n, &has_token_limits)) return "the stream's notes hold an impossible value";
     }
     while (reader_left(&r)) {
-        note n = read_note(&r);
+        note n = read_note(&r, &is_known);
         apply(s, &n);
     }
     return NULL;

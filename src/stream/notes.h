@@ -23,6 +23,6 @@ void stream_note_token(buf *out, const stream_token *token);
  * calls `added`, unless that is NULL, which may send the notes off and begin them anew. */
 void stream_note_all(buf *out, const stream *s, bool as_commands, void (*added)(void *context), void *context);
 
-/* Applies untrusted notes, all or nothing. Returns NULL, or the cause. Records of an unknown kind, or about a group or
- * consumer that does not exist, are passed over. */
+/* Applies untrusted notes, all or nothing. Returns NULL, or the cause. Records about a group or consumer that does not
+ * exist, are passed over. */
 const char *stream_notes_apply(stream *s, slice notes);

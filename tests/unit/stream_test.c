@@ -349,8 +349,9 @@ static void notes_keep_their_format(void **state) {
     assert_streams_equal(s, bare, 7);
 
     /* An unknown kind, and a known one with a further field. */
-    assert_null(stream_notes_apply(bare, SLICE("\1\x63\1\1\1x\5\1\0\4\x09\0\0\1")));
-    assert_int_equal(bare->entries_added, 9);
+    assert_non_null(stream_notes_apply(bare, SLICE("\1\x63\1\1\1x\5")));
+    assert_non_null(stream_notes_apply(bare, SLICE("\1\1\0\4\x09\0\0\1")));
+    assert_streams_equal(s, bare, 7);
     buf_free(&echo);
     finish(bare);
     finish(s);

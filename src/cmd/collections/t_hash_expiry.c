@@ -79,7 +79,7 @@ typedef struct {
 static bool has_passed(int64_t expiry) { return expiry <= db_now(); }
 
 static expiry_change begin_change(call *c, object *o, int64_t expiry) {
-    expiry_change e = {c, o, o ? object_value(o) : NULL, expiry, .removed = {c->db, c->argv[1]}};
+    expiry_change e = {c, o, o ? object_value(o) : NULL, expiry, .removed = {.db = c->db, .key = c->argv[1]}};
     e.describing = journal_wants_effects();
     if (e.describing) e.notes = note_writer_for_effects(c->db, &hash_notes.kind, &c->argv[1]);
     return e;
