@@ -31,8 +31,8 @@ ALWAYS_INLINE uint64_t opening_braces(uint64_t word) {
 /* Zeros in front leave this CRC as it is, so the odd bytes go first, as one padded word. */
 ALWAYS_INLINE unsigned crc_of(slice bytes, bool *has_brace) {
     if (!bytes.len) return 0;
-    size_t at = (bytes.len - 1) % STRIDE + 1;
-    uint64_t word = (bytes.len >= STRIDE ? load_le64(bytes.ptr) : load_le_partial(bytes.ptr, at)) << 8 * (STRIDE - at);
+    size_t padding = -bytes.len & (STRIDE - 1), at = STRIDE - padding;
+    uint64_t word = (bytes.len >= STRIDE ? load_le64(bytes.ptr) : load_le_partial(bytes.ptr, at)) << 8 * padding;
     uint64_t braces = opening_braces(word);
     unsigned crc = crc_of_word(word);
     for (; at < bytes.len; at += STRIDE) {

@@ -46,7 +46,7 @@ static bool lock(const char *path) {
 }
 
 static int read_locked(buf *text) {
-    uint64_t size;
+    uint64_t size = 0;
     int error = file_size(locked, &size);
     if (error || size > LARGEST_FILE) return error ? error : EFBIG;
     error = file_read_at(locked, buf_room(text, size), size, 0);
@@ -89,7 +89,7 @@ static int replace(const char *path, slice text) {
 
 /* Blank lines cover the old end, so that the file is whole after the one write. */
 static int overwrite(buf *text) {
-    uint64_t old_size;
+    uint64_t old_size = 0;
     size_t size = text->len;
     int error = file_size(locked, &old_size);
     while (!error && text->len < old_size) buf_add_char(text, '\n');

@@ -22,7 +22,7 @@ static void feed(const char *file, slice input) {
     cluster *c = quiet_view_new();
     buf problem = {0};
     require(cluster_parse_file(c, slice_of(file), &problem));
-    cluster_configure(c, &(cluster_options){.address = {"", 7000, 17000}, .node_timeout = 2000});
+    cluster_configure(c, &(cluster_options){.address = {"", 7000, 17000, 0}, .node_timeout = 2000});
     cluster_link inbound = {0};
     size_t size = 0;
     for (size_t turn = 0; packet_frame(input, 1000, &size) == FRAME_WHOLE; turn++, input = slice_from(input, size)) {

@@ -168,6 +168,7 @@ static void save(sim_node *n) {
 }
 
 cluster *sim_enter(sim_node *n) {
+    require(n->view);
     n->view->now = sim.now;
     return n->view;
 }
