@@ -68,3 +68,9 @@ void clock_setup(void) {
     }
     clock_refresh();
 }
+
+void clock_dawdle(int64_t microseconds) {
+    static int64_t calls;
+    if (microseconds < 0) microseconds = ++calls % microseconds == 0;
+    if (microseconds) nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);
+}

@@ -45,3 +45,6 @@ static inline void clock_refresh_if_stale(uint64_t tick) {
 static inline uint64_t clock_ticks_to_us(uint64_t ticks) {
     return (uint64_t)((double)ticks * 1000 / (double)clock_shared.ticks_per_ms);
 }
+
+/* Sleeps for `microseconds`. A negative number -N sleeps for one microsecond at one call in N. */
+void clock_dawdle(int64_t microseconds);

@@ -43,9 +43,7 @@ setting newer_settings[] = {
     {"aof-disable-auto-gc", YES_NO("no"), IDLE(BY_NAME_ONLY, for_tests)},
     {"aof-load-corrupt-tail-max-size", COUNT("0"), IDLE(0, "a damaged log is never cut")},
     {"aof-timestamp-enabled", YES_NO("no"), IDLE(0, "the append-only file has the format of Redis 5.0")},
-    {"key-load-delay", WHOLE("0", INT32_MIN, INT32_MAX), IDLE(BY_NAME_ONLY, for_tests)},
     {"loading-process-events-interval-bytes", COUNT("524288"), IDLE(BY_NAME_ONLY, self_paced)},
-    {"rdb-key-save-delay", WHOLE("0", INT32_MIN, INT32_MAX), IDLE(BY_NAME_ONLY, for_tests)},
     {"sanitize-dump-payload", ONE_OF("no", {"yes", 1}, {"clients", 2}), IDLE(0, "payloads are always checked in full")},
 
     {"jemalloc-bg-thread", SETTING_FLAG(&settings.jemalloc_bg_thread, "yes"), .traits = AFTER_5_0},

@@ -91,6 +91,7 @@ typedef struct {
     bool save_is_implied; /* nobody asked for these points, so a save that fails stops neither writes nor an exit */
     char *dbfilename, *appendfilename, *appenddirname;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
+    int64_t key_load_delay, rdb_key_save_delay; /* for tests; see clock_dawdle */
     int appendfsync;
     bool rdbcompression, rdbchecksum, stop_writes_on_bgsave_error, rdb_save_incremental_fsync;
     bool appendonly, aof_load_truncated, aof_use_rdb_preamble, aof_rewrite_incremental_fsync, no_appendfsync_on_rewrite;

@@ -100,7 +100,7 @@ setting builtin_settings[] = {
      .refusal = "The latency threshold can't be negative", .unit = MILLISECOND},
     {"slowlog-max-len", SETTING_NUMBER(integer, &settings.slowlog_max_len, "128", 0, INT64_MAX),
      .alias = "commandlog-slow-execution-max-len", .stage = APPLY_LAST},
-    {"port", SETTING_NUMBER(integer, &settings.port, "6379", 0, 65535), .traits = FIXED, .refusal = "Invalid port"},
+    {"port", SETTING_NUMBER(integer, &settings.port, "6379", 0, 65535), .traits = PROTECTED, .refusal = "Invalid port"},
     {"cluster-announce-port", SETTING_NUMBER(integer, &settings.cluster_announce_port, "0", 0, 65535),
      .refusal = "Invalid port"},
     {"cluster-announce-bus-port", SETTING_NUMBER(integer, &settings.cluster_announce_bus_port, "0", 0, 65535),
@@ -188,7 +188,7 @@ setting builtin_settings[] = {
     {"slaveof", .kind = &kind_master, .initial = "", .traits = SEVERAL_WORDS | FIXED, .alias = "replicaof"},
     {"notify-keyspace-events", .kind = &kind_events, .initial = "",
      .refusal = "Invalid event class character. Use 'g$lshzxeA'."},
-    {"bind", .kind = &kind_bind, .initial = "", .traits = SEVERAL_WORDS | FIXED},
+    {"bind", .kind = &kind_bind, .initial = "", .traits = SEVERAL_WORDS | PROTECTED},
     {"always-show-logo", SETTING_FLAG(&settings.always_show_logo, "no"), .traits = SHOWN_LATER | FIXED},
     {"appendfilename", SETTING_TEXT(file_name, &settings.appendfilename, "appendonly.aof"),
      .traits = SHOWN_LATER | FIXED},
@@ -227,6 +227,10 @@ setting builtin_settings[] = {
     {"latency-tracking", SETTING_FLAG(&settings.latency_tracking, "yes"), .traits = AFTER_5_0},
     {"latency-tracking-info-percentiles", SETTING_TEXT(percentiles, &settings.latency_percentiles, "50 99 99.9"),
      .traits = AFTER_5_0},
+    {"key-load-delay", SETTING_NUMBER(integer, &settings.key_load_delay, "0", INT32_MIN, INT32_MAX),
+     .traits = AFTER_5_0 | BY_NAME_ONLY},
+    {"rdb-key-save-delay", SETTING_NUMBER(integer, &settings.rdb_key_save_delay, "0", INT32_MIN, INT32_MAX),
+     .traits = AFTER_5_0 | BY_NAME_ONLY},
     {"locale-collate", SETTING_TEXT(locale, &settings.locale_collate, ""), .traits = AFTER_5_0},
 
     /* Our own. */

@@ -48,6 +48,8 @@ void connection_drop(connection *conn, const char *before, const char *after);
 bool listeners_open(void);
 void listeners_close(void);
 bool listeners_apply_tls_port(buf *problem);
+/* After CONFIG SET of `port` or `bind`. */
+bool listeners_apply_address(buf *problem);
 
 /* input.c */
 void input_read(connection *conn);

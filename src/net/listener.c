@@ -77,7 +77,62 @@ bool listeners_apply_tls_port(buf *problem) {
     return false;
 }
 
+/* The values of `port` and `bind` that are listened on. */
+static buf open_port, open_addresses;
+
+static void copy_value(void *copy, const char *name, slice value) {
+    (void)name;
+    buf_add_slice(copy, value);
+}
+
+/* Returns whether the value differs from `*known`, which it becomes if `remember`. */
+static bool has_moved(const char *name, buf *known, bool remember) {
+    buf value = {0};
+    config_get(slice_of(name), copy_value, &value);
+    bool differs = !slice_equal(buf_slice(&value), buf_slice(known));
+    buf_free(remember ? known : &value);
+    if (remember) *known = value;
+    return differs;
+}
+
+static void remember_address(void) {
+    has_moved("port", &open_port, true);
+    has_moved("bind", &open_addresses, true);
+}
+
+/* The old sockets go first, since the new ones may overlap them. */
+static bool listen_afresh(bool under_tls_too) {
+    listener_close(&tcp_port);
+    for (size_t i = 0; under_tls_too && i < countof(tls_ports); i++) listener_close(&tls_ports[i]);
+    if (under_tls_too) open_tls_port = 0;
+    if (settings.port && !(listener_open_tcp(&tcp_port, (int)settings.port) && listener_is_open(&tcp_port)))
+        return false;
+    return !under_tls_too || move_tls_port();
+}
+
+bool listeners_apply_address(buf *problem) {
+    bool rebinds = has_moved("bind", &open_addresses, false);
+    if (!rebinds && !has_moved("port", &open_port, false)) return true;
+    if (settings.cluster_enabled) {
+        buf_add_text(problem, "ERR A cluster node takes a new port or address only at a restart.");
+    } else if (rebinds && settings.bind_count == 0) {
+        buf_add_text(problem,
+                     "ERR No address means every one in Redis 5.0, and none later. For every one, give \"* -::*\".");
+    } else if (listen_afresh(rebinds)) {
+        remember_address();
+        return true;
+    } else {
+        buf_add_text(problem, rebinds ? "ERR Failed to bind to specified addresses."
+                                      : "ERR Unable to listen on this port. Check server logs.");
+        config_override("port", buf_text(&open_port));
+        config_override("bind", buf_text(&open_addresses));
+        listen_afresh(rebinds);
+    }
+    return false;
+}
+
 bool listeners_open(void) {
+    remember_address();
     if (tls_is_wanted() && !tls_configure()) {
         log_warning("Failed to configure TLS. Check logs for more info.");
         return false;

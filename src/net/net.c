@@ -206,7 +206,8 @@ static void inspect_some(void) {
 
 const feature net_feature = {
     .settings = tls_setting_rows,
-    SETTING_HOOKS({"tls-port", listeners_apply_tls_port}),
+    SETTING_HOOKS({"tls-port", listeners_apply_tls_port}, {"port", listeners_apply_address},
+                  {"bind", listeners_apply_address}),
     .start = listeners_open,
     .tick = inspect_some,
     .end_turn = resume_waiting_input,

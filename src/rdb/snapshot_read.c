@@ -129,6 +129,12 @@ static void store(loader *l, object *o) {
     if (l->prefix.frequency != UNSAID) usage_set_frequency(o, (unsigned)l->prefix.frequency);
 }
 
+/* Clients are served meanwhile, which is what a test that slows the load is after. */
+static COLD void dawdle(const rdb_in *in) {
+    clock_dawdle(settings.key_load_delay);
+    if (in->progress) in->progress(rdb_in_offset(in));
+}
+
 static void read_key(loader *l, unsigned type) {
     forget_latest(l);
     slice key = rdb_read_string_into(l->in, &l->name);
@@ -148,6 +154,7 @@ static void read_key(loader *l, unsigned type) {
     }
     if (l->in->failed) blame_key(l->in, key);
     l->prefix = no_prefix;
+    if (unlikely(settings.key_load_delay)) dawdle(l->in);
 }
 
 static void skip_lengths(rdb_in *in, int count) {

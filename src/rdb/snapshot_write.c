@@ -55,6 +55,7 @@ static void write_key(rdb_out *out, const database *db, const object *o) {
     rdb_write_byte(out, rdb_type_of(o));
     rdb_write_string(out, object_key(o));
     rdb_write_value(out, o);
+    if (unlikely(settings.rdb_key_save_delay)) clock_dawdle(settings.rdb_key_save_delay);
     const value_notes *notes = notes_needed_by(o);
     if (!notes) return;
     note_writer w = note_writer_for_aux(out, &notes->kind);
