@@ -275,7 +275,9 @@ static void read_into_own_buffer(connection *conn, workspace *w) {
         connection_drop(conn, "Client", " sent a request that there is no memory for");
         return;
     }
-    size_t got = receive(conn, input->data + input->len, input->cap - input->len - 1);
+    /* One read must not carry whole requests past the limit before they have had a chance to run. */
+    size_t most = max_size((size_t)settings.client_query_buffer_limit / 4, READ_SIZE);
+    size_t got = receive(conn, input->data + input->len, min_size(input->cap - input->len - 1, most));
     input->len += got;
     client_budget_review(&conn->client);
     if (got && input_fits(conn, connection_input_size(conn))) run_buffered(conn, w);

@@ -85,7 +85,7 @@ static int connect_to(const struct addrinfo *to, const char *source, socket_prob
 }
 
 int socket_connect(const char *ip, int port, const char *source) {
-    socket_problem problem;
+    socket_problem problem = {0};
     struct addrinfo *to = resolve(ip, port, AF_UNSPEC, &problem);
     int fd = to ? connect_to(to, source, &problem) : -1;
     if (to && fd < 0 && source) fd = connect_to(to, NULL, &problem);

@@ -95,8 +95,8 @@ static bool parse_waitaof(call *c, waiter *terms, int64_t *deadline) {
 }
 
 void waitaof_command(call *c) {
-    waiter terms;
-    int64_t deadline;
+    waiter terms = {0};
+    int64_t deadline = NEVER;
     if (parse_waitaof(c, &terms, &deadline)) begin(c, terms, deadline);
 }
 
