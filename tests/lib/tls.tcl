@@ -1,9 +1,12 @@
 # Certificates made for the run, and connections under TLS.
 
+proc server_has_tls {} {expr {![catch {exec ldd $::options(server)} libraries] && [string match *libssl* $libraries]}}
+
 # The path, less .crt and .key, of a certificate with that common name. An authority is its own issuer.
 proc certificate {name {issuer authority}} {
     set path $::scope::scratch/certificates/$issuer/$name
     if {[file exists $path.crt]} {return $path}
+    if {![server_has_tls]} {skip "the server was built without TLS"}
     set signer [if {$name ne $issuer} {list -CA [certificate $issuer $issuer].crt -CAkey [certificate $issuer $issuer].key}]
     file mkdir [file dirname $path]
     exec openssl req -x509 {*}$signer -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=$name \
