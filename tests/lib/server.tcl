@@ -23,6 +23,7 @@ proc start_server {args} {
         if {![dict exists $setup $option]} {error "start_server has no option $option"}
         dict set setup $option $value
     }
+    if {[dict get $setup -tls]} {certificate server} ;# this may skip the test
     set server [Server new $setup $args]
     defer $server finish
     scope::add servers $server
