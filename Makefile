@@ -40,9 +40,9 @@ $(BUILD)/%.o: %.c $(BUILD)/compile-flags
 	@mkdir -p $(@D)
 	$(call step,CC  )$(COMPILE) -MMD -MP -c -o $@ $<
 
-# -rdynamic gives the crash report its function names.
+# It exports no symbol, since one would take the place of a module's own of the same name.
 $(BUILD)/redis-server: $(OBJECTS) $(BUILD)/link-flags
-	$(call step,LINK)$(LINK) -rdynamic -o $@ $(OBJECTS) $(LIBS)
+	$(call step,LINK)$(LINK) -o $@ $(OBJECTS) $(LIBS)
 
 ifneq ($(SERVER),$(BUILD)/redis-server)
 $(SERVER): $(BUILD)/redis-server FORCE

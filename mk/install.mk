@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include/freshet
 MANDIR ?= $(PREFIX)/share/man
 DOCDIR ?= $(PREFIX)/share/doc/freshet
 
@@ -9,11 +10,14 @@ install: $(SERVER) ## install the server and redis-sentinel, their man pages and
 	install -D -m 755 $(SERVER) "$(DESTDIR)$(BINDIR)/redis-server"
 	ln -sf redis-server "$(DESTDIR)$(BINDIR)/redis-sentinel"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" packaging/redis-server.1 packaging/redis-sentinel.1
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" src/module/redismodule.h
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" redis.conf sentinel.conf
 
 uninstall: ## remove what install put there
 	rm -f "$(DESTDIR)$(BINDIR)/redis-server" "$(DESTDIR)$(MANDIR)/man1/redis-server.1" "$(DESTDIR)$(DOCDIR)/redis.conf"
 	rm -f "$(DESTDIR)$(BINDIR)/redis-sentinel" "$(DESTDIR)$(MANDIR)/man1/redis-sentinel.1" "$(DESTDIR)$(DOCDIR)/sentinel.conf"
+	rm -f "$(DESTDIR)$(INCLUDEDIR)/redismodule.h"
+	[ ! -d "$(DESTDIR)$(INCLUDEDIR)" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(INCLUDEDIR)"
 	[ ! -d "$(DESTDIR)$(DOCDIR)" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DOCDIR)"
 
 DIST_FILES := $(wildcard Makefile COPYING README.md 00-RELEASENOTES redis.conf sentinel.conf .ci .clang-format .clang-tidy \

@@ -9,7 +9,12 @@ test-tls: $(SERVER) ## the cases and the replication and handover tests, also wi
 
 # Debian 12 has none of these. Tests look for them under build/. Redis 6.2 has 5.0's files, bus and replication.
 PEERS := redis-6.2 redis-8.8 valkey-9.1
-peers: $(PEERS:%=build/%/bin) ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
+peers: $(PEERS:%=build/%/bin) build/redisearch ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
+
+# Unpacked, since installing it would bring Debian's Redis and start it.
+build/redisearch:
+	mkdir -p $@.part && cd $@.part && apt-get download -qq redis-redisearch && dpkg-deb --extract *.deb . && rm *.deb
+	mv $@.part $@
 
 build/%/bin:
 	micromamba create --yes --quiet --prefix $(abspath build/$*) --channel conda-forge $(subst -,-server=,$*)

@@ -27,6 +27,7 @@ enum {
     CLIENT_MASTER = 1 << 13,
     CLIENT_AOF = 1 << 14,
     CLIENT_SCRIPT = 1 << 15,
+    CLIENT_MODULE = 1 << 23,
     CLIENT_SPEAKS_7 = 1 << 16,     /* replays what Redis 7.0 or later wrote */
     CLIENT_RUNNING = 1 << 17,      /* its command is running, so its reply is unfinished */
     CLIENT_UNDER_WAY = 1 << 18,    /* its transaction has begun to run, or its script to write */

@@ -5,9 +5,11 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "client/pubsub.h"
+#include "cluster/cluster.h"
 #include "cluster/core/logic.h"
 #include "cluster/local.h"
 #include "cluster/options.h"
+#include "exec/gates.h"
 #include "wire/dial.h"
 #include "wire/listener.h"
 #include "wire/tls.h"
@@ -64,6 +66,11 @@ static void handle_message(connection *conn, slice bytes) {
     }
     if (!p.anonymous) conn->sender = p.sender;
     cluster_receive(cluster_local, &conn->link, &p);
+    if (p.type == PACKET_MODULE && cluster_modules.take_message && !gate_is_closed(GATE_BUSY | GATE_LOADING)) {
+        slice sender = {(const char *)&p.sender, NODE_ID_LENGTH};
+        if (cluster_find(cluster_local, sender))
+            cluster_modules.take_message(sender.ptr, p.module_id, p.module_kind, p.message);
+    }
     if (p.type == PACKET_PUBLISH) pubsub_publish(p.channel, p.message, 0);
     if (p.type == PACKET_SHARD_PUBLISH) pubsub_publish_to_shard(p.channel, p.message, 0);
 }

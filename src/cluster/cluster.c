@@ -138,6 +138,8 @@ static bool flush(void) {
     return false;
 }
 
+cluster_module_wishes cluster_modules;
+
 void cluster_publish(slice channel, slice message, bool to_shard) {
     cluster *c = cluster_enter();
     packet p = cluster_new_packet(c, to_shard ? PACKET_SHARD_PUBLISH : PACKET_PUBLISH);

@@ -1,6 +1,7 @@
 #include "cluster/options.h"
 
 #include "base/checked.h"
+#include "cluster/cluster.h"
 #include "wire/tls.h"
 
 cluster_later_settings cluster_settings;
@@ -52,7 +53,7 @@ cluster_options cluster_read_options(void) {
                              .validity_factor = settings.cluster_replica_validity_factor,
                              .migration_barrier = settings.cluster_migration_barrier,
                              .needs_full_coverage = settings.cluster_require_full_coverage,
-                             .no_failover = settings.cluster_replica_no_failover,
+                             .no_failover = settings.cluster_replica_no_failover || cluster_modules.forbid_failover,
                              .allows_migration = cluster_settings.allows_migration,
                              .uses_tls = tls_settings.cluster};
 }

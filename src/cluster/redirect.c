@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "client/pubsub.h"
+#include "cluster/cluster.h"
 #include "cluster/core/nodes_text.h"
 #include "cluster/local.h"
 #include "cluster/options.h"
@@ -149,6 +150,7 @@ static const char *route(client *c, const request *r, origin from) {
     if (likely(cmd->has_one_key && view->is_up && !view->open_count && !view->myself->master)) {
         if (likely(slot_set_has(&view->shard_slots, db_slot_of(r->argv[1])))) return NULL;
     }
+    if (cluster_modules.forbid_redirection) return NULL;
     return command_has_keys(cmd) || (cmd->spec.flags & CMD_RUNS_QUEUE) ? route_slowly(c, r, from) : NULL;
 }
 

@@ -224,12 +224,6 @@ void config_apply_renames(const char *(*rename)(slice from, slice to)) {
     renames_end = &renames;
 }
 
-static bool read_module(const setting *row, directive *line) {
-    (void)row;
-    log_warning("Can't load module from %s: server aborting", line->words[0].ptr);
-    return directive_refuse(line, "Modules are not supported by this server: remove loadmodule");
-}
-
 static bool read_sentinel(const setting *row, directive *line) {
     (void)row;
     return line->count == 0 || directive_refuse(line, "sentinel directive while not in sentinel mode");
@@ -243,7 +237,6 @@ static bool read_obsolete(const setting *row, directive *line) {
 
 const setting_kind kind_include = {1, 1, .read = read_include};
 const setting_kind kind_rename = {2, 2, .read = read_rename};
-const setting_kind kind_module = {1, SIZE_MAX, .read = read_module};
 const setting_kind kind_sentinel = {0, SIZE_MAX, .read = read_sentinel};
 const setting_kind kind_obsolete = {1, 1, .read = read_obsolete};
 

@@ -103,7 +103,7 @@ extern const setting_kind kind_flag, kind_choice, kind_text, kind_file_name, kin
 /* compound.c */
 extern const setting_kind kind_bind, kind_master, kind_save, kind_output_limits, kind_word_list;
 /* load.c: lines that act and hold no value. */
-extern const setting_kind kind_include, kind_rename, kind_module, kind_sentinel, kind_obsolete;
+extern const setting_kind kind_include, kind_rename, kind_sentinel, kind_obsolete;
 /* config.c */
 extern const setting_kind kind_custom;
 

@@ -199,7 +199,6 @@ setting builtin_settings[] = {
     {"include", .kind = &kind_include, .traits = HIDDEN | FIXED},
     {"list-max-ziplist-entries", .kind = &kind_obsolete, .traits = HIDDEN | FIXED},
     {"list-max-ziplist-value", .kind = &kind_obsolete, .traits = HIDDEN | FIXED},
-    {"loadmodule", .kind = &kind_module, .traits = HIDDEN | FIXED},
     {"lua-replicate-commands", SETTING_FLAG(&settings.lua_replicate_commands, "yes"), .traits = HIDDEN | FIXED},
     {"rename-command", .kind = &kind_rename, .traits = HIDDEN | FIXED},
     {"sentinel", .kind = &kind_sentinel, .traits = HIDDEN | FIXED},

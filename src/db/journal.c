@@ -29,7 +29,8 @@ void journal_add_change(database *db, slice key, unsigned signals, event_class c
 
 void journal_add_signals(database *db, slice key, unsigned signals, event_class class, const char *event) {
     signals &= journal.wanted_signals;
-    if (!event || !(settings.notify_keyspace_events & (int)class)) signals &= ~(unsigned)SIGNAL_EVENT;
+    if (!event || !(((unsigned)settings.notify_keyspace_events | journal.kept_events) & class))
+        signals &= ~(unsigned)SIGNAL_EVENT;
     if (!signals || !db->live) return;
     journal_change change = {db, journal.keys.len, key.len, false, signals, class, event};
     /* The database has usually just recorded that this key was touched. */

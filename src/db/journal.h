@@ -35,6 +35,7 @@ typedef struct {
 } journal_effect;
 
 typedef struct {
+    unsigned listened_signals, kept_events;
     unsigned wanted_signals;  /* SIGNAL_* that have a listener */
     unsigned open_targets;    /* TO_* that are taking effects */
     unsigned allowed_targets; /* what redis.set_repl leaves of them */
@@ -67,8 +68,18 @@ static inline unsigned journal_allowed_targets(void) { return journal.allowed_ta
 static inline void journal_allow_targets(unsigned targets) { journal.allowed_targets = targets; }
 
 static inline void journal_listen_for(unsigned signal, bool wanted) {
-    journal.wanted_signals = wanted ? journal.wanted_signals | signal : journal.wanted_signals & ~signal;
+    journal.listened_signals = wanted ? journal.listened_signals | signal : journal.listened_signals & ~signal;
+    journal.wanted_signals = journal.listened_signals | (journal.kept_events ? SIGNAL_EVENT : 0);
 }
+
+/* For modules: records the events of these classes whoever subscribes, and whatever notify-keyspace-events says. */
+static inline void journal_keep_events(int classes) {
+    journal.kept_events = (unsigned)classes;
+    journal_listen_for(0, false);
+}
+
+/* The running handler has said all that is to be replicated, which may be nothing. */
+static inline void journal_take_no_request(void) { journal.described = true; }
 
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event);
 void journal_add_signals(database *db, slice key, unsigned signals, event_class class, const char *event);

@@ -53,6 +53,7 @@ static void drop_content(database *db) {
     *garbage = (database){.keys = key_table_empty()};
     exchange_content(db, garbage);
     reclaim(garbage, free_some_content);
+    if (object_foreign_count) reclaim_finish();
 }
 
 void keyspace_discard(keyspace *side) {
@@ -84,6 +85,10 @@ keyspace keyspace_set_aside(void) {
     keyspace side = keyspace_new();
     exchange_with_live(&side);
     return side;
+}
+
+void keyspace_make_way_for_modules(void) {
+    for (int i = 0; object_foreign_count && i < live_keyspace.count; i++) keyspace_flush(live_db(i));
 }
 
 void keyspace_install(keyspace *side) {

@@ -26,6 +26,8 @@ static inline bool keyspace_has_db(int64_t index) { return index >= 0 && index <
 keyspace keyspace_new(void);
 /* Takes all content out of the live keyspace. */
 keyspace keyspace_set_aside(void);
+/* Before the live data is loaded again: empties it if modules have values in it. */
+void keyspace_make_way_for_modules(void);
 /* These use `side` up. Old content is freed in slices. */
 void keyspace_install(keyspace *side);
 void keyspace_discard(keyspace *side);

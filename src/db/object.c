@@ -14,6 +14,8 @@ enum {
 
 static const value_ops *types[TYPE_LIMIT];
 
+size_t object_foreign_count;
+
 void object_define_type(value_type type, const value_ops *ops) { types[type] = ops; }
 const value_ops *object_ops(value_type type) { return types[type]; }
 

@@ -53,7 +53,7 @@ typedef struct {
     const char *name; /* as TYPE says it */
     /* Must return at once: a big value is handed to reclaim. */
     void (*release)(void *value);
-    void *(*copy)(const void *value);
+    void *(*copy)(const void *value); /* NULL if it cannot be copied */
     const char *(*encoding)(const void *value);
     /* Bytes in use. It may be estimated from `samples` elements; 0 means all. */
     size_t (*memory)(const void *value, size_t samples);
@@ -67,6 +67,10 @@ typedef struct {
     /* Optional: asked in place of `name`, where each value has a type of its own. */
     const char *(*name_of)(const void *value);
 } value_ops;
+
+/* How many values of modules' types exist. Modules keep state beside them, and count on a value being freed when its
+ * key goes, and before its successor is loaded. */
+extern size_t object_foreign_count;
 
 void object_define_type(value_type type, const value_ops *ops);
 /* NULL for strings, which need no row, and for a type that was not defined. */

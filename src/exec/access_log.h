@@ -9,7 +9,7 @@ typedef struct {
     uint64_t id, count;
     int64_t created_at, updated_at;
     denial_reason reason;
-    const char *context; /* "toplevel", "multi", "lua" or "module" */
+    const char *context; /* "toplevel", "multi" or "lua" */
     buf object, user_name, client_line;
 } access_log_entry;
 

@@ -55,7 +55,8 @@ static verdict check_form(const client *c, const request *r, origin from) {
         !(c->may_try_blocking && (cmd->categories & category_find(SLICE("blocking"))))) {
         return refusef(REFUSED_ORIGIN, "ERR This Redis command is not allowed from script");
     }
-    if (from == FROM_REPLAY && (c->flags & CLIENT_AOF) && (flags & (CMD_ADMIN | CMD_NEVER_LOGGED))) {
+    if (from == FROM_REPLAY && (c->flags & CLIENT_AOF) && (flags & (CMD_ADMIN | CMD_NEVER_LOGGED)) &&
+        !cmd->spec.extension) {
         return refusef(REFUSED_ORIGIN, "ERR no server logs it");
     }
     return ADMITTED;
@@ -189,6 +190,7 @@ static NOINLINE verdict check_everything(client *c, const request *r, origin fro
     unsigned flags = command_flags_for(r->command, r->argv, r->argc);
     if (c->flags & CLIENT_REPLAY) return admit_replayed(c, flags, from);
     if (flags & CMD_UNLISTED) return ADMITTED;
+    if (from == FROM_MODULE) return installed ? check_route(c, r, from) : ADMITTED;
     if (from == FROM_SOCKET && client_must_authenticate(c) && !(flags & CMD_NO_AUTH)) {
         return refuse("NOAUTH Authentication required.");
     }

@@ -15,8 +15,9 @@ typedef enum {
     FROM_SOCKET, /* to be run, or queued by MULTI */
     FROM_QUEUE,  /* EXEC: asked of all before the first runs, and again of each in its turn */
     FROM_SCRIPT,
-    FROM_WAKE,  /* a blocked command that runs again */
-    FROM_REPLAY /* the AOF or the master, also through their transactions */
+    FROM_MODULE, /* its Call, of which only the form and the slot are checked */
+    FROM_WAKE,   /* a blocked command that runs again */
+    FROM_REPLAY  /* the AOF or the master, also through their transactions */
 } origin;
 
 /* Scripts and the loader have their own words for the first three refusals. */

@@ -120,6 +120,9 @@ static void init_row(command *cmd, const command_spec *spec, command *top) {
     bool follows_patterns = spec->keys[1].access && !spec->keys[1].start;
     cmd->reads_only_its_keys = (spec->flags & CMD_READONLY) && first->access && !is_script && !follows_patterns;
     cmd->has_one_key = cmd->leads_with_key && first->last == 1 && !spec->keys[1].access && !spec->find_keys;
+    /* A module may reach any key, whatever it declares. */
+    cmd->touches_data |= spec->extension != NULL;
+    cmd->reads_only_its_keys &= !spec->extension;
     if (!spec->handler) cmd->spec.handler = call_fail_subcommand;
 }
 
@@ -142,6 +145,13 @@ void commands_register(const command_spec *specs) {
         commands[count] = new_row(specs);
         index_command(commands[count++]);
     }
+}
+
+void command_withdraw(command *cmd) {
+    size_t at = 0;
+    while (commands[at] != cmd) at++;
+    memmove((void *)&commands[at], (void *)&commands[at + 1], (--count - at) * sizeof(command *));
+    rebuild_index();
 }
 
 const char *command_rename(slice from, slice to) {

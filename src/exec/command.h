@@ -40,6 +40,11 @@ enum {
     CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */
 };
 
+/* A module embeds one in what it knows of its command. */
+typedef struct {
+    const char *spelling, *module_name;
+} command_extension;
+
 /* A list of these ends with {0}. Write rows with designated initializers past `categories`.
  *
  * A subcommand is a row like any other, with flags of its own. Its parent's row is what 5.0's COMMAND shows, and
@@ -66,6 +71,7 @@ typedef struct command_spec {
     unsigned (*declared_flags)(const slice *argv, size_t argc, unsigned flags);
     /* Replaces the words that no log or monitor may show by SECRET_WORD. It takes any words at all. */
     void (*hide_secrets)(slice *argv, size_t argc);
+    command_extension *extension; /* NULL for the server's own */
 
     const struct command_spec *subcommands;
     size_t most_words; /* a subcommand with a negative arity does not fit more than this; 0 means any */
@@ -101,6 +107,8 @@ typedef struct command {
 
 /* Their names must be free. Names and other texts are not copied. */
 void commands_register(const command_spec *specs);
+/* Takes it out of the table. The row stays valid. */
+void command_withdraw(command *cmd);
 /* Returns NULL or the cause of failure. An empty `to` removes the command. */
 const char *command_rename(slice from, slice to);
 

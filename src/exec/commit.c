@@ -5,6 +5,7 @@
 #include "client/tracking.h"
 #include "client/watch.h"
 #include "exec/blocking.h"
+#include "exec/extension.h"
 #include "exec/multi.h"
 
 uint64_t commit_replication_offset;
@@ -69,7 +70,7 @@ static const client *author_of(const journal_change *change) {
     return running->command->spec.flags & CMD_READONLY ? NULL : running->client;
 }
 
-void commit_changes(void) {
+void commit_changes(void) { /* NOLINT(misc-no-recursion): until modules have nothing more to say */
     bool all_is_stale = false;
     for (size_t i = 0; i < journal.change_count; i++) {
         const journal_change *change = &journal.changes[i];
@@ -83,15 +84,20 @@ void commit_changes(void) {
         if (change->signals & SIGNAL_WATCH) watch_signal_key(change->db, key);
         if (change->signals & SIGNAL_WAKE) blocking_signal_key(change->db, key);
         if (change->signals & SIGNAL_EVENT) pubsub_notify(change->db, key, change->class, change->event);
+        if ((change->signals & SIGNAL_EVENT) && (change->class & journal.kept_events))
+            exec_extension->note_event(change->db, key, change->class, change->event);
         if (change->signals & SIGNAL_STALE) tracking_signal_key(key, author_of(change));
     }
     if (all_is_stale) tracking_signal_everything();
     journal_clear_changes();
+    if (!journal.kept_events) return;
+    exec_extension->deliver_events();
+    if (journal.change_count) commit_changes();
 }
 
 void commit_all(void) {
     require(!journal.drafts);
-    if (journal.effect_count) commit_effects();
     if (journal.change_count) commit_changes();
+    if (journal.effect_count) commit_effects();
     if (blocking_has_ready) blocking_serve_ready();
 }

@@ -2,12 +2,14 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/mem.h"
 #include "client/latency.h"
 #include "client/monitor.h"
 #include "client/tracking.h"
 #include "db/usage.h"
 #include "exec/blocking.h"
 #include "exec/commit.h"
+#include "exec/extension.h"
 #include "exec/gates.h"
 #include "exec/multi.h"
 #include "exec/observe.h"
@@ -15,6 +17,7 @@
 #include "resp/error_tally.h"
 
 exec_counters exec_stats;
+const extension *exec_extension;
 
 static const call *outermost;
 /* The end of one command is the start of the next, which halves the clock reads. */
@@ -159,8 +162,8 @@ ALWAYS_INLINE void run_outermost(call *c) {
     run_handler(c, c->client);
     arena_rewind(0);
     account(c, began);
+    if (unlikely(journal.change_count)) commit_changes(); /* first, since a module that hears of them may write */
     if (journal.effect_count) commit_effects();
-    if (unlikely(journal.change_count)) commit_changes();
     outermost = NULL;
     c->client->write_offset = commit_replication_offset;
 }
@@ -228,7 +231,7 @@ ALWAYS_INLINE void finish_reply(client *c, size_t reply_start) {
     }
 }
 
-verdict exec_request(client *c, const request *r) {
+ALWAYS_INLINE verdict serve_request(client *c, const request *r) {
     size_t reply_start = c->reply.out.len;
     if (likely(!outermost)) clock_refresh_if_stale(last_tick);
     c->flags |= CLIENT_RUNNING;
@@ -240,6 +243,20 @@ verdict exec_request(client *c, const request *r) {
     finish_reply(c, reply_start);
     if (unlikely(blocking_has_ready)) blocking_serve_ready();
     return v;
+}
+
+/* Its command may have come or gone since it was looked up, with an earlier request of the same batch. */
+static NOINLINE verdict serve_filtered(client *c, request r) {
+    slice *filtered = c->flags & CLIENT_AOF ? NULL : exec_extension->filter(r.argv, &r.argc);
+    if (filtered) r = (request){.argv = filtered, .argc = r.argc};
+    if (!r.command || r.command->spec.extension) r.command = exec_find_command(c, r.argv, r.argc);
+    verdict v = serve_request(c, &r);
+    mem_free(filtered);
+    return v;
+}
+
+verdict exec_request(client *c, const request *r) {
+    return unlikely(exec_extension) ? serve_filtered(c, *r) : serve_request(c, r);
 }
 
 void exec_woken(client *c, const request *r, const slice *key) {

@@ -1,8 +1,10 @@
 #include "os/loop.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -62,9 +64,48 @@ void loop_close(loop_watch *watch) {
 
 uint64_t loop_woke_at;
 
-int loop_wait(int timeout_ms) {
+/* A plain mutex would let a busy loop take it back before any thread has woken up. */
+static struct {
+    bool is_used;
+    pthread_mutex_t guard;
+    pthread_cond_t turn_changed;
+    uint64_t asked, served;
+    loop_watch waker;
+} shared = {.guard = PTHREAD_MUTEX_INITIALIZER, .turn_changed = PTHREAD_COND_INITIALIZER};
+
+void loop_lock(void) {
+    pthread_mutex_lock(&shared.guard);
+    for (uint64_t own = shared.asked++; own != shared.served;) pthread_cond_wait(&shared.turn_changed, &shared.guard);
+    pthread_mutex_unlock(&shared.guard);
+}
+
+void loop_unlock(void) {
+    pthread_mutex_lock(&shared.guard);
+    shared.served++;
+    pthread_cond_broadcast(&shared.turn_changed);
+    pthread_mutex_unlock(&shared.guard);
+}
+
+static void take_wake_up(loop_watch *watch, unsigned events) {
+    (void)events;
+    eventfd_read(watch->fd, &(eventfd_t){0});
+}
+
+void loop_share(void) {
+    shared.waker = (loop_watch){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = take_wake_up};
+    loop_set_interest(&shared.waker, LOOP_READ);
+    shared.is_used = true;
+    loop_lock();
+}
+
+void loop_wake(void) { eventfd_write(shared.waker.fd, 1); }
+
+static int wait_and_dispatch(int timeout_ms, bool lets_go) {
     harvest h;
-    h.count = epoll_wait(poller(), h.events, EVENTS_PER_WAIT, timeout_ms);
+    int fd = poller();
+    if (unlikely(lets_go)) loop_unlock();
+    h.count = epoll_wait(fd, h.events, EVENTS_PER_WAIT, timeout_ms);
+    if (unlikely(lets_go)) loop_lock();
     loop_woke_at = clock_ticks();
     if (h.count <= 0) return 0;
     h.outer = innermost;
@@ -82,3 +123,6 @@ int loop_wait(int timeout_ms) {
     innermost = h.outer;
     return h.count;
 }
+
+int loop_wait(int timeout_ms) { return wait_and_dispatch(timeout_ms, false); }
+int loop_sleep(int timeout_ms) { return wait_and_dispatch(timeout_ms, shared.is_used); }

@@ -23,5 +23,15 @@ void loop_close(loop_watch *watch);
 /* Waits up to `timeout_ms` and runs the handlers of what is ready. A handler may call it again. Returns their number.
  */
 int loop_wait(int timeout_ms);
+/* The same for the main loop, between turns. While it waits, other threads may have the lock. */
+int loop_sleep(int timeout_ms);
+
+/* From now on the main thread holds a lock that other threads can ask for, and is served in order of asking. */
+void loop_share(void);
+void loop_lock(void);
+void loop_unlock(void);
+/* After loop_share, from any thread: makes the loop take another turn. */
+void loop_wake(void);
+
 /* The clock_ticks at which the latest wait ended. */
 extern uint64_t loop_woke_at;

@@ -127,6 +127,7 @@ bool persist_load(void) {
 const char *persist_reload_snapshot(void) {
     rdb_summary summary;
     if (!snapshots_save(SNAPSHOT_READ_SOON)) return "ERR";
+    keyspace_make_way_for_modules();
     if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = true}, &summary)) {
         return "ERR Error trying to load the RDB dump";
     }
@@ -142,6 +143,7 @@ const char *persist_reload_aof(void) {
     bool newer;
     if (journal_has_effects()) return "ERR DEBUG LOADAOF can't follow a write in the same transaction";
     if (settings.appendonly && !aof_log_sync()) return "ERR The append only file is not up to date";
+    keyspace_make_way_for_modules();
     if (!aof_replay_file(settings.appendfilename, &newer)) return "ERR Error trying to load the AOF, check the logs";
     snapshots_mark_clean();
     log_warning("Append Only File loaded by DEBUG LOADAOF");

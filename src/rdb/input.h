@@ -13,6 +13,8 @@ typedef struct {
     const char *at, *end; /* the bytes in hand */
     bool failed;
     bool from_valkey; /* whose later types differ from those of Redis */
+    bool only_checks; /* what is read is thrown away */
+    slice key;        /* of the value that is being read */
     rdb_fault fault;
     uint64_t failed_at;
     char problem[400];

@@ -66,6 +66,8 @@ typedef struct {
     /* If later servers keep the same state in an RDB record: its first byte, and what reads the rest or fails `in`. */
     uint8_t record;
     void (*read_record)(keyspace *into, rdb_in *in);
+    /* If it is written as such records too: called before the keys, and after them. */
+    void (*write_records)(rdb_out *out, bool after_keys);
 } server_notes;
 
 /* At start-up. The row is not copied. */

@@ -178,7 +178,6 @@ static void read_record(loader *l, unsigned kind) {
     case RDB_EXPIRY_SECONDS: l->prefix.expiry = (int64_t)(int32_t)rdb_read_le(in, 4) * 1000; break;
     case RDB_IDLE: l->prefix.idle_seconds = (int64_t)min_size(rdb_read_len(in), INT32_MAX); break;
     case RDB_FREQUENCY: l->prefix.frequency = rdb_read_byte(in); break;
-    case RDB_MODULE_DATA: rdb_in_fail(in, "it holds a module's data, and modules are not supported"); break;
     default: read_key(l, kind); break;
     }
 }
@@ -192,6 +191,7 @@ static void read_checksum(rdb_in *in, uint64_t actual, rdb_summary *summary) {
 
 bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_summary *summary) {
     loader l = {.in = in, .side = side, .options = options, .summary = summary, .prefix = no_prefix};
+    in->only_checks = !side;
     if (side) l.db = &side->dbs[0];
     *summary = (rdb_summary){.position = {.offset = UNSAID, .stream_db = UNSAID}};
     if (settings.rdbchecksum) rdb_in_start_checksum(in);

@@ -94,14 +94,23 @@ static void write_server_notes(rdb_out *out) {
     }
 }
 
+static void write_records(rdb_out *out, bool after_keys) {
+    const server_notes *notes;
+    for (size_t i = 0; (notes = server_notes_at(i)); i++) {
+        if (notes->write_records) notes->write_records(out, after_keys);
+    }
+}
+
 void rdb_save(rdb_out *out, const rdb_save_options *options) {
     if (settings.rdbchecksum) rdb_out_start_checksum(out);
     write_header(out, options);
     write_server_notes(out);
+    write_records(out, false);
     for (int i = 0; i < live_keyspace.count; i++) {
         if (db_size(live_db(i))) write_database(out, live_db(i));
     }
     if (options->position && rdb_scripts.each) rdb_scripts.each(write_script, out);
+    write_records(out, true);
     rdb_write_byte(out, RDB_END);
     rdb_write_checksum(out);
 }

@@ -36,6 +36,7 @@ size_t rdb_value_size(const object *o) {
 }
 
 static object *read_as(rdb_in *in, rdb_type form, value_type type, slice key) {
+    in->key = key;
     void *value = object_ops(type)->codec->read(in, form);
     if (value && in->failed) object_ops(type)->release(value);
     return value && !in->failed ? object_new(key, type, value) : NULL;
@@ -52,9 +53,7 @@ object *rdb_read_value(rdb_in *in, unsigned form, slice key) {
         const value_ops *ops = object_ops(type);
         if (ops && ops->codec->rdb_types & RDB_TYPE_BIT(form)) return read_as(in, (rdb_type)form, type, key);
     }
-    if (form == RDB_MODULE || form == RDB_MODULE_OLD) {
-        rdb_in_fail(in, "it holds a module value, and modules are not supported");
-    } else if (form == RDB_ARRAY) {
+    if (form == RDB_ARRAY) {
         rdb_in_fail(in, "it is an array of Redis 8.8, a type that is not supported");
     } else {
         rdb_in_fail(in, "unknown value type %u", form);

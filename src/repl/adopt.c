@@ -63,7 +63,8 @@ static bool make_room(const char *path, void (*keep_alive)(void)) {
 }
 
 adoption adopt_snapshot(file_draft *draft, rdb_summary *summary, void (*keep_alive)(void)) {
-    bool frees_first = repl_options.sync_load != SYNC_LOAD_SWAP && mem_used() > WORTH_FREEING && has_keys();
+    bool frees_first =
+        object_foreign_count || (repl_options.sync_load != SYNC_LOAD_SWAP && mem_used() > WORTH_FREEING && has_keys());
     if (frees_first && !make_room(draft->path, keep_alive)) {
         file_draft_discard(draft);
         return ADOPTION_KEPT_OLD_DATA;

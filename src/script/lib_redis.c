@@ -1,9 +1,11 @@
 #include "script/lib_redis.h"
 
+#include "base/mem.h"
 #include "db/slots.h"
 #include "exec/access.h"
 #include "exec/commit.h"
 #include "exec/exec.h"
+#include "exec/extension.h"
 #include "exec/housekeeping.h"
 #include "script/debugger.h"
 #include "script/errors.h"
@@ -217,6 +219,14 @@ static int execute(lua_State *lua, const request *r, bool raises) {
     return 1;
 }
 
+/* The words last until the next command, since an error leaves by a jump. */
+static slice *filtered(slice *words, size_t *count) {
+    static slice *latest;
+    mem_free(latest);
+    latest = exec_extension->filter(words, count);
+    return latest ? latest : words;
+}
+
 /* Reads the arguments of a call into `r`, or returns what is wrong with them. */
 ALWAYS_INLINE const char *read_request(lua_State *lua, slice inline_words[INLINE_WORDS], request *r) {
     size_t count = (size_t)lua_gettop(lua);
@@ -229,6 +239,7 @@ ALWAYS_INLINE const char *read_request(lua_State *lua, slice inline_words[INLINE
         return errors_choose("Lua redis() command arguments must be strings or integers",
                              "Lua redis lib command arguments must be strings or integers");
     }
+    if (unlikely(exec_extension)) words = filtered(words, &count);
     *r = (request){.argv = words, .argc = count, .command = exec_find_command(&script_client, words, count)};
     return NULL;
 }

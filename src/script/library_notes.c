@@ -73,7 +73,7 @@ static void read_record(keyspace *into, rdb_in *in) {
     if (cause) rdb_in_fail(in, "a function library can't be loaded: %s", cause);
 }
 
-const server_notes library_notes = {{"functions", 1}, write_notes, apply_notes, RDB_FUNCTION, read_record};
+const server_notes library_notes = {{"functions", 1}, write_notes, apply_notes, RDB_FUNCTION, read_record, NULL};
 
 buf library_payload_of(library_set *set) {
     rdb_out out = rdb_out_to(NULL, NULL);

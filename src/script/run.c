@@ -8,6 +8,7 @@
 #include "script/errors.h"
 #include "script/lib_redis.h"
 #include "script/sandbox.h"
+#include "script/script.h"
 
 /* These stay at the bottom of a state's stack, from its first run on. */
 enum { ERROR_HANDLER = 1, RUNNER, STACK_BASE = RUNNER };
@@ -133,6 +134,8 @@ static bool check_declared_flags(call *c, unsigned flags) {
     }
     return true;
 }
+
+bool script_is_running(void) { return current.caller != NULL; }
 
 void run_routine(call *c, const routine *what, size_t key_count) {
     require(!current.caller);

@@ -14,3 +14,6 @@ size_t script_cache_bytes(void);
 /* Bytes in the heap of plain scripts, and those that function libraries take outside Lua. */
 size_t script_memory(void);
 size_t script_library_bytes(void);
+
+/* One cannot be started while another runs. */
+bool script_is_running(void);

@@ -15,7 +15,9 @@
 #include "base/version.h"
 #include "config/config.h"
 #include "exec/exec.h"
+#include "os/file.h"
 #include "server/identity.h"
+#include "server/symbols.h"
 
 enum { MAX_FRAMES = 100, LINE_SIZE = 1024, HANDLER_STACK_SIZE = 128 * 1024 };
 
@@ -38,7 +40,12 @@ void crash_log(const char *format, ...) {
 static void log_stack(void) {
     void *frames[MAX_FRAMES];
     int count = backtrace(frames, MAX_FRAMES), fd = log_open();
-    if (fd >= 0) backtrace_symbols_fd(frames, count, fd);
+    for (int i = 0; fd >= 0 && i < count; i++) {
+        /* A return address may be just past the end of its function. */
+        const char *name = symbols_name_at((const char *)frames[i] - 1);
+        if (name && (file_write_all(fd, slice_of(name)) || file_write_all(fd, SLICE(" in ")))) break;
+        backtrace_symbols_fd(&frames[i], 1, fd);
+    }
     log_close(fd);
 }
 

@@ -15,6 +15,7 @@
 #include "exec/due_work.h"
 #include "exec/headroom.h"
 #include "exec/housekeeping.h"
+#include "module/module.h"
 #include "net/net.h"
 #include "os/child.h"
 #include "persist/persist.h"
@@ -122,6 +123,7 @@ const feature *const data_server_features[] = {
     &defragmenter_feature,
     &persist_feature,
     &repl_feature,
+    &module_feature,
     &access_feature,
     &stats_feature,
     &later_info_feature,

@@ -35,6 +35,6 @@ void main_loop_run(void) {
         int64_t due = finish_turn();
         stats_note_turn(loop_woke_at);
         if (shutdown_if_due()) continue;
-        loop_wait(due > clock_now() ? (int)(due - clock_now()) : 0);
+        loop_sleep(due > clock_now() ? (int)(due - clock_now()) : 0);
     }
 }

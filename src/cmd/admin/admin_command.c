@@ -58,6 +58,9 @@ static void command_docs_command(call *c) {
 
 /* Names are in lower case, and patterns may be in any. */
 static bool passes_filter(const call *c, slice lowered, const command *cmd) {
+    if (arg_is(c, 3, "module"))
+        return cmd->spec.extension && cmd->spec.extension->module_name &&
+               slice_equal(c->argv[4], slice_of(cmd->spec.extension->module_name));
     if (arg_is(c, 3, "aclcat")) return (cmd->categories & category_find(lowered)) != 0;
     if (arg_is(c, 3, "pattern")) return glob_match(lowered, slice_of(cmd->full_name));
     return c->argc == 2;

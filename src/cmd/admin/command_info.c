@@ -172,7 +172,7 @@ static void reply_own_items(reply *r, const command *cmd) {
     bool is_7 = compat_at_least(COMPAT_7_0);
     struct shown_keys shown = shown_keys_of(&cmd->spec);
     reply_array(r, is_7 ? 10 : 6 + (size_t)compat_at_least(COMPAT_6_2));
-    reply_text(r, cmd->full_name);
+    reply_text(r, cmd->spec.extension ? cmd->spec.extension->spelling : cmd->full_name);
     reply_int(r, is_7 && !cmd->spec.arity ? -1 : cmd->spec.arity);
     reply_set_of(r, cmd, add_flags);
     reply_int(r, shown.first);

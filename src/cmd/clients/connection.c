@@ -13,6 +13,7 @@
 #include "config/compat.h"
 #include "config/config.h"
 #include "db/keyspace.h"
+#include "exec/extension.h"
 #include "exec/gates.h"
 #include "exec/multi.h"
 
@@ -153,7 +154,11 @@ static void hello_command(call *c) {
     reply_text_pair(r, "mode", config_mode_name());
     if (!settings.sentinel_mode) reply_text_pair(r, "role", role_is_replica() ? "replica" : "master");
     reply_text(r, "modules");
-    reply_array(r, 0);
+    if (exec_extension) {
+        exec_extension->reply_list(r);
+    } else {
+        reply_array(r, 0);
+    }
 }
 
 enum { GREETING = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY };

@@ -33,6 +33,10 @@ static void copy_command(call *c) {
         reply_int(c->reply, 0);
         return;
     }
+    if (source->type != TYPE_STRING && !object_ops(source->type)->copy) {
+        call_fail(c, "ERR not supported for this module key");
+        return;
+    }
     int64_t expiry = db_expiry(c->db, source);
     value_type was = db_make_way(to, old);
     object *copy = db_store(to, object_copy(source, key));

@@ -32,7 +32,7 @@ static struct {
     ballot term; /* which that roster is of */
     bool roster_confirmed, is_overdue, attendance_changed, wants_watch;
     struct {
-        node_id id;
+        member_id id;
         int64_t at;
     } last_seen[MOST_MEMBERS];
 } confirm;
@@ -41,7 +41,7 @@ static size_t batch_count(void) { return confirm.batches.len / sizeof(batch); }
 static const batch *batch_at(size_t index) { return (const batch *)(const void *)confirm.batches.data + index; }
 static bool is_confirming_master(void) { return confirm.started && confirm_is_on() && !role_is_replica(); }
 
-static void add_attendee(attendance *a, node_id id, const char *host, int port) {
+static void add_attendee(attendance *a, member_id id, const char *host, int port) {
     member *m = &a->nodes[a->count];
     m->id = id;
     m->port = port;

@@ -13,14 +13,14 @@ int ledger_compare(const ledger *a, const ledger *b) {
     return by_term ? by_term : compare_numbers(a->step, b->step);
 }
 
-static const member *find_by_id(const member *members, size_t count, node_id id) {
+static const member *find_by_id(const member *members, size_t count, member_id id) {
     for (size_t i = 0; i < count; i++) {
         if (members[i].id == id) return &members[i];
     }
     return NULL;
 }
 
-const member *ledger_find(const ledger *l, node_id id) { return find_by_id(l->members, l->count, id); }
+const member *ledger_find(const ledger *l, member_id id) { return find_by_id(l->members, l->count, id); }
 bool member_is_at(const member *m, const char *host, int port) {
     return m->port == port && strcasecmp(m->host, host) == 0;
 }

@@ -7,12 +7,12 @@
 #include "repl/address.h"
 
 /* Drawn at random by each process, since one that has restarted may have lost writes and promises. Never 0. */
-typedef uint64_t node_id;
+typedef uint64_t member_id;
 
 /* Names one node's attempt to be the master. Once that has succeeded, it is called a term. */
 typedef struct {
     uint64_t number;
-    node_id by;
+    member_id by;
 } ballot;
 
 int ballot_compare(ballot a, ballot b);
@@ -21,7 +21,7 @@ int ballot_compare(ballot a, ballot b);
 typedef enum { MEMBER_JOINING, MEMBER_COUNTING, MEMBER_LEAVING } member_state;
 
 typedef struct {
-    node_id id;
+    member_id id;
     member_state state;
     int port;
     char host[ADDRESS_SIZE];
@@ -41,7 +41,7 @@ typedef struct {
 
 /* Which of two ledgers of one shard is further on. */
 int ledger_compare(const ledger *a, const ledger *b);
-const member *ledger_find(const ledger *l, node_id id);
+const member *ledger_find(const ledger *l, member_id id);
 bool member_is_at(const member *m, const char *host, int port);
 
 /* Some of the nodes that follow the master now, with the master among them. States mean nothing here. */
@@ -59,7 +59,7 @@ bool ledger_revise(ledger *l, const attendance *present, bool roster_confirmed, 
 
 /* What a node says of itself. */
 typedef struct {
-    node_id id;
+    member_id id;
     ballot promised; /* it takes no data from an earlier term */
     uint64_t offset; /* of replication, or 0: it tells equal ledgers apart, so that others need no full sync */
     bool serving, bidding;

@@ -22,7 +22,7 @@ enum { NOTE_LEDGER = 'L', NOTE_STEP = 'S' };
 confirm_setting_values confirm_settings;
 
 static struct {
-    node_id id;
+    member_id id;
     size_t part; /* of the keyspace, which holds the ledger */
     ballot promised, handed_in, seen_in_follower;
     bool bidding, behind, saw_fence, has_complained;
@@ -40,7 +40,7 @@ static ledger *ledger_in(keyspace *k) {
     return k->parts[node.part];
 }
 
-node_id node_own_id(void) { return node.id; }
+member_id node_own_id(void) { return node.id; }
 ledger *node_ledger(void) { return ledger_in(&live_keyspace); }
 void node_set_bidding(bool on) { node.bidding = on; }
 
@@ -163,7 +163,7 @@ void node_promise_ballot(ballot b) {
     repl_renew_links();
 }
 
-bool node_is_fenced_for(node_id follower) {
+bool node_is_fenced_for(member_id follower) {
     return follower == node.promised.by && ballot_compare(node.promised, node_ledger()->term) > 0;
 }
 

@@ -12,7 +12,7 @@ extern confirm_setting_values confirm_settings;
 static inline bool confirm_is_on(void) { return confirm_settings.replicas > 0; }
 
 void node_setup(void);
-node_id node_own_id(void);
+member_id node_own_id(void);
 /* That of the live data. Whoever changes it on a master publishes it. */
 ledger *node_ledger(void);
 ballot node_promise(void);
@@ -46,7 +46,7 @@ bool node_may_follow(slice answer);
 /* The master's side. `theirs` is set. False if the words make no sense. */
 bool node_meet_follower(slice introduction, standing *theirs);
 /* Whether a follower is the candidate that this node is fenced for, which may take its data whatever else holds. */
-bool node_is_fenced_for(node_id follower);
+bool node_is_fenced_for(member_id follower);
 /* Whether a follower has shown a promise above this master's term, since the last call. */
 bool node_take_sign_of_fence(void);
 /* Whether it has learnt that the shard has data which it lacks. */

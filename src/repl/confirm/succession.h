@@ -24,6 +24,6 @@ typedef struct {
 conclusion succession_conclude(const testimony *heard, size_t count, const ballot *fence);
 
 /* A ballot above `highest`. It starts from the Unix ms, so that of two promotions by hand the later wins. */
-static inline ballot succession_ballot(ballot highest, node_id by, int64_t now) {
+static inline ballot succession_ballot(ballot highest, member_id by, int64_t now) {
     return (ballot){highest.number >= (uint64_t)now ? highest.number + 1 : (uint64_t)now, by};
 }
