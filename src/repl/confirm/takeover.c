@@ -252,6 +252,14 @@ static size_t gather(const standing *own, testimony *heard) {
     return 1 + attempt.contact_count;
 }
 
+/* A master that bids as soon as it may would take the role back from a successor that has yet to answer. */
+static bool has_heard_everyone(void) {
+    bool all = true;
+    for (size_t i = 0; i < attempt.contact_count; i++)
+        all &= attempt.contacts[i]->has_said || attempt.contacts[i]->stock_is_behind;
+    return all || timing_now() - attempt.began_at > SILENCE_MS;
+}
+
 static void decide(void) {
     standing own;
     testimony heard[1 + MOST_CONTACTS];
@@ -276,7 +284,7 @@ static void decide(void) {
     } else if (!c.enough) {
         complain(furthest->said);
     } else if (asking) {
-        if (role_is_replica() || !c.someone_bids) fence();
+        if (role_is_replica() || (!c.someone_bids && has_heard_everyone())) fence();
     } else if (has_all) {
         begin_term(c.settled);
     } else if (attempt.phase == TAKEOVER_FENCING || !has_all_of(&attempt.goal, furthest->said)) {
