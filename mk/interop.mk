@@ -8,8 +8,8 @@ test-tls: $(SERVER) ## the cases and the replication and handover tests, also wi
 		tests/interop/replication.test
 
 # Debian 12 has none of these. Tests look for them under build/. Redis 6.2 has 5.0's files, bus and replication.
-PEERS := redis-6.2 redis-8.8 valkey-9.1
-peers: $(PEERS:%=build/%/bin) build/redisearch ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
+PEER_BUILDS := redis-6.2 redis-8.8 valkey-9.1
+peers: $(PEER_BUILDS:%=build/%/bin) build/redisearch ## install Redis 6.2, Redis 8.8 and Valkey 9.1 under build/, from conda-forge (needs micromamba)
 
 # Unpacked, since installing it would bring Debian's Redis and start it.
 build/redisearch:

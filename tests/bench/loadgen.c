@@ -58,7 +58,7 @@ static void pause_for_driver(void) {
 }
 
 static const Mode *mode_named(const char *name) {
-    const Mode *families[] = {stream_modes, type_modes, template_modes};
+    const Mode *families[] = {stream_modes, type_modes, worker_modes, template_modes};
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         for (const Mode *mode = families[i]; mode->name; mode++) {
             if (strcmp(mode->name, name) == 0) return mode;
@@ -76,6 +76,7 @@ int main(int argc, char **argv) {
     count = opt("count", 1), gone = opt("gone", 0);
     for (size_t i = 0; i < sizeof pool; i++)
         pool[i] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."[mix(i) % 64];
+    make_vocabulary();
     connect_all((int)strtol(argv[1], NULL, 10));
     if (mode->prepare) mode->prepare();
     puts("ready");

@@ -42,7 +42,7 @@ typedef struct {
 } Mode;
 
 /* Each list ends with {0}. */
-extern const Mode stream_modes[], type_modes[], template_modes[];
+extern const Mode stream_modes[], type_modes[], worker_modes[], template_modes[];
 
 extern Conn *conns;
 extern char pool[POOL + 64];
@@ -57,6 +57,11 @@ void *must(void *p);
 const char *opt_str(const char *name, const char *fallback);
 i64 opt(const char *name, i64 fallback);
 double wall_seconds(void);
+
+enum { MAX_EVENT = 5000 };
+void make_vocabulary(void);
+/* Writes JSON event i, of about `len` bytes, and returns its end. With 0 it has about 200 to 4,000, 560 on average. */
+char *event(char *p, u64 i, u64 len);
 
 void connect_all(int port);
 void flush(Conn *c);

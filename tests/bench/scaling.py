@@ -110,7 +110,7 @@ def growth(t: Trial) -> None:
 def migration(t: Trial) -> None:
     n, pending = t.scaled(5 * MILLION), t.scaled(MILLION)
     logging = ("--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-percentage", 0)
-    with t.server() as source, Server(t.rig, t.binary, logging, t.rig.generator_cpu) as target:
+    with t.server() as source, Server(t.rig, t.binary, logging, {t.rig.generator_cpu}) as target:
         source.load("fill", n=n, depth=512)
         source.create_group("g")
         source.load("deliver", n=pending, count=1000)

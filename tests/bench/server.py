@@ -51,6 +51,10 @@ def wait_until(what: str, condition: Callable[[], bool], seconds: float = 10) ->
         time.sleep(0.01)
 
 
+def by_wall(result: Sample) -> Sample:
+    return {**result, "value": result["beside"], "beside": result["value"]}
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -95,12 +99,12 @@ AS_CLUSTER = "cluster:"  # before a binary's path: run it as a cluster of one no
 
 
 class Server:
-    """One process in an empty directory, pinned to one core."""
+    """One process in an empty directory, pinned to its cores."""
 
     proc: subprocess.Popen[bytes]
 
-    def __init__(self, rig: Rig, binary: str, flags: tuple[object, ...], cpu: int) -> None:
-        self.rig, self.flags, self.core = rig, [str(flag) for flag in flags], cpu
+    def __init__(self, rig: Rig, binary: str, flags: tuple[object, ...], cores: set[int]) -> None:
+        self.rig, self.flags, self.cores = rig, [str(flag) for flag in flags], cores
         self.binary = binary.removeprefix(AS_CLUSTER)
         self.is_cluster = binary != self.binary and "--replicaof" not in flags
         if self.is_cluster:
@@ -125,7 +129,7 @@ class Server:
         self.client = self.client or Client(self.port)
         return self.client(*args)
 
-    def start(self) -> float:
+    def start(self, poll: float = 0.005) -> float:
         """Start the process; return the wall time until it serves."""
         self.port = free_port()
         began = time.monotonic()
@@ -133,7 +137,7 @@ class Server:
             self.proc = subprocess.Popen(
                 [self.binary, "--bind", "127.0.0.1", "--port", str(self.port), "--dir", self.dir, "--save", "",
                  *self.flags], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                preexec_fn=lambda: os.sched_setaffinity(0, {self.core}))
+                preexec_fn=lambda: os.sched_setaffinity(0, self.cores))
             while time.monotonic() < began + 300 and self.proc.poll() is None:
                 try:
                     self.call("DBSIZE")
@@ -146,7 +150,7 @@ class Server:
                 except ErrorReply as error:
                     if not str(error).startswith("LOADING"):
                         raise
-                time.sleep(0.005)
+                time.sleep(poll)
             log.seek(0)
             raise Wrong("did not start: " + log.read()[-300:])
 
@@ -176,6 +180,14 @@ class Server:
         with open(f"/proc/{self.proc.pid}/stat") as f:
             stat = f.read().rpartition(")")[2].split()
         return time.clock_gettime((~self.proc.pid << 3) | 2) + (int(stat[13]) + int(stat[14])) / TICK
+
+    def thread_cpu(self) -> dict[str, float]:
+        """Seconds that each thread has run."""
+        times = {}
+        for thread in os.listdir(f"/proc/{self.proc.pid}/task"):
+            with contextlib.suppress(OSError), open(f"/proc/{self.proc.pid}/task/{thread}/schedstat") as f:
+                times[thread] = int(f.read().split()[0]) / 1e9
+        return times
 
     def settle(self) -> float:
         """CPU time once the server is quiet, so that deferred work is charged too."""
@@ -219,16 +231,17 @@ class Server:
                 reached("ready")
                 if when_ready:
                     when_ready()
-                before = self.settle()
+                before, threads = self.settle(), self.thread_cpu()
                 print(file=gen.stdin, flush=True)
                 ops, wall, own_cpu, worst = map(float, reached("done"))
                 cpu = self.settle() - before
+                shares = [(now - threads.get(thread, 0)) / cpu for thread, now in self.thread_cpu().items()]
                 print(file=gen.stdin, flush=True)
                 reached("ok")
             finally:
                 gen.kill()
         return {"value": ops / cpu / 1e3, "beside": ops / wall / 1e3, "ops": int(ops), "worst_ms": worst * 1e3,
-                "generator_bound": own_cpu > cpu}
+                "generator_bound": own_cpu > cpu, "thread_shares": shares}
 
     def timed(self, mode: str, **params: Any) -> Sample:
         """A load that also ends when its time is up."""
@@ -238,9 +251,11 @@ class Server:
         """A load's speed, and the bytes per item that it adds."""
         before = self.memory()
         params.setdefault("n", items)
-        speed = self.load(mode, **params)
+        return self.load(mode, **params), self.growth(before, items)
+
+    def growth(self, before: tuple[int, int], items: int) -> Sample:
         after = self.memory()
-        return speed, {"value": (after[0] - before[0]) / items, "beside": (after[1] - before[1]) / items}
+        return {"value": (after[0] - before[0]) / items, "beside": (after[1] - before[1]) / items}
 
     def create_group(self, name: str) -> None:
         check("XGROUP CREATE", self.call("XGROUP", "CREATE", "s", name, "0", "MKSTREAM"), "OK")

@@ -10,7 +10,8 @@ MILLION = 1_000_000
 
 # unit: (higher is better, what the figure in brackets is)
 UNITS = {"k/cpu-s": (True, "wall"), "k/s": (True, "per cpu-s"), "bytes": (False, "used_memory"),
-         "cpu-ms": (False, "wall"), "ms": (False, "command")}
+         "cpu-ms": (False, "wall"), "ms": (False, "command"), "k/busy-s": (True, "per cpu-s"),
+         "MB": (False, "seconds"), "wall-ms": (False, "cpu")}
 
 
 class Trial:
@@ -19,12 +20,14 @@ class Trial:
         self.results: dict[str, Sample] = {}
         self.current: str | None = None
 
-    def server(self, *flags: object) -> Server:
-        return Server(self.rig, self.binary, flags, self.rig.server_cpu)
+    def server(self, *flags: object, on_both_cores: bool = False) -> Server:
+        cores = {self.rig.server_cpu, self.rig.generator_cpu} if on_both_cores else {self.rig.server_cpu}
+        return Server(self.rig, self.binary, flags, cores)
 
-    def replica_of(self, master: Server) -> Server:
+    def replica_of(self, master: Server, on_both_cores: bool = False) -> Server:
         """It shares the generator's core."""
-        return Server(self.rig, self.binary, ("--replicaof", "127.0.0.1", master.port), self.rig.generator_cpu)
+        cores = {self.rig.server_cpu, self.rig.generator_cpu} if on_both_cores else {self.rig.generator_cpu}
+        return Server(self.rig, self.binary, ("--replicaof", "127.0.0.1", master.port), cores)
 
     def scaled(self, count: int) -> int:
         return max(1000, int(count * self.rig.scale))

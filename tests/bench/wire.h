@@ -61,6 +61,12 @@ static inline char *begin(Conn *c, int argc, const char *name) {
     if (room > c->out_cap) c->out = must(realloc(c->out, c->out_cap = 2 * room));
     return word(header(c->out + c->out_len, '*', argc), name);
 }
+/* A word that `begin` may have left no room for. */
+static inline char *long_bulk(Conn *c, const char *p, const char *s, size_t len) {
+    size_t used = p - c->out, room = used + len + 512;
+    if (room > c->out_cap) c->out = must(realloc(c->out, c->out_cap = 2 * room));
+    return bulk(c->out + used, s, len);
+}
 static inline void finish(Conn *c, char *end, Check *check, i64 a, i64 b) {
     if (c->tail - c->head == QUEUE) die("pipeline too deep");
     c->out_len = end - c->out;
@@ -126,6 +132,36 @@ static inline void expect_entries(i64 first, i64 len) {
     }
 }
 static inline void expect_stream(void) { expect("*1\r\n*2\r\n$1\r\ns\r\n", 15, "stream header"); }
+
+/* The integers and strings of a reply, nulls not counted. */
+typedef struct {
+    i64 count;
+    const char *last;
+    size_t last_len;
+} Values;
+
+static inline Values read_values(void) {
+    Values values = {0, "", 0};
+    for (i64 items = 1; items > 0; items--) {
+        char type = *rp;
+        if (type == '+' || type == ':') {
+            const char *text = rp + 1;
+            rp = (const char *)rawmemchr(rp, '\n') + 1;
+            values = (Values){values.count + 1, text, rp - 2 - text};
+            continue;
+        }
+        i64 len = get_header(type);
+        if (type == '*' && len > 0) items += len;
+        if (type != '$' || len < 0) continue;
+        values = (Values){values.count + 1, rp, len};
+        rp += len + 2;
+    }
+    return values;
+}
+static inline void expect_last(Values values, const char *s, size_t len) {
+    if (values.last_len != len || memcmp(values.last, s, len) != 0)
+        die("wrong last value, expected %.*s", (int)least((i64)len, 60), s);
+}
 
 static inline void is_int(UNUSED Conn *c, i64 v, i64 weight) {
     expect_header(':', v, "integer");
