@@ -92,6 +92,8 @@ mem_allocator_stats mem_read_allocator_stats(void) {
     read_control("stats.active", &stats.active, sizeof stats.active);
     read_control("stats.resident", &stats.resident, sizeof stats.resident);
     read_control("stats.arenas.0.retained", &stats.retained, sizeof stats.retained);
+    read_control("stats.arenas.0.pmuzzy", &stats.muzzy, sizeof stats.muzzy);
+    stats.muzzy *= (size_t)getpagesize();
     return stats;
 }
 

@@ -37,7 +37,7 @@ void mem_publish(void);
 void mem_leave_out(const size_t *bytes);
 
 typedef struct {
-    size_t allocated, active, resident;
+    size_t allocated, active, resident, muzzy;
     size_t retained; /* address space that the main thread can use again */
 } mem_allocator_stats;
 

@@ -9,6 +9,8 @@ typedef struct job {
     reclaim_step *step;
 } job;
 
+uint64_t reclaim_finished;
+
 static job *jobs;
 static size_t job_count;
 
@@ -27,6 +29,7 @@ static void take_step(void) {
     if (current->step(current->garbage)) {
         mem_free(current);
         job_count--;
+        reclaim_finished++;
         return;
     }
     job **place = &jobs;

@@ -18,3 +18,5 @@ void reclaim_finish(void);
 
 /* How many structures are waiting. */
 size_t reclaim_pending(void);
+/* How many have waited and are gone. CONFIG RESETSTAT may clear it. */
+extern uint64_t reclaim_finished;

@@ -32,6 +32,7 @@ enum {
     CLIENT_RUNNING = 1 << 17,      /* its command is running, so its reply is unfinished */
     CLIENT_UNDER_WAY = 1 << 18,    /* its transaction has begun to run, or its script to write */
     CLIENT_OUT_OF_ROOM = 1 << 19,  /* its script began when memory was full */
+    CLIENT_SPOKE_LATER = 1 << 23,  /* it has used a name or an option that 5.0 lacks */
     CLIENT_TRACKS_READS = 1 << 24, /* it is told of changes to the keys that it reads */
     CLIENT_NO_EVICT = 1 << 25,     /* maxmemory-clients spares it */
     CLIENT_NO_TOUCH = 1 << 26,     /* its commands do not count as uses of their keys */
@@ -125,6 +126,10 @@ struct client {
 void client_init(client *c, const client_transport *transport, uint32_t flags);
 /* The last step of client_destroy (exec/exec.h). */
 void client_free_members(client *c);
+
+static inline void client_spoke_later(client *c) {
+    c->flags = (c->flags & ~(uint32_t)CLIENT_SPEAKS_5) | CLIENT_SPOKE_LATER;
+}
 
 /* Ends a connection without sending what is left. Safe at any time, on any client: the memory goes later. */
 void client_close(client *c);

@@ -195,23 +195,6 @@ size_t pubsub_publish_to_shard(slice channel, slice message, commit_mark mark) {
     return t ? deliver(t, mark, WORDS(SLICE("smessage"), channel, message)) : 0;
 }
 
-static void publish_event(const char *family, const database *db, slice suffix, slice message) {
-    static buf channel;
-    buf_add_text(&channel, family);
-    buf_end_at(&channel, num_format_i64(buf_room(&channel, NUM_INT_SIZE), db->index));
-    buf_add_text(&channel, "__:");
-    buf_add_slice(&channel, suffix);
-    pubsub_publish(buf_slice(&channel), message, journal_mark());
-    buf_reset(&channel, KEPT_FRAME_BYTES);
-}
-
-void pubsub_notify(const database *db, slice key, event_class class, const char *event) {
-    int wanted = settings.notify_keyspace_events;
-    if (!(wanted & (int)class)) return;
-    if (wanted & EVENT_KEYSPACE) publish_event("__keyspace@", db, key, slice_of(event));
-    if (wanted & EVENT_KEYEVENT) publish_event("__keyevent@", db, slice_of(event), key);
-}
-
 size_t pubsub_topic_count(subscription_kind kind) { return table_count(&topics[kind].by_name); }
 size_t pubsub_pattern_count(void) { return totals[BY_PATTERN]; }
 

@@ -1,4 +1,4 @@
-/* Channels, patterns, shard channels and keyspace notifications. */
+/* Channels, patterns and shard channels. */
 #pragma once
 
 #include "client/client.h"
@@ -18,7 +18,6 @@ void pubsub_drop_shard_channels(bool (*is_lost)(void *context, slice channel), v
 /* Returns the number of receivers. */
 size_t pubsub_publish(slice channel, slice message, commit_mark mark);
 size_t pubsub_publish_to_shard(slice channel, slice message, commit_mark mark);
-void pubsub_notify(const database *db, slice key, event_class class, const char *event);
 
 size_t pubsub_count_of(const client *c, subscription_kind kind);
 /* The channels or patterns that have a subscriber. */

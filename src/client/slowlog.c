@@ -4,8 +4,6 @@
 #include "base/mem.h"
 #include "config/config.h"
 
-enum { MAX_WORDS = 32, MAX_WORD_BYTES = 128 };
-
 static chain entries; /* oldest first */
 static size_t length;
 
@@ -31,20 +29,23 @@ static bool apply_max_len(buf *problem) {
 void slowlog_setup(void) { config_on_change("slowlog-max-len", apply_max_len); }
 
 static slice *shortened_words(const slice *argv, size_t argc, size_t count) {
-    buf texts[MAX_WORDS] = {0};
-    slice words[MAX_WORDS] = {0};
+    size_t longest = (size_t)settings.slowlog_entry_max_string_len;
+    slice *words = mem_realloc_array(NULL, count, sizeof *words);
+    buf texts = {0};
     for (size_t i = 0; i < count; i++) {
-        slice word = argv[i];
+        size_t start = texts.len;
         if (i == count - 1 && count < argc) {
-            buf_printf(&texts[i], "... (%zu more arguments)", argc - i);
+            buf_printf(&texts, "... (%zu more arguments)", argc - i);
         } else {
-            buf_add(&texts[i], word.ptr, min_size(word.len, MAX_WORD_BYTES));
-            if (word.len > MAX_WORD_BYTES) buf_printf(&texts[i], "... (%zu more bytes)", word.len - MAX_WORD_BYTES);
+            buf_add(&texts, argv[i].ptr, min_size(argv[i].len, longest));
+            if (argv[i].len > longest) buf_printf(&texts, "... (%zu more bytes)", argv[i].len - longest);
         }
-        words[i] = buf_slice(&texts[i]);
+        words[i].len = texts.len - start;
     }
+    for (size_t i = 0; i < count; i++) words[i].ptr = i ? words[i - 1].ptr + words[i - 1].len : buf_slice(&texts).ptr;
     slice *kept = slices_dup(words, count);
-    for (size_t i = 0; i < count; i++) buf_free(&texts[i]);
+    buf_free(&texts);
+    mem_free(words);
     return kept;
 }
 
@@ -56,7 +57,7 @@ void slowlog_add(const client *source, const slice *argv, size_t argc, int64_t d
     *entry = (slowlog_entry){.id = next_id++,
                              .at_seconds = clock_now() / 1000,
                              .duration_us = duration_us,
-                             .argc = min_size(argc, MAX_WORDS),
+                             .argc = min_size(argc, (size_t)settings.slowlog_entry_max_argc),
                              .address = slice_dup(buf_slice(&address)),
                              .client_name = mem_strdup(source->name ? source->name : "")};
     entry->argv = shortened_words(argv, argc, entry->argc);

@@ -7,7 +7,7 @@ typedef struct {
     chain link;
     uint64_t id;
     int64_t at_seconds, duration_us;
-    slice *argv; /* shortened: at most 32 words of about 128 bytes */
+    slice *argv; /* shortened, as slowlog-entry-* say */
     size_t argc;
     char *address, *client_name;
 } slowlog_entry;

@@ -232,3 +232,13 @@ void bus_each_link(void (*visit)(void *context, const bus_link_state *state), vo
 }
 
 uint64_t bus_overflow_count(void) { return overflow_count; }
+
+bus_census bus_count_links(void) {
+    bus_census census = {0};
+    chain_each (link, &connections) {
+        const connection *conn = container_of(link, connection, in_all);
+        census.count++;
+        census.bytes += sizeof *conn + conn->input.cap + conn->output.cap;
+    }
+    return census;
+}

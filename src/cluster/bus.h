@@ -24,5 +24,10 @@ typedef struct {
 
 /* Those whose peer is known. */
 void bus_each_link(void (*visit)(void *context, const bus_link_state *state), void *context);
+typedef struct {
+    size_t count, bytes;
+} bus_census;
+/* All of them. Outside cluster mode there are none. */
+bus_census bus_count_links(void);
 /* How many were dropped because their peer did not read. */
 uint64_t bus_overflow_count(void);

@@ -63,9 +63,6 @@ setting newer_settings[] = {
     {"array-sparse-kmin", WHOLE("5", 0, 256), IDLE(0, no_arrays)},
     {"vset-force-single-threaded-execution", YES_NO("no"), IDLE(0, no_arrays)},
 
-    {"slowlog-entry-max-argc", WHOLE("32", 2, INT32_MAX), IDLE(0, as_in_5_0)},
-    {"slowlog-entry-max-string-len", WHOLE("128", 1, INT64_MAX), IDLE(0, as_in_5_0)},
-
     {"socket-mark-id", COUNT("0"), GUARD(FIXED, "sockets are not marked")},
     {"hide-user-data-from-log", YES_NO("no"), GUARD(0, "the log may name keys")},
     {"crash-log-enabled", YES_NO("yes"), IDLE(0, "a crash is always reported, without the command's arguments")},

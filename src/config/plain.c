@@ -129,8 +129,8 @@ static void get_directory(const setting *row, buf *value) {
 }
 
 /* In the order of event_class's bits. */
-static const char event_letters[] = "KEg$lshzxetdanocm";
-static const char letters_as_shown[] = "g$lshzxetdanocKEm";
+static const char event_letters[] = "KEg$lshzxetdanocmSTIV";
+static const char letters_as_shown[] = "g$lshzxetdanocKEmSTIV";
 enum { EVENT_TYPES_OF_5 = 2 * EVENT_STREAM - EVENT_GENERIC, ALL_EVENT_TYPES = 2 * EVENT_ARRAY - EVENT_GENERIC };
 
 static bool set_events(const setting *row, slice value, buf *problem) {

@@ -38,7 +38,13 @@ typedef enum {
     EVENT_NEW = 1 << 13,          /* n */
     EVENT_OVERWRITTEN = 1 << 14,  /* o */
     EVENT_TYPE_CHANGED = 1 << 15, /* c */
-    EVENT_MISS = 1 << 16          /* m */
+    EVENT_MISS = 1 << 16,         /* m */
+    /* Like K and E, these choose channels: those that also name a hash's fields. */
+    EVENT_FIELDS_BY_KEY = 1 << 17,   /* S */
+    EVENT_FIELDS_BY_EVENT = 1 << 18, /* T */
+    EVENT_EACH_FIELD = 1 << 19,      /* I */
+    EVENT_FIELDS_BY_BOTH = 1 << 20,  /* V */
+    EVENT_NAMES_FIELDS = EVENT_FIELDS_BY_KEY | EVENT_FIELDS_BY_EVENT | EVENT_EACH_FIELD | EVENT_FIELDS_BY_BOTH
 } event_class;
 
 typedef struct {
@@ -113,6 +119,7 @@ typedef struct {
     bool sentinel_mode; /* chosen by the command line */
     char *logfile, *pidfile, *syslog_ident, *locale_collate;
     int64_t hz, slowlog_log_slower_than, slowlog_max_len, latency_monitor_threshold, watchdog_period;
+    int64_t slowlog_entry_max_argc, slowlog_entry_max_string_len;
     char *latency_percentiles;
     bool latency_tracking;
     int loglevel, syslog_facility, supervised, redis_compat;

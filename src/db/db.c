@@ -10,6 +10,7 @@
 
 expiry_mode db_expiry_mode;
 db_counters db_stats;
+bool db_shows_expired;
 int64_t db_earliest_expiry = INT64_MAX;
 
 static struct {
@@ -60,7 +61,8 @@ void db_set_expiry(database *db, object *o, int64_t when) {
 }
 
 bool db_has_expired(const database *db, const object *o) {
-    return heap_holds(&o->expiry) && db_expiry(db, o) < clock_now() && db_expiry_mode != EXPIRY_IGNORE;
+    return heap_holds(&o->expiry) && db_expiry(db, o) < clock_now() && db_expiry_mode != EXPIRY_IGNORE &&
+           !db_shows_expired;
 }
 
 bool db_expiry_is_past(int64_t when) { return db_expiry_mode == EXPIRY_DELETE && when <= clock_now(); }

@@ -36,6 +36,8 @@ typedef struct {
 
 extern expiry_mode db_expiry_mode;
 extern db_counters db_stats;
+/* DEBUG SET-ALLOW-ACCESS-EXPIRED. */
+extern bool db_shows_expired;
 
 /* Lookups. An object stays valid until its key is deleted or stored again, or its value is set. */
 object *db_read(database *db, slice key);           /* counts a use, and a hit or a miss */

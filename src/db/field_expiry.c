@@ -21,6 +21,7 @@ static void send_removals(field_removals *r) {
 
 void field_removals_add(field_removals *r, slice field) {
     r->count++;
+    journal_name_field(field);
     if (!(r->by_server ? journal.open_targets : journal_wants_effects())) return;
     resp_add_bulk(&r->words, field);
     if (++r->unsent == FIELDS_PER_EFFECT) send_removals(r);

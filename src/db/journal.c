@@ -22,6 +22,10 @@ slice journal_change_key(const journal_change *change) {
     return (slice){buf_slice(&journal.keys).ptr + change->key_at, change->key_len};
 }
 
+slice journal_change_fields(const journal_change *change) {
+    return (slice){buf_slice(&journal.fields).ptr + change->fields_at, change->fields_len};
+}
+
 void journal_add_change(database *db, slice key, unsigned signals, event_class class, const char *event) {
     if (recent_writes_are_kept()) recent_writes_note(key);
     journal_add_signals(db, key, signals, class, event);
@@ -31,8 +35,13 @@ void journal_add_signals(database *db, slice key, unsigned signals, event_class 
     signals &= journal.wanted_signals;
     if (!event || !(((unsigned)settings.notify_keyspace_events | journal.kept_events) & class))
         signals &= ~(unsigned)SIGNAL_EVENT;
+    journal_change change = {db, journal.keys.len, key.len, false, signals, class, event, journal.fields_claimed, 0};
+    if (class == EVENT_HASH) {
+        if (!(signals & SIGNAL_EVENT)) journal.fields.len = journal.fields_claimed;
+        change.fields_len = journal.fields.len - journal.fields_claimed;
+        journal.fields_claimed = journal.fields.len;
+    }
     if (!signals || !db->live) return;
-    journal_change change = {db, journal.keys.len, key.len, false, signals, class, event};
     /* The database has usually just recorded that this key was touched. */
     journal_change *last = journal.change_count ? &journal.changes[journal.change_count - 1] : NULL;
     if (last && last->db == db && !last->whole_db && !(last->signals & SIGNAL_EVENT) &&
@@ -104,6 +113,8 @@ void journal_clear_changes(void) {
     journal.change_count = 0;
     journal.changes = trimmed(journal.changes, &journal.change_capacity);
     buf_reset(&journal.keys, KEPT_BYTES);
+    buf_reset(&journal.fields, KEPT_BYTES);
+    journal.fields_claimed = 0;
 }
 
 void journal_clear_effects(void) {

@@ -6,6 +6,7 @@
  * to describe themselves. With nobody listening, recording is a few instructions. */
 #pragma once
 
+#include "base/varint.h"
 #include "config/settings.h"
 #include "db/db.h"
 #include "resp/encode.h"
@@ -26,6 +27,7 @@ typedef struct {
     unsigned signals;
     event_class class;
     const char *event;
+    size_t fields_at, fields_len; /* in journal.fields */
 } journal_change;
 
 typedef struct {
@@ -46,7 +48,8 @@ typedef struct {
 
     journal_change *changes;
     size_t change_count, change_capacity;
-    buf keys;
+    buf keys, fields;
+    size_t fields_claimed;
     journal_effect *effects;
     size_t effect_count, effect_capacity;
     buf effect_bytes;
@@ -99,6 +102,14 @@ static inline void journal_changed(database *db, slice key, event_class class, c
     journal_record(db, key, SIGNAL_WATCH | SIGNAL_WAKE | SIGNAL_EVENT, class, event, count);
 }
 
+static inline bool journal_wants_fields(void) {
+    return unlikely(settings.notify_keyspace_events & EVENT_NAMES_FIELDS) && (journal.wanted_signals & SIGNAL_EVENT);
+}
+/* Names a field for the next event of the class EVENT_HASH, which must follow. */
+static inline void journal_name_field(slice field) {
+    if (journal_wants_fields()) varint_add_string(&journal.fields, field);
+}
+
 /* An event that is no change by itself. */
 static inline void journal_announce(database *db, slice key, event_class class, const char *event) {
     if (unlikely(journal.wanted_signals & SIGNAL_EVENT)) journal_add_signals(db, key, SIGNAL_EVENT, class, event);
@@ -141,6 +152,8 @@ buf *journal_begin_removal(const database *db);
 
 /* For the commit. */
 slice journal_change_key(const journal_change *change);
+/* As varint strings. */
+slice journal_change_fields(const journal_change *change);
 slice journal_effect_bytes(size_t index);
 void journal_clear_changes(void);
 void journal_clear_effects(void);

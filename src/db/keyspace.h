@@ -22,6 +22,12 @@ void keyspace_setup(void);
 static inline database *live_db(int index) { return &live_keyspace.dbs[index]; }
 static inline bool keyspace_has_db(int64_t index) { return index >= 0 && index < live_keyspace.count; }
 
+static inline size_t keyspace_size(void) {
+    size_t keys = 0;
+    for (int i = 0; i < live_keyspace.count; i++) keys += db_size(live_db(i));
+    return keys;
+}
+
 /* As many empty databases as the live keyspace has. Changes to them reach no journal. */
 keyspace keyspace_new(void);
 /* Takes all content out of the live keyspace. */

@@ -46,6 +46,10 @@ void call_reply_help(call *c);
 
 static inline bool call_is_replay(const call *c) { return (c->client->flags & CLIENT_REPLAY) != 0; }
 
+/* For the parser of a write that 5.0 has: the request has an option that 5.0 lacks. An AOF that holds one is converted.
+ */
+static inline void call_has_later_option(const call *c) { client_spoke_later(c->client); }
+
 /* `word` in lower case. False past the last argument. */
 ALWAYS_INLINE bool arg_is(const call *c, size_t at, const char *word) {
     return at < c->argc && slice_is(c->argv[at], word);

@@ -1,7 +1,7 @@
 #include "exec/commit.h"
 
 #include "base/panic.h"
-#include "client/pubsub.h"
+#include "client/key_events.h"
 #include "client/tracking.h"
 #include "client/watch.h"
 #include "exec/blocking.h"
@@ -83,7 +83,7 @@ void commit_changes(void) { /* NOLINT(misc-no-recursion): until modules have not
         slice key = journal_change_key(change);
         if (change->signals & SIGNAL_WATCH) watch_signal_key(change->db, key);
         if (change->signals & SIGNAL_WAKE) blocking_signal_key(change->db, key);
-        if (change->signals & SIGNAL_EVENT) pubsub_notify(change->db, key, change->class, change->event);
+        if (change->signals & SIGNAL_EVENT) key_events_publish(change);
         if ((change->signals & SIGNAL_EVENT) && (change->class & journal.kept_events))
             exec_extension->note_event(change->db, key, change->class, change->event);
         if (change->signals & SIGNAL_STALE) tracking_signal_key(key, author_of(change));

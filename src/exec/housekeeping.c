@@ -22,7 +22,7 @@ enum {
     EXPIRY_REVIEW_MS = 100 /* a promoted replica has expiries that were not its own to act on */
 };
 
-uint64_t housekeeping_expiry_overruns;
+housekeeping_counters housekeeping_stats;
 
 static bool active_expiry = true;
 static bool eviction_unfinished, limit_is_new, out_of_room;
@@ -39,10 +39,18 @@ static size_t excess_memory(void) {
 
 bool housekeeping_memory_is_full(void) { return excess_memory() > 0; }
 
+static void note_fullness(bool is_full) {
+    housekeeping_counters *s = &housekeeping_stats;
+    if (likely(is_full == (s->full_since != 0))) return;
+    if (!is_full) s->full_ms += (uint64_t)max_i64(clock_now() - s->full_since, 0);
+    s->full_since = is_full ? clock_now() : 0;
+}
+
 static bool apply_maxmemory(buf *problem) {
     (void)problem;
     eviction_unfinished = limit_is_new = housekeeping_memory_is_full();
     excess_left = 0;
+    note_fullness(limit_is_new);
     if (limit_is_new) {
         log_warning("More memory is in use than the new maxmemory allows. Keys will be evicted or writes refused, as "
                     "maxmemory-policy says.");
@@ -81,12 +89,14 @@ static NOINLINE bool evict_for(int64_t budget_us) {
 
 bool housekeeping_make_room(void) {
     if (!housekeeping_memory_is_full()) {
+        note_fullness(false);
         eviction_unfinished = out_of_room = false;
         excess_left = 0;
         return true;
     }
     if (data_must_stay()) return true;
     out_of_room = !evict_for(limit_is_new ? LONGEST_SLICE_US : EVICTION_SLICE_US);
+    note_fullness(out_of_room || eviction_unfinished);
     return !out_of_room;
 }
 
@@ -109,10 +119,11 @@ static bool expire_for(int64_t budget_us) {
         database *db = live_db(next_db);
         next_db = (next_db + 1) % live_keyspace.count;
         while (db_expire_one(db)) {
+            housekeeping_stats.expired++;
             commit_all();
             if (us_since(began) < budget_us) continue;
             latency_consider("expire-cycle", us_since(began));
-            housekeeping_expiry_overruns += budget_us >= OVERRUN_US;
+            housekeeping_stats.expiry_overruns += budget_us >= OVERRUN_US;
             db_earliest_expiry = INT64_MIN;
             return true;
         }
@@ -120,6 +131,14 @@ static bool expire_for(int64_t budget_us) {
     }
     reviewed_at = now;
     return false;
+}
+
+static bool expire_and_count(int64_t budget_us) {
+    if (clock_now() <= db_earliest_expiry) return expire_for(budget_us);
+    uint64_t began = clock_ticks();
+    bool more = expire_for(budget_us);
+    housekeeping_stats.expiry_ticks += clock_ticks() - began;
+    return more;
 }
 
 /* One slice of expiry, eviction and freeing. */
@@ -131,7 +150,7 @@ static int64_t run_slice(void) {
 
     bool more = false;
     if (!data_must_stay()) {
-        more = expire_for(budget_us);
+        more = expire_and_count(budget_us);
         if (eviction_unfinished) housekeeping_make_room();
         more |= eviction_unfinished;
     }
@@ -143,7 +162,7 @@ static int64_t run_slice(void) {
     return more ? clock_now() : NEVER;
 }
 
-static void reset_stats(void) { housekeeping_expiry_overruns = 0; }
+static void reset_stats(void) { housekeeping_stats = (housekeeping_counters){0}; }
 
 const feature housekeeping_feature = {
     SETTING_HOOKS({"maxmemory", apply_maxmemory}),

@@ -15,5 +15,11 @@ bool housekeeping_is_out_of_room(void);
 
 /* DEBUG SET-ACTIVE-EXPIRE. */
 void housekeeping_set_active_expiry(bool on);
-/* Slices of expiry, of a millisecond or more, that ran out of time. */
-extern uint64_t housekeeping_expiry_overruns;
+
+typedef struct {
+    uint64_t expiry_overruns; /* slices of expiry, of a millisecond or more, that ran out of time */
+    uint64_t expired, expiry_ticks;
+    int64_t full_since; /* the Unix ms since which memory is over maxmemory, or 0 */
+    uint64_t full_ms;   /* the earlier times like that, together */
+} housekeeping_counters;
+extern housekeeping_counters housekeeping_stats;

@@ -237,7 +237,6 @@ static size_t receive(connection *conn, char *into, size_t room) {
         c->bytes_received += (size_t)got;
         c->reads++;
         net_stats.reads++;
-        if (unlikely(c->flags & CLIENT_MASTER)) net_stats.replication_input_bytes += (size_t)got;
         return (size_t)got;
     }
     if (got == WIRE_LATER) return 0;

@@ -7,8 +7,7 @@
 
 typedef struct {
     uint64_t connections, rejected_connections, input_bytes, output_bytes;
-    uint64_t replication_input_bytes, replication_output_bytes; /* parts of those */
-    uint64_t reads, writes, input_limit_closings, output_limit_closings;
+    uint64_t reads, writes, input_limit_closings, output_limit_closings, reply_room_trims;
 } net_counters;
 
 extern net_counters net_stats;

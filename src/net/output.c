@@ -16,8 +16,10 @@ static void empty_for_reuse(buf *out) {
 void output_trim(connection *conn) {
     client *c = &conn->client;
     size_t needed = max_size(4 * conn->largest_output, KEPT_WHILE_ACTIVE);
+    size_t room = c->reply.out.cap;
     if (c->reply.out.len == 0)
         buf_reset(&c->reply.out, clock_now() - c->active_at > IDLE_MS ? KEPT_WHILE_IDLE : needed);
+    net_stats.reply_room_trims += c->reply.out.cap < room;
     conn->largest_output = 0;
 }
 
@@ -28,7 +30,6 @@ static size_t transmit(connection *conn, slice bytes) {
         net_stats.output_bytes += (size_t)sent;
         conn->client.bytes_sent += (size_t)sent;
         net_stats.writes++;
-        if (unlikely(conn->client.flags & CLIENT_REPLICA)) net_stats.replication_output_bytes += (size_t)sent;
         /* A silent master must time out, whatever we send it. */
         if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
         return (size_t)sent;

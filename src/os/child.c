@@ -21,11 +21,13 @@
 void __gcov_dump(void) __attribute__((weak));
 
 int64_t child_latest_fork_us;
+child_counters child_stats;
 
 static child_task current;
 static pid_t current_pid;
 static int64_t started_us;
-static size_t *copied_bytes; /* shared with the child */
+static volatile child_progress *progress; /* shared with the child */
+static bool is_the_child;
 static void (*prepare_child)(const char *title);
 static void (*observe_fork)(int64_t duration_us);
 
@@ -79,6 +81,25 @@ static size_t private_dirty_bytes(void) {
     return kilobytes * 1024;
 }
 
+void child_expect_keys(size_t count) {
+    if (is_the_child) progress->keys = count;
+}
+
+/* Measuring walks the page tables, so it gets at most a hundredth of the time. */
+void child_note_keys(size_t count) {
+    static uint64_t next_tick;
+    if (!is_the_child) return;
+    progress->keys_done += count;
+    uint64_t now = clock_ticks();
+    if (!next_tick) next_tick = now + 1000 * clock_shared.ticks_per_ms;
+    if (now < next_tick) return;
+    progress->copied_bytes = private_dirty_bytes();
+    progress->measured_at_us = clock_monotonic_us();
+    next_tick = now + max_size(100 * (clock_ticks() - now), 1000 * clock_shared.ticks_per_ms);
+}
+
+child_progress child_read_progress(void) { return current.kind == CHILD_NONE ? (child_progress){0} : *progress; }
+
 static _Noreturn void be_child(const child_task *task, pid_t parent) {
     static const char *const titles[] = {[CHILD_SNAPSHOT] = "redis-rdb-bgsave",
                                          [CHILD_REWRITE] = "redis-aof-rewrite",
@@ -93,8 +114,9 @@ static _Noreturn void be_child(const child_task *task, pid_t parent) {
     jobs_forget_threads();
     close_inherited(task);
     if (prepare_child) prepare_child(titles[task->kind]);
+    is_the_child = task->kind != CHILD_DEBUGGER;
     bool succeeded = task->run(task->context);
-    if (task->kind != CHILD_DEBUGGER) *copied_bytes = private_dirty_bytes();
+    if (is_the_child) progress->copied_bytes = private_dirty_bytes();
     if (__gcov_dump) __gcov_dump();
     _exit(succeeded ? 0 : 1);
 }
@@ -109,13 +131,14 @@ int child_start_aside(const child_task *task) {
 
 int child_start(const child_task *task) {
     require(current.kind == CHILD_NONE);
-    if (!copied_bytes) copied_bytes = shared_memory(sizeof *copied_bytes);
-    *copied_bytes = 0;
+    if (!progress) progress = shared_memory(sizeof *progress);
+    *progress = (child_progress){0};
     started_us = clock_monotonic_us();
     pid_t pid = child_start_aside(task);
     if (pid < 0) return errno;
     current = *task;
     current_pid = pid;
+    child_stats.started[task->kind]++;
     child_latest_fork_us = clock_monotonic_us() - started_us;
     if (observe_fork) observe_fork(child_latest_fork_us);
     return 0;
@@ -129,10 +152,12 @@ static void reap(bool cancelled) {
     } while (pid < 0 && errno == EINTR);
     if (pid == 0) return;
 
-    child_outcome outcome = {.pid = current_pid, .seconds = child_seconds(), .copied_bytes = *copied_bytes};
+    child_outcome outcome = {.pid = current_pid, .seconds = child_seconds(), .copied_bytes = progress->copied_bytes};
     outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     outcome.cancelled = cancelled || outcome.signal == SIGUSR1;
     outcome.succeeded = pid > 0 && status == 0 && !cancelled;
+    uint64_t *failures = &child_stats.failed_in_a_row[current.kind];
+    if (!outcome.cancelled) *failures = outcome.succeeded ? 0 : *failures + 1;
     child_task task = current;
     current = (child_task){0};
     current_pid = 0;

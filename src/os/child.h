@@ -42,6 +42,16 @@ int child_pid(void);
 /* How long the running child has been at it. */
 int64_t child_seconds(void);
 
+typedef struct {
+    size_t keys, keys_done, copied_bytes;
+    int64_t measured_at_us; /* when `copied_bytes` was, on the monotonic clock; 0 for not yet */
+} child_progress;
+/* All zero if none is running. */
+child_progress child_read_progress(void);
+/* For what writes out keys. Outside the child they do nothing. */
+void child_expect_keys(size_t count);
+void child_note_keys(size_t count);
+
 /* Notices a child that has ended. persist_tick calls it. */
 void child_poll(void);
 /* Kills the child, if there is one, and waits for it. */
@@ -53,3 +63,8 @@ void child_on_start(void (*prepare)(const char *title));
 void child_on_fork(void (*observe)(int64_t duration_us));
 /* For latest_fork_usec. CONFIG RESETSTAT may clear it. */
 extern int64_t child_latest_fork_us;
+
+typedef struct {
+    uint64_t started[CHILD_DEBUGGER], failed_in_a_row[CHILD_DEBUGGER];
+} child_counters;
+extern child_counters child_stats;

@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "exec/exec.h"
 #include "os/file.h"
-#include "persist/aof_dialect.h"
 #include "persist/aof_reader.h"
 #include "persist/loading.h"
 #include "rdb/format.h"
@@ -103,12 +102,13 @@ static bool report_refusal(const replay *r, slice name, verdict why) {
 static bool apply_command(replay *r) {
     request q = {.argv = r->reader.args.items, .argc = r->reader.args.count};
     q.command = exec_find_command(&r->client, q.argv, q.argc);
-    r->newer = r->newer || aof_command_is_newer(q.argv, q.argc);
+    if (q.command && q.command->after_5_0) client_spoke_later(&r->client);
     if (r->reader.saw_seal) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_7; /* we logged on after a master's preamble */
     /* An ECHO is one of our notes. */
     if (r->newer || slice_is(q.argv[0], "echo")) r->client.flags &= ~(uint32_t)CLIENT_SPEAKS_5;
     uint64_t errors = r->client.reply.errors;
     verdict v = exec_request(&r->client, &q);
+    r->newer = r->newer || (r->client.flags & CLIENT_SPOKE_LATER);
     if (v) return report_refusal(r, q.argv[0], v);
     bool goes_on = r->client.reply.errors == errors || report_failure(r, q.argv[0]);
     buf_reset(&r->client.reply.out, KEPT_REPLY_BYTES);

@@ -124,9 +124,9 @@ bool persist_load(void) {
     return loaded;
 }
 
-const char *persist_reload_snapshot(void) {
+const char *persist_reload_snapshot(bool saves_first) {
     rdb_summary summary;
-    if (!snapshots_save(SNAPSHOT_READ_SOON)) return "ERR";
+    if (saves_first && !snapshots_save(SNAPSHOT_READ_SOON)) return "ERR";
     keyspace_make_way_for_modules();
     if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = true}, &summary)) {
         return "ERR Error trying to load the RDB dump";

@@ -13,7 +13,7 @@ bool persist_load(void);
 void persist_after_flushall(void);
 
 /* DEBUG RELOAD and DEBUG LOADAOF. They return NULL or the error reply. */
-const char *persist_reload_snapshot(void);
+const char *persist_reload_snapshot(bool saves_first);
 const char *persist_reload_aof(void);
 
 size_t persist_buffer_bytes(void);

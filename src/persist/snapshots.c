@@ -27,6 +27,8 @@ static struct {
     int64_t at_ms;
 } last_save;
 
+snapshot_counters snapshots_stats;
+
 static struct {
     void (*ended)(bool succeeded);
     buf path; /* that the child writes */
@@ -110,6 +112,7 @@ static bool save(snapshot_use use) {
 }
 
 bool snapshots_save(snapshot_use use) {
+    snapshots_stats.saved_in_foreground++;
     snapshots_cancel(); /* a child would put older data over this, or have this taken for its own */
     note_log(false);
     return save(use);
@@ -214,6 +217,8 @@ bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summa
     double seconds = loading_end();
     if (loaded) {
         keyspace_install(&side);
+        snapshots_stats.last_expired_keys = options->keep_expired ? 0 : summary->expired_keys;
+        snapshots_stats.last_loaded_keys = summary->keys - snapshots_stats.last_expired_keys;
         log_notice("DB loaded from disk: %.3f seconds", seconds);
     } else {
         keyspace_discard(&side);

@@ -23,3 +23,8 @@ int64_t snapshots_last_save_time(void);
 
 void snapshots_tick(void);
 void snapshots_info(buf *out);
+
+typedef struct {
+    uint64_t saved_in_foreground, last_loaded_keys, last_expired_keys;
+} snapshot_counters;
+extern snapshot_counters snapshots_stats;

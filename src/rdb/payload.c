@@ -37,14 +37,19 @@ int payload_version(slice payload) {
     return payload.len < FOOTER_SIZE ? -1 : load_le16(payload.ptr + payload.len - FOOTER_SIZE);
 }
 
+bool payload_skips_checksum;
+
 bool payload_is_sound(slice payload) {
     int version = payload_version(payload);
     if (version < 0 || (version > RDB_NEWEST_VERSION && version != RDB_VALKEY_VERSION)) return false;
     payload.len -= CHECKSUM_SIZE;
-    return crc64_update(0, payload) == load_le64(payload.ptr + payload.len);
+    return payload_skips_checksum || crc64_update(0, payload) == load_le64(payload.ptr + payload.len);
 }
 
+uint64_t payloads_read;
+
 object *payload_read(slice payload, slice key) {
+    payloads_read++;
     rdb_in in;
     rdb_in_from_memory(&in, payload_content(payload));
     in.from_valkey = payload_version(payload) == RDB_VALKEY_VERSION;

@@ -16,5 +16,9 @@ slice payload_content(slice payload);
 int payload_version(slice payload);
 /* Whether the checksum is right and the version is one that we read. */
 bool payload_is_sound(slice payload);
+/* DEBUG SET-SKIP-CHECKSUM-VALIDATION. */
+extern bool payload_skips_checksum;
 /* `payload` must be sound. Returns NULL, with the cause in the verbose log, if its value is not. */
 object *payload_read(slice payload, slice key);
+/* How many it has been given, each of which it checks in full. */
+extern uint64_t payloads_read;

@@ -1,5 +1,6 @@
 #include "rdb/rewrite_commands.h"
 
+#include "os/child.h"
 #include "resp/encode.h"
 
 static void write_key(rdb_out *out, const database *db, const object *o) {
@@ -21,6 +22,7 @@ void rewrite_keyspace(rdb_out *out) {
         notes->write(&w);
         note_finish(&w);
     }
+    child_expect_keys(keyspace_size());
     for (int i = 0; i < live_keyspace.count; i++) {
         const database *db = live_db(i);
         if (!db_size(db)) continue;
@@ -28,6 +30,6 @@ void rewrite_keyspace(rdb_out *out) {
         resp_add_bulk(&out->pending, SLICE("SELECT"));
         resp_add_bulk_int(&out->pending, i);
         key_iterator it = {0};
-        for (const object *o; !out->error && (o = db_next(db, &it));) write_key(out, db, o);
+        for (const object *o; !out->error && (o = db_next(db, &it)); child_note_keys(1)) write_key(out, db, o);
     }
 }

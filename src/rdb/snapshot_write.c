@@ -4,6 +4,7 @@
 #include "base/num.h"
 #include "base/version.h"
 #include "db/usage.h"
+#include "os/child.h"
 #include "rdb/snapshot_aux.h"
 #include "rdb/value.h"
 
@@ -81,6 +82,7 @@ static void write_database(rdb_out *out, const database *db) {
         }
         for (size_t i = 0; i < count; i++) write_key(out, db, batch[i]);
         left -= count;
+        child_note_keys(count);
     }
 }
 
@@ -106,6 +108,7 @@ void rdb_save(rdb_out *out, const rdb_save_options *options) {
     write_header(out, options);
     write_server_notes(out);
     write_records(out, false);
+    child_expect_keys(keyspace_size());
     for (int i = 0; i < live_keyspace.count; i++) {
         if (db_size(live_db(i))) write_database(out, live_db(i));
     }

@@ -515,8 +515,8 @@ void link_info(buf *out) {
                master.down_seconds + (c || !master.down_since ? 0 : now - master.down_since));
 }
 
-void link_stats_info(buf *out) {
-    buf_printf(out, "total_net_repl_input_bytes:%" PRIu64 "\r\n", master.input_bytes + upstream_input_bytes);
-}
+uint64_t link_input_bytes(void) { return master.input_bytes + upstream_input_bytes; }
+
+void link_stats_info(buf *out) { buf_printf(out, "total_net_repl_input_bytes:%" PRIu64 "\r\n", link_input_bytes()); }
 
 void link_reset_stats(void) { master.input_bytes = upstream_input_bytes = 0; }

@@ -33,5 +33,6 @@ void link_finish_turn(void);
 const char *link_state_name(void);
 /* The lines of INFO from master_link_status on. */
 void link_info(buf *out);
+uint64_t link_input_bytes(void);
 void link_stats_info(buf *out);
 void link_reset_stats(void);

@@ -515,6 +515,8 @@ void replicas_info(buf *out) {
     }
 }
 
+uint64_t replicas_output_bytes(void) { return replicas.output_bytes; }
+
 void replicas_stats_info(buf *out) {
     buf_printf(out, "sync_full:%" PRIu64 "\r\nsync_partial_ok:%" PRIu64 "\r\nsync_partial_err:%" PRIu64 "\r\n",
                replicas.full_syncs, replicas.partial_syncs, replicas.refused_partial_syncs);

@@ -58,5 +58,6 @@ void replicas_check_quorum(void);
 
 void replicas_reply_role(reply *out);
 void replicas_info(buf *out);
+uint64_t replicas_output_bytes(void);
 void replicas_stats_info(buf *out);
 void replicas_reset_stats(void);

@@ -4,7 +4,10 @@
 
 enum { KEPT_SCRATCH = 4096 };
 
+uint64_t reply_growths;
+
 void reply_grow(reply *r, size_t more) {
+    reply_growths++;
     bool within_limit = !r->limit || r->out.len + more <= r->limit + RESP_BULK_OVERHEAD;
     if (!r->overflowed && within_limit && buf_try_grow(&r->out, more)) return;
     /* The handler goes on writing, over the same bytes again and again. */
@@ -26,6 +29,7 @@ void reply_int(reply *r, int64_t value) {
 
 /* A value that a client sized gets a second chance: if its room cannot be had, only that client is lost. */
 static COLD bool make_room_for_bulk(reply *r, size_t size) {
+    reply_growths++;
     bool within_limit = !r->limit || r->out.len + size <= r->limit;
     if (!r->overflowed && within_limit && buf_try_grow(&r->out, size + RESP_BULK_OVERHEAD)) return true;
     r->overflowed = true;

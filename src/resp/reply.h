@@ -15,6 +15,8 @@ typedef struct {
 } reply;
 
 void reply_grow(reply *r, size_t more);
+/* How often any sink has needed more room. */
+extern uint64_t reply_growths;
 
 /* For hot loops: where up to `size` bytes of resp_put_* output can go. Follow it with reply_end_at. `size` must be
  * bounded by data that the server holds. */

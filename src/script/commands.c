@@ -89,6 +89,7 @@ static void script_exists(call *c) {
 static void script_flush(call *c) {
     if (!run_is_allowed(c)) return;
     if (c->argc == 2 || (c->argc == 3 && (arg_is(c, 2, "sync") || arg_is(c, 2, "async")))) {
+        if (c->argc == 3) call_has_later_option(c);
         cache_clear();
         journal_effect_words(c->db, WORDS(SLICE("SCRIPT"), SLICE("FLUSH")));
         reply_ok(c->reply);

@@ -16,6 +16,7 @@ static void setup(void) {
 }
 
 size_t script_memory(void) { return vm_memory(DIALECT_CLASSIC); }
+size_t script_vm_bytes(void) { return vm.heap; }
 size_t script_library_bytes(void) { return library_set_live()->bytes; }
 
 static void add_memory(buf *out) {

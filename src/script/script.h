@@ -17,3 +17,5 @@ size_t script_library_bytes(void);
 
 /* One cannot be started while another runs. */
 bool script_is_running(void);
+/* The heaps of all of Lua's states. */
+size_t script_vm_bytes(void);

@@ -14,13 +14,16 @@
 #include "exec/housekeeping.h"
 #include "os/child.h"
 #include "persist/persist.h"
+#include "rdb/payload.h"
 #include "repl/repl.h"
 #include "server/commands.h"
 #include "server/crash.h"
 #include "server/debug_inspect.h"
 #include "server/debug_protocol.h"
 #include "server/identity.h"
+#include "server/main_loop.h"
 #include "server/shutdown.h"
+#include "types/list_chunk.h"
 
 enum { LONGEST_SLEEP_SECONDS = INT32_MAX, PATTERN_TRIALS = 100000, LONGEST_TRIAL = 32 };
 
@@ -48,7 +51,21 @@ static void reply_outcome(call *c, const char *error) {
     }
 }
 
-static void debug_reload(call *c) { reply_outcome(c, persist_reload_snapshot()); }
+static bool has_word(const call *c, const char *word) {
+    for (size_t at = 2; at < c->argc; at++) {
+        if (arg_is(c, at, word)) return true;
+    }
+    return false;
+}
+
+/* After a save, to merge the snapshot into the data is to replace the data. */
+static void debug_reload(call *c) {
+    bool saves = !has_word(c, "nosave");
+    bool merges = !saves && has_word(c, "noflush");
+    reply_outcome(c,
+                  merges ? "ERR DEBUG RELOAD cannot merge a snapshot into other data" : persist_reload_snapshot(saves));
+}
+
 static void debug_loadaof(call *c) { reply_outcome(c, persist_reload_aof()); }
 
 static bool arg_is_nonzero(const call *c, size_t at) {
@@ -58,6 +75,33 @@ static bool arg_is_nonzero(const call *c, size_t at) {
 
 static void debug_set_active_expire(call *c) {
     housekeeping_set_active_expiry(arg_is_nonzero(c, 2));
+    reply_ok(c->reply);
+}
+
+static void debug_switch(call *c, bool *setting) {
+    *setting = arg_is_nonzero(c, 2);
+    reply_ok(c->reply);
+}
+
+static void debug_pause_cron(call *c) { debug_switch(c, &main_loop_skips_ticks); }
+static void debug_allow_access_expired(call *c) { debug_switch(c, &db_shows_expired); }
+static void debug_skip_checksum(call *c) { debug_switch(c, &payload_skips_checksum); }
+
+static void debug_packed_threshold(call *c) {
+    int64_t bytes;
+    if (!config_parse_bytes(c->argv[2], &bytes) || bytes < 0 || bytes > UINT32_MAX) {
+        call_fail(c, "ERR argument must be a memory value bigger than 1 and smaller than 4gb");
+        return;
+    }
+    list_chunk_most_shared_bytes = bytes ? (size_t)bytes : SIZE_MAX;
+    reply_ok(c->reply);
+}
+
+/* There is no running tally that could drift from the keys. */
+static void debug_keysizes_assert(call *c) { reply_ok(c->reply); }
+
+static void debug_replicate(call *c) {
+    if (journal_wants_effects()) resp_add_command(journal_begin_effect(c->db, TO_REPLICAS), c->argv + 2, c->argc - 2);
     reply_ok(c->reply);
 }
 
@@ -179,10 +223,14 @@ static const command_spec subcommands[] = {
      .help = "[key ...] -- A checksum of each value."},
     {"error", debug_error, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<text> -- Reply with that error."},
-    {"htstats", debug_htstats, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+    {"htstats", debug_htstats, -3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .most_words = 4,
      .help = "<db> -- The size of a database's indexes."},
-    {"htstats-key", debug_htstats_key, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
+    {"htstats-key", debug_htstats_key, -3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .most_words = 4,
      .help = "<key> -- The size of a value that is a hash table."},
+    {"keysizes-hist-assert", debug_keysizes_assert, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- Hold INFO keysizes to the keys, as it always is."},
+    {"listpack", debug_packed, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- The size of a packed value."},
     {"loadaof", debug_loadaof, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Replace the data with that of the append-only file."},
     {"log", debug_log, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
@@ -195,12 +243,20 @@ static const command_spec subcommands[] = {
      .help = "-- Crash for lack of memory."},
     {"panic", debug_panic, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Crash with a panic."},
+    {"pause-cron", debug_pause_cron, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- With 1, the work that is done hz times a second rests."},
     {"populate", debug_populate, -3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS, .most_words = 5,
      .help = "<count> [prefix [size]] -- Make strings, on this server alone."},
     {"protocol", debug_protocol, 3, DEBUG_FLAGS, "6.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<type> -- A sample reply of that type, such as map or bignum."},
+    {"quicklist", debug_packed, -3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<key> -- The size of a list."},
+    {"quicklist-packed-threshold", debug_packed_threshold, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<bytes> -- From this size on, an element of a list gets a chunk of its own. 0 undoes it."},
     {"reload", debug_reload, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
-     .help = "-- Save a snapshot and load it again."},
+     .help = "[NOSAVE] -- Save a snapshot and load it again."},
+    {"replicate", debug_replicate, -3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<word> ... -- Send replicas that command, unchecked."},
     {"restart", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "[milliseconds] -- Rewrite the configuration, shut down and start again."},
     {"sdslen", debug_sdslen, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
@@ -209,8 +265,12 @@ static const command_spec subcommands[] = {
      .help = "-- Crash with SIGSEGV."},
     {"set-active-expire", debug_set_active_expire, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "0|1 -- With 0, keys expire only when they are used."},
+    {"set-allow-access-expired", debug_allow_access_expired, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous",
+     NO_KEYS, .help = "0|1 -- With 1, commands see keys whose time has passed."},
     {"set-disable-deny-scripts", debug_allow_in_scripts, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<0|1> -- Let scripts call DEBUG PROTOCOL and DEBUG SLEEP."},
+    {"set-skip-checksum-validation", debug_skip_checksum, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- With 1, RESTORE ignores a payload's checksum."},
     {"sleep", debugCommandSleep, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<seconds> -- Stop the whole server for that long."},
     {"stream-state", debug_stream_state, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,

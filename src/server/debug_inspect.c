@@ -74,15 +74,18 @@ void debug_sdslen(call *c) {
         object_key(o).len, own_size, length, capacity - length, object_memory(o, 0) - own_size);
 }
 
-void debug_ziplist(call *c) {
+static void reply_packed_size(call *c, bool or_list) {
     const object *o = inspected_key(c);
     if (!o) return;
-    if (!has_encoding(o, "ziplist")) {
+    if (!has_encoding(o, "ziplist") && !(or_list && o->type == TYPE_LIST)) {
         call_fail(c, "ERR Not a ziplist encoded object.");
         return;
     }
     reply_statusf(c->reply, "A packed %s of %zu bytes, key included", object_type_name(o), object_memory(o, 0));
 }
+
+void debug_ziplist(call *c) { reply_packed_size(c, false); }
+void debug_packed(call *c) { reply_packed_size(c, true); }
 
 static void reply_report(call *c, buf *text) {
     reply_verbatim(c->reply, buf_slice(text));

@@ -8,6 +8,7 @@ void debug_digest_value(call *c);
 void debug_object(call *c);
 void debug_sdslen(call *c);
 void debug_ziplist(call *c);
+void debug_packed(call *c);
 void debug_htstats(call *c);
 void debug_htstats_key(call *c);
 void debug_structsize(call *c);

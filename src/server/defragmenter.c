@@ -23,6 +23,10 @@ static size_t waste_before_pass;
 static size_t stubborn_waste;
 static int64_t gave_up_at;
 
+static int64_t current_ms, total_ms;
+
+int64_t defragmenter_current_ms(void) { return effort ? current_ms : 0; }
+int64_t defragmenter_total_ms(void) { return total_ms; }
 int64_t defragmenter_effort(void) { return effort; }
 
 typedef struct {
@@ -65,7 +69,16 @@ static void end_pass(void) {
     effort = fruitful && passes_thresholds((waste){2 * w.bytes, 2 * w.percent}) ? effort_for(w) : 0;
 }
 
+static void count_time(void) {
+    static int64_t counted_at;
+    int64_t passed = max_i64(clock_now() - counted_at, 0);
+    counted_at = clock_now();
+    current_ms = effort ? current_ms + passed : 0;
+    total_ms += effort ? passed : 0;
+}
+
 static void tick(void) {
+    count_time();
     if (!settings.activedefrag || !mem_can_relocate()) {
         if (effort) stop();
         stubborn_waste = 0;
@@ -114,6 +127,7 @@ static bool apply_activedefrag(buf *problem) {
 }
 
 static void reset_stats(void) {
+    total_ms = 0;
     defrag_keys = (defrag_key_counts){0};
     mem_relocations = (mem_relocation_counts){0};
 }

@@ -7,3 +7,6 @@ extern const feature defragmenter_feature;
 
 /* The percentage of the time that it may take now; 0 at rest. */
 int64_t defragmenter_effort(void);
+/* For how long it has not been at rest: this time, and in all. */
+int64_t defragmenter_current_ms(void);
+int64_t defragmenter_total_ms(void);

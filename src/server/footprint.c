@@ -23,7 +23,8 @@ footprint footprint_measure(void) {
                    .scripts = script_cache_bytes() + script_library_bytes(),
                    .clients = stats_of_clients(),
                    .allocator = mem_read_allocator_stats()};
-    if (f.allocator.allocated == 0) f.allocator = (mem_allocator_stats){f.used, f.resident, f.resident, 0};
+    if (f.allocator.allocated == 0)
+        f.allocator = (mem_allocator_stats){.allocated = f.used, .active = f.resident, .resident = f.resident};
     f.overhead = f.startup + f.backlog + f.aof_buffer + f.scripts + f.clients.normal_bytes + f.clients.replica_bytes;
     for (int i = 0; i < live_keyspace.count; i++) {
         db_overhead tables = db_measure_overhead(live_db(i));

@@ -4,16 +4,26 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/mem.h"
+#include "base/reclaim.h"
 #include "client/pubsub.h"
 #include "client/tracking.h"
 #include "client/watch.h"
+#include "cluster/bus.h"
 #include "db/keyspace.h"
 #include "exec/blocking.h"
 #include "exec/client_budget.h"
 #include "exec/exec.h"
+#include "exec/housekeeping.h"
 #include "exec/info_fields.h"
 #include "net/net.h"
+#include "os/child.h"
+#include "persist/snapshots.h"
+#include "rdb/payload.h"
+#include "repl/fitness.h"
+#include "repl/repl.h"
 #include "resp/error_tally.h"
+#include "server/defragmenter.h"
 #include "server/info_commands.h"
 #include "server/stats.h"
 #include "types/hash.h"
@@ -64,6 +74,7 @@ static void add_clients(buf *out) {
         active += (c->flags & CLIENT_RUNNING) || clock_now() - c->active_at < ACTIVE_WITHIN_MS;
     }
     blocking_census blocked = blocking_count();
+    info_number(out, "cluster_connections", bus_count_links().count);
     info_number(out, "maxclients", (uint64_t)settings.maxclients);
     info_number(out, "tracking_clients", tracking_count().clients);
     info_number(out, "pubsub_clients", subscribed);
@@ -75,13 +86,60 @@ static void add_clients(buf *out) {
     info_number(out, "total_blocking_keys_on_nokey", blocked.keys_of_groups);
 }
 
+static void add_memory(buf *out) {
+    stats_clients clients = stats_of_clients();
+    info_number(out, "used_memory_peak_time", (uint64_t)stats_peak_time());
+    info_number(out, "allocator_muzzy", mem_read_allocator_stats().muzzy);
+    info_number(out, "mem_total_replication_buffers", repl_backlog_bytes() + repl_replica_bytes());
+    info_number(out, "mem_clients_normal_unshared", clients.normal_bytes);
+    info_number(out, "mem_cluster_links", bus_count_links().bytes);
+    info_number(out, "lazyfreed_objects", reclaim_finished);
+    /* There are no such buffers, and no table is ever half rehashed. */
+    buf_add_text(out, "mem_clients_normal_shared:0\r\nmem_replica_full_sync_buffer:0\r\nmem_cluster_slot_migration_"
+                      "output_buffer:0\r\n"
+                      "mem_cluster_slot_migration_input_buffer:0\r\nmem_cluster_slot_migration_input_buffer_peak:"
+                      "0\r\nmem_overhead_db_hashtable_rehashing:0\r\n");
+}
+
+static void add_persistence(buf *out) {
+    child_progress progress = child_read_progress();
+    info_number(out, "async_loading", 0); /* no load serves clients */
+    info_number(out, "current_cow_peak", progress.copied_bytes);
+    info_number(out, "current_cow_size", progress.copied_bytes);
+    info_number(out, "current_cow_size_age",
+                progress.measured_at_us ? (uint64_t)(clock_monotonic_us() - progress.measured_at_us) / 1000000 : 0);
+    info_fraction(out, "current_fork_perc",
+                  progress.keys ? 100.0 * (double)progress.keys_done / (double)progress.keys : 0);
+    info_number(out, "current_save_keys_processed", progress.keys_done);
+    info_number(out, "current_save_keys_total", progress.keys);
+    info_number(out, "rdb_saves", child_stats.started[CHILD_SNAPSHOT] + snapshots_stats.saved_in_foreground);
+    info_number(out, "rdb_saves_consecutive_failures", child_stats.failed_in_a_row[CHILD_SNAPSHOT]);
+    info_number(out, "rdb_last_load_keys_expired", snapshots_stats.last_expired_keys);
+    info_number(out, "rdb_last_load_keys_loaded", snapshots_stats.last_loaded_keys);
+    info_number(out, "aof_rewrites", child_stats.started[CHILD_REWRITE]);
+    info_number(out, "aof_rewrites_consecutive_failures", child_stats.failed_in_a_row[CHILD_REWRITE]);
+}
+
 static void add_stats(buf *out) {
     tracking_census tracked = tracking_count();
     stats_rates rates = stats_recent_rates();
-    info_number(out, "total_net_repl_input_bytes", net_stats.replication_input_bytes);
-    info_number(out, "total_net_repl_output_bytes", net_stats.replication_output_bytes);
     info_fraction(out, "instantaneous_input_repl_kbps", rates.of[RATE_REPLICATION_INPUT] / 1024);
     info_fraction(out, "instantaneous_output_repl_kbps", rates.of[RATE_REPLICATION_OUTPUT] / 1024);
+    const housekeeping_counters *upkeep = &housekeeping_stats;
+    uint64_t full_ms = upkeep->full_since ? (uint64_t)max_i64(clock_now() - upkeep->full_since, 0) : 0;
+    info_number(out, "expired_keys_active", upkeep->expired);
+    info_number(out, "expire_cycle_cpu_milliseconds", clock_ticks_to_us(upkeep->expiry_ticks) / 1000);
+    info_number(out, "total_eviction_exceeded_time", upkeep->full_ms + full_ms);
+    info_number(out, "current_eviction_exceeded_time", full_ms);
+    info_number(out, "total_forks",
+                child_stats.started[CHILD_SNAPSHOT] + child_stats.started[CHILD_REWRITE] +
+                    child_stats.started[CHILD_TRANSFER]);
+    info_number(out, "total_active_defrag_time", (uint64_t)defragmenter_total_ms());
+    info_number(out, "current_active_defrag_time", (uint64_t)defragmenter_current_ms());
+    info_number(out, "unexpected_error_replies", fitness_failure_count());
+    info_number(out, "dump_payload_sanitizations", payloads_read);
+    info_number(out, "reply_buffer_shrinks", net_stats.reply_room_trims);
+    info_number(out, "reply_buffer_expands", reply_growths);
     info_number(out, "evicted_clients", client_budget_evictions);
     info_number(out, "pubsubshard_channels", pubsub_topic_count(BY_SHARD));
     info_number(out, "tracking_total_keys", tracked.keys);
@@ -153,10 +211,12 @@ static void add_keysizes(buf *out) {
 static void reset_stats(void) {
     client_budget_evictions = 0;
     error_tally_reset();
+    payloads_read = reply_growths = snapshots_stats.saved_in_foreground = 0;
 }
 
 const feature later_info_feature = {
     INFO_PARTS(LATER_INFO_PART("Server", add_server), LATER_INFO_PART("Clients", add_clients),
+               LATER_INFO_PART("Memory", add_memory), LATER_INFO_PART("Persistence", add_persistence),
                LATER_INFO_PART("Stats", add_stats), LATER_INFO_PART("CPU", add_cpu),
                LATER_INFO_PART("Errorstats", info_add_errorstats),
                {"Latencystats", info_add_latencystats, .on_request = true, .is_later = true},

@@ -131,7 +131,7 @@ void info_add_stats(buf *out) {
     repl_stats_info(out);
     info_number(out, "expired_keys", db_stats.expired);
     info_fraction(out, "expired_stale_perc", stale_percent());
-    info_number(out, "expired_time_cap_reached_count", housekeeping_expiry_overruns);
+    info_number(out, "expired_time_cap_reached_count", housekeeping_stats.expiry_overruns);
     info_number(out, "evicted_keys", db_stats.evicted);
     info_number(out, "keyspace_hits", db_stats.hits);
     info_number(out, "keyspace_misses", db_stats.misses);

@@ -7,6 +7,8 @@
 #include "server/shutdown.h"
 #include "server/stats.h"
 
+bool main_loop_skips_ticks;
+
 void main_loop_serve_once(void) {
     loop_wait(0);
     features_flush();
@@ -14,7 +16,7 @@ void main_loop_serve_once(void) {
 
 static void tick(timer *self) {
     timer_after(self, 1000 / stats_hz());
-    features_tick();
+    if (!main_loop_skips_ticks) features_tick();
 }
 
 /* Returns the Unix ms at which there is more to do. */

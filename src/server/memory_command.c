@@ -1,8 +1,11 @@
 /* MEMORY. */
 #include <stdio.h>
 
+#include "cluster/bus.h"
+#include "config/compat.h"
 #include "db/keyspace.h"
 #include "exec/call.h"
+#include "script/script.h"
 #include "server/commands.h"
 #include "server/footprint.h"
 
@@ -60,6 +63,27 @@ static size_t reply_databases(reply *r) {
     return count;
 }
 
+/* Returns how many it has added. What this server has no use for is 0. */
+static size_t reply_later_stats(reply *r, const footprint *f) {
+    size_t tables = 0;
+    for (int i = 0; i < live_keyspace.count; i++) tables += db_measure_overhead(live_db(i)).key_bytes;
+    const struct {
+        const char *name;
+        size_t value;
+    } stats[] = {{"replica.fullsync.buffer", 0},
+                 {"clients.normal.shared", 0},
+                 {"clients.normal.unshared", f->clients.normal_bytes},
+                 {"cluster.links", bus_count_links().bytes},
+                 {"functions.caches", script_library_bytes()},
+                 {"script.VMs", script_vm_bytes()},
+                 {"overhead.db.hashtable.lut", tables},
+                 {"overhead.db.hashtable.rehashing", 0},
+                 {"db.dict.rehashing.count", 0},
+                 {"allocator.muzzy", f->allocator.muzzy}};
+    for (size_t i = 0; i < countof(stats); i++) reply_size(r, stats[i].name, stats[i].value);
+    return countof(stats);
+}
+
 static void memory_stats(call *c) {
     footprint f = footprint_measure();
     reply *r = c->reply;
@@ -86,7 +110,8 @@ static void memory_stats(call *c) {
     reply_excess(r, "allocator-rss.ratio", "allocator-rss.bytes", f.allocator_resident);
     reply_excess(r, "rss-overhead.ratio", "rss-overhead.bytes", f.outside_allocator);
     reply_excess(r, "fragmentation", "fragmentation.bytes", f.fragmentation);
-    reply_close(r, opening, FIXED_STATS + databases);
+    size_t later = compat_at_least(COMPAT_7_0) ? reply_later_stats(r, &f) : 0;
+    reply_close(r, opening, FIXED_STATS + databases + later);
 }
 
 static bool is_notable(memory_excess excess, double ratio) {

@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/reclaim.h"
 #include "exec/exec.h"
 #include "net/net.h"
 #include "os/child.h"
+#include "repl/link.h"
 #include "repl/repl.h"
+#include "repl/replicas.h"
 
 enum { RATE_SAMPLES = 16, RATE_PERIOD_US = 99000, PEAK_SECONDS = 8, CLIENTS_PER_TICK = 200, MAX_HZ = 500 };
 
@@ -23,12 +26,12 @@ static stats_clients recent_clients[PEAK_SECONDS];
 static size_t recent_clients_at;
 
 static size_t startup_memory, peak_memory;
+static int64_t peak_at;
 
 static totals current_totals(void) {
     return (totals){clock_monotonic_us(),
-                    {exec_stats.commands, net_stats.input_bytes, net_stats.output_bytes,
-                     net_stats.replication_input_bytes, net_stats.replication_output_bytes, stats_loop.turns,
-                     stats_loop.busy_ticks}};
+                    {exec_stats.commands, net_stats.input_bytes, net_stats.output_bytes, link_input_bytes(),
+                     replicas_output_bytes(), stats_loop.turns, stats_loop.busy_ticks}};
 }
 
 static const totals *newest_totals(void) { return &history[(history_at + RATE_SAMPLES - 1) % RATE_SAMPLES]; }
@@ -71,7 +74,14 @@ stats_clients stats_of_clients(void) {
     return now;
 }
 
-void stats_note_memory(void) { peak_memory = max_size(peak_memory, mem_used()); }
+void stats_note_memory(void) {
+    size_t used = mem_used();
+    if (used <= peak_memory) return;
+    peak_memory = used;
+    peak_at = clock_now();
+}
+
+int64_t stats_peak_time(void) { return peak_at / 1000; }
 
 void stats_note_turn(uint64_t began) {
     static uint64_t reads_before;
@@ -116,6 +126,8 @@ static void reset(void) {
     net_stats = (net_counters){0};
     stats_loop = (loop_counters){0};
     child_latest_fork_us = 0;
+    child_stats = (child_counters){0};
+    reclaim_finished = 0;
     commands_reset_stats();
     restart_history();
 }

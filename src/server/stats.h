@@ -44,3 +44,5 @@ stats_rates stats_recent_rates(void);
 stats_clients stats_of_clients(void);
 size_t stats_startup_memory(void);
 size_t stats_peak_memory(void);
+/* In Unix seconds. */
+int64_t stats_peak_time(void);

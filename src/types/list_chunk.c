@@ -14,9 +14,11 @@ static size_t byte_limit(void) {
     return bytes - sizeof(list_chunk);
 }
 
+size_t list_chunk_most_shared_bytes = SIZE_MAX;
+
 bool list_chunk_may_hold(size_t count, size_t bytes) {
     if (count <= 1) return true;
-    return bytes <= byte_limit() &&
+    return bytes <= min_size(byte_limit(), list_chunk_most_shared_bytes) &&
            (settings.list_max_ziplist_size < 0 || count <= (uint64_t)settings.list_max_ziplist_size);
 }
 

@@ -31,6 +31,8 @@ bool list_chunk_push(list_chunk **c, list_end end, const pack_item *item);
 bool list_chunk_put(list_chunk **c, size_t index, bool replace, const pack_item *item);
 
 bool list_chunk_may_hold(size_t count, size_t bytes);
+/* DEBUG QUICKLIST-PACKED-THRESHOLD: a further limit on what several elements may take together. */
+extern size_t list_chunk_most_shared_bytes;
 /* The entries of both must be within that. */
 void list_chunk_append(list_chunk **c, const list_chunk *next);
 

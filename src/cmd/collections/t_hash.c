@@ -29,6 +29,7 @@ static int64_t put_all(call *c, object *o, const slice *words, size_t count, int
     int64_t added = 0;
     for (size_t i = 0; i < count; i += 2) added += hash_put_expiring(&h, words[i], words[i + 1], expiry);
     hash_keep(c, o, h, FIELD_NEVER_EXPIRES);
+    hash_name_fields((field_names){words, count, 2});
     journal_changed(c->db, c->argv[1], EVENT_HASH, event, 1);
     return added;
 }
@@ -164,7 +165,11 @@ static void hdel_command(call *c) {
     if (!write_hash(c, fields_from(c, 2, 1), &o)) return;
     hash_value *h = o ? object_value(o) : NULL;
     size_t removed = 0;
-    for (size_t i = 2; h && i < c->argc; i++) removed += hash_remove(&h, c->argv[i]);
+    for (size_t i = 2; h && i < c->argc; i++) {
+        if (!hash_remove(&h, c->argv[i])) continue;
+        journal_name_field(c->argv[i]);
+        removed++;
+    }
     hash_shrunk(c, o, h, removed);
     reply_int(c->reply, (int64_t)removed);
 }

@@ -14,6 +14,11 @@ static inline field_names fields_from(const call *c, size_t at, size_t step) {
     return (field_names){c->argv + at, c->argc - at, step};
 }
 
+/* For the next event. */
+static inline void hash_name_fields(field_names names) {
+    for (size_t i = 0; journal_wants_fields() && i < names.count; i += names.step) journal_name_field(names.words[i]);
+}
+
 /* Removes those that have expired, where this server may. `o` may be NULL, and so may the result. */
 static inline object *hash_refresh(call *c, object *o, field_names names) {
     if (likely(!o || !field_expiry_applies(o))) return o;

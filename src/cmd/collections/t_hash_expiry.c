@@ -94,6 +94,7 @@ static int64_t change_field(expiry_change *e, slice field) {
     }
     hash_set_expiry(&e->hash, field, e->expiry);
     if (e->describing) hash_note_expiry(&e->notes, field, e->expiry);
+    journal_name_field(field);
     e->changed++;
     return CHANGED;
 }
@@ -314,8 +315,11 @@ static object *set_fields(call *c, object *o, const terms *t) {
     }
     end_change(&e);
     o = hash_keep(c, o, h, lasting);
+    hash_name_fields(t->names);
     journal_changed(c->db, c->argv[1], EVENT_HASH, "hset", t->names.count / 2);
-    if (lasting != FIELD_NEVER_EXPIRES) journal_changed(c->db, c->argv[1], EVENT_HASH, "hexpire", 0);
+    if (lasting == FIELD_NEVER_EXPIRES) return o;
+    hash_name_fields(t->names);
+    journal_changed(c->db, c->argv[1], EVENT_HASH, "hexpire", 0);
     return o;
 }
 

@@ -72,6 +72,7 @@ static void pop_several(call *c, object *o, list_end end, size_t count) {
 static void pop_with_count(call *c, list_end end) {
     int64_t count;
     object *o;
+    call_has_later_option(c);
     if (c->argc > 3) {
         call_fail_arity(c);
     } else if (!num_parse_i64(c->argv[2], &count) || count < 0) {

@@ -71,6 +71,7 @@ static bool parse_add(call *c, add_request *request) {
     request->pairs = (c->argc - at) / 2;
 
     unsigned given = request->conditions, exclusive = given & (ZSET_IF_ABSENT | ZSET_IF_GREATER | ZSET_IF_LESS);
+    if (given & (ZSET_IF_GREATER | ZSET_IF_LESS)) call_has_later_option(c);
     if (given & ZSET_IF_ABSENT && given & ZSET_IF_PRESENT)
         return call_fail(c, "ERR XX and NX options at the same time are not compatible");
     if (exclusive & (exclusive - 1))

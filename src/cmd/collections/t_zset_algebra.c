@@ -99,6 +99,7 @@ static bool parse_options(call *c, request *r) {
             r->aggregate = aggregate_named(c, ++at);
             if (!r->aggregate) return call_fail(c, ERR_SYNTAX);
             r->counts = arg_is(c, at, "count");
+            if (r->counts) call_has_later_option(c);
         } else if (r->outcome == TO_CLIENT && arg_is(c, at, "withscores")) {
             r->with_scores = true;
         } else if (r->outcome == COUNT_ONLY && arg_is(c, at, "limit") && at + 1 < c->argc) {

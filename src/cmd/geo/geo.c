@@ -21,7 +21,9 @@ bool geo_arg_unit(call *c, size_t at, double *metres) {
     } units[] = {{"m", 1}, {"km", 1000}, {"ft", 0.3048}, {"mi", 1609.34}};
     for (size_t i = 0; i < countof(units); i++) {
         *metres = units[i].metres;
-        if (arg_is(c, at, units[i].name)) return true;
+        if (!arg_is(c, at, units[i].name)) continue;
+        if (!slice_equal(c->argv[at], slice_of(units[i].name))) call_has_later_option(c);
+        return true;
     }
     return call_failf(c, "ERR unsupported unit provided. please use %s",
                       c->command->after_5_0 ? "M, KM, FT, MI" : "m, km, ft, mi");

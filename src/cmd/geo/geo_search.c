@@ -10,8 +10,8 @@ typedef struct {
     const object *source; /* NULL if the key does not exist */
     geo_area area;
     double unit;
-    int origins, shapes; /* how many were given */
-    int order;           /* 1 for ASC, -1 for DESC */
+    const char *origin, *shape; /* the options that gave them */
+    int order;                  /* 1 for ASC, -1 for DESC */
     int64_t limit;
     bool any, with_distance, with_hash, with_point;
     const slice *store;
@@ -74,6 +74,7 @@ static size_t parse_common_option(call *c, size_t at, search *s) {
         s->with_point = true;
     } else if (arg_is(c, at, "any")) {
         s->any = true;
+        call_has_later_option(c);
     } else if (arg_is(c, at, "asc") || arg_is(c, at, "desc")) {
         s->order = arg_is(c, at, "asc") ? 1 : -1;
     } else {
@@ -106,13 +107,22 @@ static size_t parse_polygon(call *c, size_t at, search *s) {
     return 2 + 2 * s->area.vertex_count;
 }
 
+/* An origin or a shape may be given again, but only in the same way. */
+static bool chooses(const call *c, size_t at, const char *name, size_t operands, const char **chosen) {
+    if (!is_option(c, at, name, operands) || (*chosen && strcmp(*chosen, name) != 0)) return false;
+    *chosen = name;
+    return true;
+}
+
 static size_t parse_search_option(call *c, size_t at, search *s) {
-    if (is_option(c, at, "bypolygon", 2) && s->origins++ == 0 && s->shapes++ == 0) return parse_polygon(c, at, s);
-    if (is_option(c, at, "frommember", 1) && s->origins++ == 0) return arg_member_origin(c, at + 1, s) ? 2 : 0;
-    if (is_option(c, at, "fromlonlat", 2) && s->origins++ == 0)
-        return geo_arg_point(c, at + 1, &s->area.centre) ? 3 : 0;
-    if (is_option(c, at, "byradius", 2) && s->shapes++ == 0) return arg_circle(c, at + 1, s) ? 3 : 0;
-    if (is_option(c, at, "bybox", 3) && s->shapes++ == 0) return arg_box(c, at + 1, s) ? 4 : 0;
+    if (!s->origin && !s->shape && chooses(c, at, "bypolygon", 2, &s->shape)) {
+        s->origin = s->shape;
+        return parse_polygon(c, at, s);
+    }
+    if (chooses(c, at, "frommember", 1, &s->origin)) return arg_member_origin(c, at + 1, s) ? 2 : 0;
+    if (chooses(c, at, "fromlonlat", 2, &s->origin)) return geo_arg_point(c, at + 1, &s->area.centre) ? 3 : 0;
+    if (chooses(c, at, "byradius", 2, &s->shape)) return arg_circle(c, at + 1, s) ? 3 : 0;
+    if (chooses(c, at, "bybox", 3, &s->shape)) return arg_box(c, at + 1, s) ? 4 : 0;
     if (!s->store || !arg_is(c, at, "storedist")) return parse_common_option(c, at, s);
     s->stores_distance = true;
     return 1;
@@ -236,11 +246,11 @@ static void geosearch_command(call *c) {
     bool stores = c->command->spec.flags & CMD_WRITE;
     search s = {.store = stores ? &c->argv[1] : NULL, .store_event = "geosearchstore"};
     bool parsed = read_source(c, 1 + stores, &s) && parse_options(c, 2 + stores, parse_search_option, &s);
-    if (parsed && s.origins && s.shapes) {
+    if (parsed && s.origin && s.shape) {
         run_search(c, &s);
     } else if (parsed) {
         call_failf(c, "ERR exactly one of %s can be specified for %.*s",
-                   s.origins ? "BYRADIUS and BYBOX" : "FROMMEMBER or FROMLONLAT", SLICE_ARGS(c->argv[0]));
+                   s.origin ? "BYRADIUS and BYBOX" : "FROMMEMBER or FROMLONLAT", SLICE_ARGS(c->argv[0]));
     }
     mem_free(s.area.vertices);
 }

@@ -51,6 +51,7 @@ static void scan_command(call *c) { scan_database(c, scan_keys); }
 
 /* SYNC is what newer servers may log. */
 static bool check_flush_option(call *c) {
+    if (arg_is(c, 1, "sync")) call_has_later_option(c);
     return c->argc == 1 || (c->argc == 2 && (arg_is(c, 1, "async") || arg_is(c, 1, "sync"))) ||
            call_fail(c, ERR_SYNTAX);
 }

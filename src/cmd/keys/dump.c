@@ -9,6 +9,7 @@
 #include "cmd/keys/stream_arrival.h"
 #include "db/usage.h"
 #include "exec/call.h"
+#include "rdb/format.h"
 #include "rdb/payload.h"
 #include "rdb/rewrite_commands.h"
 #include "resp/request.h"
@@ -124,6 +125,7 @@ static bool restore(call *c) {
     if (old && !options.replace) return call_fail(c, "BUSYKEY Target key name already exists.");
     if (!parse_expiry(c, &options)) return false;
     if (!payload_is_sound(payload)) return call_fail(c, "ERR DUMP payload version or checksum are wrong");
+    if (payload_version(payload) > RDB_VERSION) call_has_later_option(c);
     object *o = payload_read(payload, key);
     if (!o) return call_fail(c, "ERR Bad data format");
 

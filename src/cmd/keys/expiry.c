@@ -75,6 +75,7 @@ static bool parse_conditions(call *c, unsigned *conditions) {
         if (!condition && at == 3) return call_fail_arity(c); /* what 5.0 says of any extra word */
         if (!condition) return call_failf(c, "ERR Unsupported option %.*s", SLICE_ARGS(c->argv[at]));
         *conditions |= condition;
+        call_has_later_option(c);
     }
     if ((*conditions & IF_NONE) && *conditions != IF_NONE) {
         return call_fail(c, "ERR NX and XX, GT or LT options at the same time are not compatible");

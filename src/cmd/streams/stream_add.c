@@ -31,6 +31,7 @@ static bool parse_producer(call *c, size_t *at, bool has_token, add_request *add
 static option_outcome parse_add_option(call *c, size_t *at, add_request *add) {
     option_outcome outcome = trim_parse_option(c, at, add->trim);
     if (outcome != OPTION_UNKNOWN) return outcome;
+    call_has_later_option(c);
     if (arg_is(c, *at, "nomkstream")) {
         add->needs_stream = true;
         *at += 1;
@@ -221,6 +222,7 @@ static bool parse_setid(call *c, setid_request *set) {
         if (at + 1 == c->argc || !(arg_is(c, at, "entriesadded") || arg_is(c, at, "maxdeletedid")))
             return call_fail_arity(c);
     }
+    if (c->argc > 3) call_has_later_option(c);
     if (!arg_stream_id(c, 2, &set->last_id)) return false;
     for (size_t at = 3; at < c->argc; at += 2) {
         if (arg_is(c, at, "entriesadded")) {

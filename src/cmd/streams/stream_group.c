@@ -35,6 +35,8 @@ static bool parse_position_options(call *c, bool creates, position_options *opti
             return false;
         } else if (options->entries_read < STREAM_UNKNOWN) {
             return call_fail(c, "ERR value for ENTRIESREAD must be positive or -1");
+        } else {
+            call_has_later_option(c);
         }
     }
     return true;

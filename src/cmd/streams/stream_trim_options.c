@@ -39,9 +39,9 @@ static bool parse_goal(call *c, size_t *at, trim_goal goal, trim_options *option
 
 option_outcome trim_parse_option(call *c, size_t *at, trim_options *options) {
     bool has_value = *at + 1 < c->argc, ok = true;
-    if (has_value && arg_is(c, *at, "maxlen")) {
-        ok = parse_goal(c, at, TRIM_MAXLEN, options);
-    } else if (has_value && arg_is(c, *at, "minid")) {
+    if (has_value && arg_is(c, *at, "maxlen"))
+        return parse_goal(c, at, TRIM_MAXLEN, options) ? OPTION_TAKEN : OPTION_REFUSED;
+    if (has_value && arg_is(c, *at, "minid")) {
         ok = parse_goal(c, at, TRIM_MINID, options);
     } else if (has_value && arg_is(c, *at, "limit")) {
         ok = arg_not_negative(c, *at + 1, "LIMIT", &options->request.limit);
@@ -53,6 +53,7 @@ option_outcome trim_parse_option(call *c, size_t *at, trim_options *options) {
     } else {
         return OPTION_UNKNOWN;
     }
+    call_has_later_option(c);
     return ok ? OPTION_TAKEN : OPTION_REFUSED;
 }
 

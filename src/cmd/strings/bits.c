@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "cmd/strings/family.h"
 #include "cmd/strings/t_string.h"
+#include "config/compat.h"
 #include "types/bitmap.h"
 
 __extension__ typedef __int128 wide_int;
@@ -42,11 +43,14 @@ static void setbit_command(call *c) {
         return;
     }
     if (!call_write(c, c->argv[1], TYPE_STRING, &o)) return;
+    bool bit = arg_is(c, 3, "1"), grows = string_of(o).len <= offset / 8;
     char *bytes = string_edit(c, c->argv[1], &o, offset / 8 + 1);
     if (!bytes) return;
-    reply_int(c->reply, (int64_t)bitmap_get(object_string(o), offset, 1));
-    bitmap_put(bytes, offset, 1, arg_is(c, 3, "1"));
-    journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", 1);
+    bool was = bitmap_get(object_string(o), offset, 1);
+    reply_int(c->reply, was);
+    bitmap_put(bytes, offset, 1, bit);
+    if (grows || was != bit || !compat_at_least(COMPAT_7_0))
+        journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", 1);
 }
 
 static void getbit_command(call *c) {
@@ -114,6 +118,7 @@ static bool arg_bit_operation(call *c, bitmap_operation *operation) {
     for (size_t i = 0; i < countof(names); i++) {
         if (c->argv[1].len != strlen(names[i]) || strncasecmp(c->argv[1].ptr, names[i], c->argv[1].len) != 0) continue;
         *operation = (bitmap_operation)i;
+        if (i > BITMAP_NOT) call_has_later_option(c);
         if (i >= BITMAP_DIFF && i <= BITMAP_ANDOR && c->argc < 5)
             return call_failf(c, "ERR BITOP %s must be called with at least two source keys.", names[i]);
         return i != BITMAP_NOT || c->argc == 4 ||
@@ -204,13 +209,17 @@ static int64_t as_field_value(const field_step *step, uint64_t bits) {
     return (int64_t)(step->is_signed ? (bits ^ sign) - sign : bits);
 }
 
-/* `bytes` is the string's content, and may be NULL for a GET. Returns whether an i64 wrapped, which 5.0 does wrongly:
- * it keeps only the sign. */
-static bool run_field_step(call *c, const field_step *step, slice string, char *bytes) {
+typedef struct {
+    size_t stored, changed;
+    bool wrapped_i64; /* 5.0 does that wrongly: it keeps only the sign */
+} field_outcome;
+
+/* `bytes` is the string's content, and may be NULL for a GET. */
+static void run_field_step(call *c, const field_step *step, slice string, char *bytes, field_outcome *outcome) {
     int64_t old = as_field_value(step, bitmap_get(string, step->offset, step->width));
     if (step->verb == FIELD_GET) {
         reply_int(c->reply, old);
-        return false;
+        return;
     }
     wide_int highest = ((wide_int)1 << (step->width - step->is_signed)) - 1,
              lowest = step->is_signed ? -highest - 1 : 0;
@@ -223,13 +232,15 @@ static bool run_field_step(call *c, const field_step *step, slice string, char *
     } else if (overflows) {
         if (step->rule == OVERFLOW_FAIL) {
             reply_null(c->reply);
-            return false;
+            return;
         }
         if (step->rule == OVERFLOW_SATURATE) wanted = wanted < lowest ? lowest : highest;
     }
     bitmap_put(bytes, step->offset, step->width, (uint64_t)wanted);
     reply_int(c->reply, step->verb == FIELD_SET ? old : as_field_value(step, (uint64_t)wanted));
-    return wraps_i64;
+    outcome->stored++;
+    outcome->changed += old != as_field_value(step, (uint64_t)wanted);
+    outcome->wrapped_i64 |= wraps_i64;
 }
 
 /* The effect as the bytes that each step has left. */
@@ -242,6 +253,13 @@ static void describe_fields(call *c, slice string) {
         slice offset = {digits, (size_t)(num_format_i64(digits, first) - digits)};
         journal_effect_words(c->db, WORDS(SLICE("SETRANGE"), c->argv[1], offset, string_range(string, first, last)));
     }
+}
+
+/* From 7.0 on, a write that leaves the bits as they were is no change. */
+static void record_fields(call *c, size_t writes, bool grew, const field_outcome *outcome) {
+    size_t changes = !compat_at_least(COMPAT_7_0) ? writes : grew ? outcome->stored : outcome->changed;
+    if (changes || grew)
+        journal_changed(c->db, c->argv[1], EVENT_STRING, changes ? "setbit" : NULL, max_size(changes, 1));
 }
 
 static void bitfield_command(call *c) {
@@ -260,16 +278,17 @@ static void bitfield_command(call *c) {
     }
     object *o;
     if (!(writes ? call_write : call_read)(c, c->argv[1], TYPE_STRING, &o)) return;
+    bool grows = string_of(o).len < len;
     char *bytes = writes ? string_edit(c, c->argv[1], &o, len) : NULL;
     if (writes && !bytes) return;
     reply_array(c->reply, replies);
     step.rule = OVERFLOW_WRAP;
-    bool differs_in_5 = false;
+    field_outcome outcome = {0};
     for (size_t at = 2; at < c->argc && parse_field_step(c, &at, &step);) {
-        if (step.verb != FIELD_RULE_CHANGE) differs_in_5 |= run_field_step(c, &step, string_of(o), bytes);
+        if (step.verb != FIELD_RULE_CHANGE) run_field_step(c, &step, string_of(o), bytes, &outcome);
     }
-    if (differs_in_5) describe_fields(c, string_of(o));
-    if (writes) journal_changed(c->db, c->argv[1], EVENT_STRING, "setbit", writes);
+    if (outcome.wrapped_i64) describe_fields(c, string_of(o));
+    record_fields(c, writes, grows, &outcome);
 }
 
 static void bitfield_keys(const slice *argv, size_t argc, key_visitor *visitor) {

@@ -67,14 +67,14 @@ static bool parse(call *c, request *r, terms *t) {
         if (!taken) return call_fail(c, ERR_SYNTAX);
         if (r->amount_at == at + 1 && !arg_number(c, at + 1, r, "Increment", &t->amount)) return false;
         if (isinf(t->amount)) return call_fail(c, "ERR BYFLOAT increment cannot be Infinity");
-        if (r->expiry_at == at + 1 && !arg_expiry(c, at + 1, r->form, true, &r->when)) return false;
     }
     t->low = r->is_float ? -LDBL_MAX : (long double)INT64_MIN;
     t->high = r->is_float ? LDBL_MAX : (long double)INT64_MAX;
     if (!arg_number(c, r->low_at, r, "LBOUND", &t->low) || !arg_number(c, r->high_at, r, "UBOUND", &t->high))
         return false;
     if (t->low > t->high) return call_fail(c, "ERR LBOUND can't be greater than UBOUND");
-    return !r->keeps_expiry || r->expiry_at || call_fail(c, "ERR ENX flag requires an expiration");
+    if (r->expiry_at) return arg_expiry(c, r->expiry_at, r->form, true, &r->when);
+    return !r->keeps_expiry || call_fail(c, "ERR ENX flag requires an expiration");
 }
 
 static bool read_counter(call *c, const request *r, const object *o, long double *value) {

@@ -47,10 +47,9 @@ static void reply_string(reply *r, const object *o) {
     }
 }
 
-ALWAYS_INLINE object *store(call *c, slice key, object *old, slice value, bool keep_expiry) {
-    object *o = db_store_string(c->db, key, old, value, STRING_AUTO, keep_expiry);
+ALWAYS_INLINE void store(call *c, slice key, object *old, slice value) {
+    db_store_string(c->db, key, old, value, STRING_AUTO, false);
     journal_changed(c->db, key, EVENT_STRING, "set", 1);
-    return o;
 }
 
 /* 5.0's SET drops the expiry, so it is set again. */
@@ -92,6 +91,8 @@ static bool parse_options(call *c, size_t at, option_grammar grammar, set_option
             return call_fail(c, ERR_SYNTAX);
         }
     }
+    bool is_absolute = options->expiry_at && options->form >= AT_SECONDS;
+    if (is_absolute || options->keep_expiry || options->reply_old || options->on_value.at) call_has_later_option(c);
     if (options->on_value.at && options->condition != SET_ALWAYS) return call_fail(c, ERR_SYNTAX);
     return !(options->expiry_at && (options->keep_expiry || options->drop_expiry)) || call_fail(c, ERR_SYNTAX);
 }
@@ -107,11 +108,14 @@ static void store_until(call *c, slice key, object *old, slice value, bool keep_
     }
     keep_expiry = keep_expiry || when != NO_EXPIRY;
     if (old && keep_expiry) journal_announce_overwrite(c->db, key, old->type, TYPE_STRING);
-    object *o = store(c, key, old, value, keep_expiry);
+    object *o = db_store_string(c->db, key, old, value, STRING_AUTO, keep_expiry);
+    bool tells_of_expiry_first = c->command->after_5_0; /* MSETEX */
+    if (!tells_of_expiry_first) journal_changed(c->db, key, EVENT_STRING, "set", 1);
     if (when != NO_EXPIRY) {
         db_set_expiry(c->db, o, when);
         journal_changed(c->db, key, EVENT_GENERIC, "expire", 0);
     }
+    if (tells_of_expiry_first) journal_changed(c->db, key, EVENT_STRING, "set", 1);
     if (journal_wants_effects()) string_describe(c, o);
 }
 
@@ -140,7 +144,7 @@ static void set_with_options(call *c, slice value, const set_options *options) {
 
 static void set_command(call *c) {
     if (likely(c->argc == 3)) {
-        store(c, c->argv[1], db_write(c->db, c->argv[1]), c->argv[2], false);
+        store(c, c->argv[1], db_write(c->db, c->argv[1]), c->argv[2]);
         reply_ok(c->reply);
         return;
     }
@@ -160,7 +164,7 @@ static void getset_command(call *c) { set_with_options(c, c->argv[2], &(set_opti
 
 static void setnx_command(call *c) {
     bool missing = !db_write(c->db, c->argv[1]);
-    if (missing) store(c, c->argv[1], NULL, c->argv[2], false);
+    if (missing) store(c, c->argv[1], NULL, c->argv[2]);
     reply_int(c->reply, missing);
 }
 
@@ -202,8 +206,7 @@ static void mget_command(call *c) {
 static bool check_pairs(call *c) { return c->argc % 2 == 1 || call_fail(c, "ERR wrong number of arguments for MSET"); }
 
 static void store_pairs(call *c) {
-    for (size_t at = 1; at < c->argc; at += 2)
-        store(c, c->argv[at], db_write(c->db, c->argv[at]), c->argv[at + 1], false);
+    for (size_t at = 1; at < c->argc; at += 2) store(c, c->argv[at], db_write(c->db, c->argv[at]), c->argv[at + 1]);
 }
 
 static void mset_command(call *c) {
