@@ -1,8 +1,8 @@
-# Real client libraries against the server. Outside `make test`, since three of them come from npm.
+# Real client libraries against the server. Outside `make test`, since most of them come from npm.
 
 NODE_MODULES := tests/clients/node_modules/.package-lock.json
 
-test-clients: ## small real jobs with redis-py, Celery, ioredis, node-redis and BullMQ, also in a cluster
+test-clients: ## small real jobs with redis-py, Celery, ioredis, node-redis, BullMQ, Keyv, Socket.IO and Sidekiq, also in a cluster
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) test clients
 	+@$(SUBMAKE) all $(NODE_MODULES)
 	@$(RUN_TESTS) tests/clients/clients.test tests/clients/cluster.test

@@ -26,7 +26,7 @@ test-equality: $(SERVER) ## the random equality and queue tests, with each of th
 		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test tests/server/queue_model.test || exit; \
 	done
 
-test-compare: $(SERVER) ## a million random commands against Redis 8.8, and masters followed through 100,000
+test-compare: $(SERVER) ## a million random commands against Redis 8.8, and a replica below 8.8 and Valkey
 	@STEPS=250000 $(RUN_TESTS) tests/interop/later_commands.test
 
 .PHONY: test-compare test-interop test-tls peers test-equality

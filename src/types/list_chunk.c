@@ -102,7 +102,7 @@ static void shrink_if_sparse(list_chunk **c) {
 bool list_chunk_push(list_chunk **chunk, list_end end, const pack_item *item) {
     list_chunk *c = *chunk;
     bool cramped = room_at(c, end) < list_entry_width(item);
-    if (unlikely(cramped || settings.list_max_ziplist_size >= 0)) {
+    if (unlikely(cramped || settings.list_max_ziplist_size >= 0 || list_chunk_most_shared_bytes != SIZE_MAX)) {
         size_t growth = cramped ? worthwhile_room(c, list_entry_width(item)) : list_entry_width(item);
         if (!list_chunk_may_hold(c->count + 1U, list_chunk_used(c) + growth)) return false;
         make_room(chunk, end, list_entry_width(item));

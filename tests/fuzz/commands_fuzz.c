@@ -22,6 +22,11 @@ static client_link_state no_link(const client *c) {
     return (client_link_state){0};
 }
 
+static socket_address no_address(const client *c) {
+    (void)c;
+    return (socket_address){0};
+}
+
 static bool is_one_of(const command *cmd, const char *const *names) {
     for (; *names; names++) {
         if (strcmp(cmd->top->spec.name, *names) == 0) return true;
@@ -104,7 +109,8 @@ static void require_replay_is_equal(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const client_transport transport = {.attend = ignore_client, .describe = no_link};
+    static const client_transport transport = {
+        .attend = ignore_client, .describe = no_link, .local_address = no_address};
     data_reset();
     effect_sink sink = {keep_effect, -1};
     commit_set_sink(TO_AOF, &sink);
