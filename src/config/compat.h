@@ -1,5 +1,5 @@
 /* `redis-compat`: the Redis that this server claims to be. It decides the reported version and the few replies in which
- * later versions clash with 5.0, never the files or the replication stream. docs/compatibility.md lists those replies.
+ * later versions clash with 5.0, never the files or the replication stream. docs/later-versions.md lists those.
  */
 #pragma once
 

@@ -161,11 +161,15 @@ namespace eval later {
         expr {![regexp {(^H?P?EXPIRE \S+| [EP]X) \d{1,5}( |$)} $command]}
     }
 
-    # 8.8 answers SET with GET and a bad digest twice, and leaves the keys of MSETEX with a past time to its timer. A whole
-    # timeout may be of any size in 5.0, and HSETEX NX is Valkey's.
+    # Where the two servers would go on with different data or replies, as docs/later-versions.md lists.
     proc is_left_out {command} {
-        expr {[regexp -nocase {^SET .*IFD(EQ|NE) (?!fb95)} $command] && "GET" in $command ||
-            [regexp {^MSETEX .*AT \d{1,4}( |$)|^HSETEX .* NX|^B[LRZ].* 9223372036854775807$} $command]}
+        foreach pattern {
+            {^SET (?=.* GET).*IFD(EQ|NE) (?!fb95)} {^SET .*IF\w+ .*[NX]X} {^MSETEX .*AT \d{1,4}( |$)} {^HSETEX .* NX}
+            {^B[LRZ].* 9223372036854775807$} {^EXPIRE(AT)? \S+ -9223372036854775808}
+        } {
+            if {[regexp -nocase $pattern $command]} {return 1}
+        }
+        return 0
     }
 
     proc request {} {
