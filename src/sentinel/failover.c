@@ -22,6 +22,10 @@ static bool has_lasted(const shard *sh, int64_t ms) {
 }
 
 void sentinel_failover_clear(shard *sh) {
+    if (sh->failover.handover.stage == HANDOVER_DEMOTING) {
+        sh->unsettled_successor = sh->failover.chosen;
+        sh->unsettled_epoch = sh->failover.epoch;
+    }
     chain_remove(&sh->failover.in_active);
     sh->failover = (failover_state){0};
     chain_each (member, &sh->replicas) instance_at(member)->repoint = REPOINT_NOT_SENT;

@@ -8,6 +8,7 @@
 #include "sentinel/events.h"
 #include "sentinel/failover.h"
 #include "sentinel/hello.h"
+#include "sentinel/shards.h"
 #include "sentinel/watch.h"
 
 enum {
@@ -84,11 +85,20 @@ static void take_mark(shard *sh, handover_stage next) {
     begin_step(sh, next);
 }
 
+/* The leader of the previous failover may be about to repoint such a replica, which would undo its promotion. */
+static bool follows_another_replica(const instance *replica) {
+    chain_each (member, &replica->shard->replicas) {
+        if (instance_follows(replica, &instance_at(member)->address)) return true;
+    }
+    return false;
+}
+
 static bool has_reached_mark(const instance *replica) {
     const instance *master = replica->shard->master;
     const server_report *r = &replica->report;
     return replica->info_ticket >= handover_of(master)->ticket && !r->is_master && r->link_is_up &&
-           strcmp(r->history_id, master->report.history_id) == 0 && r->offset >= handover_of(master)->mark;
+           strcmp(r->history_id, master->report.history_id) == 0 && r->offset >= handover_of(master)->mark &&
+           !follows_another_replica(replica);
 }
 
 static void go_on_unplanned(shard *sh, const char *why) {
@@ -275,4 +285,15 @@ bool handover_demote(shard *sh, bool successor_is_promoted) {
 void handover_distrust_clock(shard *sh) {
     handover_stage stage = sh->failover.handover.stage;
     if (stage != HANDOVER_NONE && stage < HANDOVER_DEMOTING) give_up(sh, "this Sentinel is in TILT");
+}
+
+void handover_settle(shard *sh) {
+    const instance *successor = sh->unsettled_successor;
+    if (!successor || sh->failover.stage != FAILOVER_NONE || sh->config_epoch >= sh->unsettled_epoch) return;
+    if (!successor->report.is_master || !instance_follows(sh->master, &successor->address)) return;
+    endpoint old = sh->master->address;
+    sh->config_epoch = sh->unsettled_epoch;
+    shard_switch(sh, &successor->address);
+    shard_tell_clients(sh, "leader", &old, &sh->master->address);
+    shard_send_hellos(sh);
 }

@@ -19,6 +19,9 @@
 instance *handover_find_successor(shard *sh);
 bool handover_drain(shard *sh);
 bool handover_demote(shard *sh, bool successor_is_promoted);
+/* At each tick. A master that had stalled steps down when it wakes, however late, and by then nobody may be subscribed
+ * to hear it. This completes that failover, and so may replace the instances. */
+void handover_settle(shard *sh);
 /* After a jump of the clock, nothing is known of the lease. */
 void handover_distrust_clock(shard *sh);
 

@@ -96,6 +96,7 @@ static void tick(sentinel *s) {
     }
     chain_each (member, &s->shards) {
         shard *sh = shard_at(member);
+        handover_settle(sh);
         visit_instances(sh, instance_judge);
         shard_judge_agreement(sh);
         sentinel_failover_if_due(sh);

@@ -134,6 +134,9 @@ struct shard {
     int64_t vote_epoch;
     int64_t last_try_at; /* of its own or of one that it voted for */
     failover_state failover;
+    /* A planned failover that was given up while its demotion had no answer. */
+    instance *unsettled_successor;
+    int64_t unsettled_epoch;
 };
 
 enum { CRASH_AFTER_ELECTION = 1, CRASH_AFTER_PROMOTION = 2 };

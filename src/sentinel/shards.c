@@ -77,6 +77,7 @@ static void forget_servers(shard *sh) {
     sentinel_failover_clear(sh);
     free_all(&sh->replicas);
     instance_free(sh->master);
+    sh->unsettled_successor = NULL;
     sh->replica_count = 0;
     sh->agreed_down_at = sh->last_try_at = 0;
 }

@@ -32,7 +32,9 @@ static void trace(const char *what, int port) {
 }
 
 static void check(bool holds, const char *otherwise) {
-    if (world.fault.len || !holds) fail_msg("seed %ld: %s", seed, world.fault.len ? buf_text(&world.fault) : otherwise);
+    if (holds && !world.fault.len) return;
+    printf("# seed %ld: %s\n", seed, world.fault.len ? buf_text(&world.fault) : otherwise);
+    fail();
 }
 
 static void for_each_seed(void (*run)(void)) {

@@ -240,6 +240,32 @@ static void a_demotion_whose_reply_is_lost_still_completes(void **state) {
     assert_int_equal(world_lost_writes(&servers[1]), 0);
 }
 
+static void a_master_that_stalls_and_steps_down_late_is_still_replaced(void **state) {
+    (void)state;
+    begin(2, 1, 2);
+    sentinel_failover_by_command(world_shard(0), false);
+    assert_true(world_run_until(demotion_is_sent, 1000));
+    servers[0].node.is_frozen = true;
+    assert_true(time_to("-failover-abort") >= 0);
+    world_heal();
+    assert_true(world_run_until(world_agrees, 3000));
+    assert_int_equal(world_named_master(0), 1);
+    assert_int_equal(world_lost_writes(&servers[1]), 0);
+}
+
+static void a_replica_that_is_yet_to_be_repointed_is_not_handed_over_to(void **state) {
+    (void)state;
+    begin(3, 1, 1);
+    servers[2].priority = 1;
+    world_set_master(&servers[2], 1);
+    world_run(INFO_GAP);
+    sentinel_failover_by_command(world_shard(0), false);
+    world_run(1000);
+    assert_int_equal(world.promotions, 0);
+    world_set_master(&servers[2], 0);
+    assert_in_range(time_to("+promoted-slave slave 192.0.2.1:7002"), 0, 1000);
+}
+
 static void a_lagging_replica_never_costs_a_pause(void **state) {
     (void)state;
     begin(2, 1, 1);
@@ -280,6 +306,8 @@ int main(void) {
         TEST(two_failovers_in_one_epoch_end_with_one_master),
         TEST(a_demotion_that_is_held_up_past_the_lease_never_arrives),
         TEST(a_demotion_whose_reply_is_lost_still_completes),
+        TEST(a_master_that_stalls_and_steps_down_late_is_still_replaced),
+        TEST(a_replica_that_is_yet_to_be_repointed_is_not_handed_over_to),
         TEST(a_lagging_replica_never_costs_a_pause),
         TEST(the_last_epoch_does_not_overflow),
     };
