@@ -4,6 +4,7 @@
 #include "broker/letter.h"
 #include "broker/retry.h"
 #include "broker/terms.h"
+#include "exec/router.h"
 
 static bool revive(const stream_ref *ref, stream_group *g, stream_id id) {
     pending_entry pending;
@@ -41,7 +42,7 @@ static bool send_back(const stream_ref *box, const requeue_request *request, str
     if (!stream_id_parse(cover[COVER_ID], 0, &id) || slice_equal(key, box->key) ||
         !request->may_change(request->context, key))
         return false;
-    const object *o = db_write(box->db, key);
+    const object *o = router_may_write(box->db, key) ? db_write(box->db, key) : NULL;
     if (!o || o->type != TYPE_STREAM) return false;
     const stream_ref ref = stream_ref_of(box->db, o);
     stream_group *g = stream_ref_group(&ref, cover[COVER_GROUP]);

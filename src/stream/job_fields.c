@@ -26,11 +26,8 @@ bool job_parse_duration(slice text, int64_t *ms) {
 static bool is_time(int64_t number) { return number == 0 || number > LAST_DOUBTFUL_TIME; }
 
 bool job_parse_due(slice text, stream_id id, int64_t *due) {
-    uint64_t number = 0;
-    if (!text.len || num_parse_u64(text, &number)) {
-        *due = (int64_t)number;
-        return is_time(*due);
-    }
+    *due = 0;
+    if (!text.len || num_parse_i64(text, due)) return is_time(*due);
     if (!job_parse_duration(text, due)) return false;
     *due = id.ms < INT64_MAX ? saturating_add((int64_t)id.ms, *due) : INT64_MAX;
     return true;

@@ -24,8 +24,9 @@ void leaf_settle(pending_leaf *c) {
     c->resting_count = sums.resting_count;
 }
 
-/* Chooses the bases so that these slots are narrow if they can be, with room to spare for later ones. */
-static void choose_layout(pending_leaf *c, const leaf_slot *slots, uint32_t count) {
+/* Chooses the bases so that these slots are narrow if they can be, with room to spare for later ones, and with
+ * `room_below` for earlier ones too. */
+static void choose_layout(pending_leaf *c, const leaf_slot *slots, uint32_t count, bool room_below) {
     uint64_t seqs = 0;
     int64_t earliest = INT64_MAX, latest = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -34,12 +35,18 @@ static void choose_layout(pending_leaf *c, const leaf_slot *slots, uint32_t coun
         earliest = min_i64(earliest, slots[i].time);
         latest = max_i64(latest, slots[i].time);
     }
-    tree_set_base(&c->page, slots[0].id);
     /* The times sit in the middle of the 32-bit range. Of the spare key bits, two thirds go to the ms. */
     if (earliest <= latest) c->time_base = earliest - max_i64((int64_t)UINT32_MAX - (latest - earliest), 0) / 2;
     unsigned needed = bit_count(seqs) + bit_count(slots[count - 1].id.ms - slots[0].id.ms);
     c->is_wide = needed > NARROW_KEY_BITS;
     c->seq_bits = c->is_wide ? 0 : (uint8_t)(bit_count(seqs) + (NARROW_KEY_BITS - needed) / 3);
+    stream_id base = slots[0].id;
+    if (room_below && !c->is_wide) {
+        uint64_t spare_ms =
+            ((UINT64_C(1) << (NARROW_KEY_BITS - c->seq_bits)) - 1 - (slots[count - 1].id.ms - base.ms)) / 2;
+        if (spare_ms < base.ms) base = (stream_id){base.ms - spare_ms, 0};
+    }
+    tree_set_base(&c->page, base);
     for (uint32_t i = 0; i < count && !c->is_wide; i++) c->is_wide = !leaf_is_narrow(c, &slots[i]);
 }
 
@@ -47,10 +54,10 @@ static void free_slots(pending_leaf *c) {
     if (c->slots.narrow) mem_free(slot_address(c, -c->head));
 }
 
-void leaf_fill(pending_leaf *c, const leaf_slot *slots, uint32_t count, uint32_t capacity) {
+static void fill(pending_leaf *c, const leaf_slot *slots, uint32_t count, uint32_t capacity, bool room_below) {
     require(count > 0 && count <= capacity && capacity <= LEAF_SLOTS);
     free_slots(c);
-    choose_layout(c, slots, count);
+    choose_layout(c, slots, count, room_below);
     c->slots.narrow = mem_alloc(capacity * slot_size(c));
     c->head = 0;
     c->count = (uint16_t)count;
@@ -58,6 +65,10 @@ void leaf_fill(pending_leaf *c, const leaf_slot *slots, uint32_t count, uint32_t
     for (uint32_t i = 0; i < count; i++) leaf_store(c, i, &slots[i]);
     leaf_settle(c);
     tree_mark(&c->page);
+}
+
+void leaf_fill(pending_leaf *c, const leaf_slot *slots, uint32_t count, uint32_t capacity) {
+    fill(c, slots, count, capacity, false);
 }
 
 pending_leaf *leaf_new(const leaf_slot *slots, uint32_t count, uint32_t capacity) {
@@ -121,7 +132,9 @@ static NOINLINE void refill_with(pending_leaf *c, uint32_t index, const leaf_slo
     uint32_t count = leaf_unpack(c, slots);
     if (inserted) memmove(slots + index + 1, slots + index, (count++ - index) * sizeof *slots);
     slots[index] = *slot;
-    leaf_fill(c, slots, count, (uint32_t)max_size(count, c->capacity));
+    /* Where one ID comes below all others, more will. */
+    bool room_below = stream_id_less(slot->id, c->page.base) && !tree_previous(&c->page);
+    fill(c, slots, count, (uint32_t)max_size(count, c->capacity), room_below);
 }
 
 static NOINLINE void make_room_at_end(pending_leaf *c) {

@@ -48,9 +48,10 @@ bool queue_set_terms(group_queue *q, job_terms terms) {
 
 void queue_free(group_queue *q) {
     if (q->leases) q->free_leases(q->leases);
-    tuple_set *sets[] = {&q->waiting,  &q->rests,  &q->rests_by_end, &q->orphans,
-                         &q->eligible, &q->behind, &q->turns,        &q->lines};
+    tuple_set *sets[] = {&q->waiting, &q->rests, &q->rests_by_end, &q->orphans, &q->eligible, &q->behind, &q->lines};
     for (size_t i = 0; i < countof(sets); i++) tuple_set_clear(sets[i]);
+    number_map_clear(&q->turns);
+    number_map_clear(&q->crowds);
     mem_free((void *)q->terms.due_field.ptr);
     mem_free((void *)q->terms.order_field.ptr);
     mem_free(q);
@@ -59,7 +60,8 @@ void queue_free(group_queue *q) {
 
 size_t queue_memory(const group_queue *q) {
     return mem_size_of(q) + q->waiting.bytes + q->rests.bytes + q->rests_by_end.bytes + q->orphans.bytes +
-           q->eligible.bytes + q->behind.bytes + q->turns.bytes + q->lines.bytes;
+           q->eligible.bytes + q->behind.bytes + number_map_memory(&q->turns) + number_map_memory(&q->crowds) +
+           q->lines.bytes;
 }
 
 void queue_copy(stream_group *to, const group_queue *from) {

@@ -12,7 +12,10 @@
 #include "ds/chain.h"
 #include "stream/group.h"
 #include "stream/job_fields.h"
+#include "stream/number_map.h"
 #include "stream/tuple_set.h"
+
+#define CROWD_PENDING (UINT64_C(1) << 32)
 
 typedef struct group_queue {
     job_terms terms;
@@ -30,8 +33,9 @@ typedef struct group_queue {
     tuple_set orphans;      /* ID, key: pending entries whose payload went */
     tuple_set eligible;     /* time, ID: waiting for nothing but that time */
     tuple_set behind;       /* time, ID: waiting for their key, if also for a time */
-    tuple_set turns;        /* ID, key: pending entries that have a key */
-    tuple_set lines;        /* key, whether it waits, ID: all that have a key. The first of a key has the turn */
+    tuple_set lines;        /* key, ID: waiting entries that have a key */
+    number_map turns;       /* ID to key: pending entries that have one */
+    number_map crowds;      /* key to how many of its entries are pending, times CROWD_PENDING, and how many wait */
     uint64_t indexed_waiting;
     bool is_indexed;
     stream_id indexed_through; /* if it is not */
@@ -75,12 +79,16 @@ static inline bool queue_is_waiting(const stream_group *g, stream_id id) {
 /* For the entry that a read has come to, which is neither pending nor waiting. The index must be whole. If it may not
  * be handed out now, it becomes a waiting one and the result is false. */
 bool queue_admit(group_queue *q, const stream_entry *entry);
-/* A first pending_put for the entry that has just been admitted, which spares working its key out again. */
+/* Takes the entry that has been ready longest off the waiting ones, as if it had just been admitted. The caller must
+ * then deliver it. */
+bool queue_admit_ready(group_queue *q, int64_t now, stream_id *id);
+/* A first pending_put for the entry that has just been admitted. With no `owner` it is finished instead, as by NOACK.
+ */
 void queue_deliver_admitted(group_queue *q, stream_id id, stream_consumer *owner, int64_t time);
 
 /* Makes an entry a waiting one, even a pending entry. Does nothing if it is waiting or has no payload. */
 void queue_hold(group_queue *q, stream_id id);
-/* Finishes a waiting entry. False if it is none. To deliver one, call pending_put. */
+/* Finishes a waiting entry. False if it is none. pending_put delivers one. */
 bool queue_cancel(group_queue *q, stream_id id);
 
 /* An ID in the order of some time, ties by ID. Start from all zero. */

@@ -1,15 +1,13 @@
 /* The part of queue.h that keeps waiting entries, and whose turn it is.
  *
- * A key's *line* has its pending entries first and then its waiting ones, each by ID. A waiting entry has the turn if
- * it is the first of its line. That depends on who is in the line and never on how they came there, so a replica, a
- * rebuilt index and a requeued entry all arrive at the same answer. */
+ * A key's *line* is its waiting entries, by ID. The first has the turn if none of that key is pending. That depends on
+ * who is there and never on how they came, so a replica, a rebuilt index and a requeued entry all arrive at the same
+ * answer. A key with one entry in flight and none waiting, which is the usual case, is only in the two hash maps. */
 #include "base/panic.h"
 #include "stream/cursor.h"
 #include "stream/needs.h"
 #include "stream/pending.h"
 #include "stream/queue.h"
-
-enum { PENDING, WAITING }; /* the second column of a line */
 
 typedef struct {
     stream_id id;
@@ -23,7 +21,7 @@ static bool covers(const group_queue *q, stream_id id) {
 }
 
 static tuple by_time(const waiter *w) { return (tuple){{(uint64_t)w->time, w->id.ms, w->id.seq}}; }
-static tuple in_line(uint64_t key, uint64_t state, stream_id id) { return (tuple){{key, state, id.ms, id.seq}}; }
+static tuple in_line(uint64_t key, stream_id id) { return (tuple){{key, id.ms, id.seq}}; }
 
 static bool take_waiter(group_queue *q, stream_id id, waiter *w) {
     tuple t = tuple_of_id(id, 0, 0);
@@ -56,53 +54,60 @@ static bool unfile_waiter(group_queue *q, const waiter *w) {
     return false;
 }
 
-static bool first_in_line(const group_queue *q, uint64_t key, tuple *first) {
-    return key && tuple_set_find(&q->lines, &(tuple){{key}}, 1, first);
+static stream_id first_in_line(const group_queue *q, uint64_t key) {
+    tuple first;
+    require(tuple_set_find(&q->lines, &(tuple){{key}}, 1, &first));
+    return tuple_id(&first, 1);
 }
 
-/* Does nothing for a pending entry. */
-static void set_turn(group_queue *q, const tuple *member, bool has_turn) {
+static void set_turn(group_queue *q, stream_id id, bool has_turn) {
     waiter w;
-    if (member->at[1] != WAITING) return;
-    require(take_waiter(q, tuple_id(member, 2), &w));
-    unfile_waiter(q, &w);
+    require(take_waiter(q, id, &w));
+    tuple t = by_time(&w);
+    if (!has_turn || w.time) tuple_set_remove(has_turn ? &q->behind : &q->eligible, &t);
     file_waiter(q, w, has_turn, now_of(q));
 }
 
-static void pass_turn_on(group_queue *q, uint64_t key) {
-    tuple first;
-    if (q->indexed_waiting && first_in_line(q, key, &first)) set_turn(q, &first, true);
-}
+/* Whether a crowd has waiting entries and no pending one. */
+static bool only_waits(uint64_t crowd) { return crowd > 0 && crowd < CROWD_PENDING; }
 
-static void add_turn(group_queue *q, stream_id id, uint64_t key) {
-    tuple member = in_line(key, PENDING, id);
-    tuple_set_add(&q->lines, &member);
-    tuple_set_add(&q->turns, &(tuple){{id.ms, id.seq, key}});
+/* Returns the key's crowd as it was before. */
+static uint64_t add_turn(group_queue *q, stream_id id, uint64_t key) {
+    number_map_add(&q->turns, id.ms, id.seq, key);
+    return number_map_add(&q->crowds, key, 0, CROWD_PENDING) - CROWD_PENDING;
 }
 
 static void index_pending(group_queue *q, stream_id id, uint64_t key) {
-    tuple first;
-    if (!key) return;
-    if (first_in_line(q, key, &first)) set_turn(q, &first, false);
-    add_turn(q, id, key);
+    if (key && only_waits(add_turn(q, id, key))) set_turn(q, first_in_line(q, key), false);
+}
+
+/* Returns whether the entry has the turn. */
+static bool join_line(group_queue *q, stream_id id, uint64_t key) {
+    uint64_t crowd = number_map_add(&q->crowds, key, 0, 1) - 1;
+    stream_id first = only_waits(crowd) ? first_in_line(q, key) : STREAM_ID_MIN;
+    bool overtakes = stream_id_less(id, first);
+    if (overtakes) set_turn(q, first, false);
+    tuple member = in_line(key, id);
+    tuple_set_add(&q->lines, &member);
+    return !crowd || overtakes;
+}
+
+/* Returns the key's crowd without it. The turn is not passed on. */
+static uint64_t leave_line(group_queue *q, const waiter *w) {
+    q->indexed_waiting--;
+    if (!w->key) return 0;
+    tuple member = in_line(w->key, w->id);
+    tuple_set_remove(&q->lines, &member);
+    return number_map_add(&q->crowds, w->key, 0, UINT64_MAX);
+}
+
+static void pass_turn_on(group_queue *q, uint64_t key, uint64_t crowd) {
+    if (unlikely(only_waits(crowd))) set_turn(q, first_in_line(q, key), true);
 }
 
 static void index_waiting(group_queue *q, stream_id id, job_marks marks, int64_t since) {
-    tuple first, member = in_line(marks.key, WAITING, id);
-    bool has_company = first_in_line(q, marks.key, &first);
-    bool has_turn = !has_company || (first.at[1] == WAITING && stream_id_less(id, tuple_id(&first, 2)));
-    if (has_company && has_turn) set_turn(q, &first, false);
-    if (marks.key) tuple_set_add(&q->lines, &member);
-    file_waiter(q, (waiter){id, marks.key, marks.due}, has_turn, since);
+    file_waiter(q, (waiter){id, marks.key, marks.due}, !marks.key || join_line(q, id, marks.key), since);
     q->indexed_waiting++;
-}
-
-/* For one that take_waiter has given. Returns whether it had the turn, which is not passed on. */
-static bool unindex_waiting(group_queue *q, const waiter *w) {
-    tuple member = in_line(w->key, WAITING, w->id);
-    if (w->key) tuple_set_remove(&q->lines, &member);
-    q->indexed_waiting--;
-    return unfile_waiter(q, w);
 }
 
 /* The one place where the queue looks a payload up. */
@@ -118,8 +123,9 @@ static job_marks marks_of(const group_queue *q, stream_id id) {
 void queue_drop_index(group_queue *q) {
     tuple_set_clear(&q->eligible);
     tuple_set_clear(&q->behind);
-    tuple_set_clear(&q->turns);
     tuple_set_clear(&q->lines);
+    number_map_clear(&q->turns);
+    number_map_clear(&q->crowds);
     q->indexed_waiting = 0;
     q->is_indexed = false;
     q->indexed_through = STREAM_ID_MIN;
@@ -158,8 +164,7 @@ bool queue_first_waiting(const stream_group *g, stream_id from, stream_id *id) {
 }
 
 static bool is_free_to_go(const group_queue *q, job_marks marks, int64_t now) {
-    tuple first;
-    return marks.due <= now && !(q && first_in_line(q, marks.key, &first));
+    return marks.due <= now && !(q && marks.key && number_map_get(&q->crowds, marks.key, 0));
 }
 
 bool queue_would_admit(const group_queue *q, const job_terms *terms, const stream_entry *entry, int64_t now) {
@@ -176,11 +181,28 @@ bool queue_admit(group_queue *q, const stream_entry *entry) {
     return false;
 }
 
+bool queue_admit_ready(group_queue *q, int64_t now, stream_id *id) {
+    tuple first;
+    waiter w;
+    if (!tuple_set_take_first(&q->eligible, (uint64_t)now, &first)) return false;
+    *id = tuple_id(&first, 1);
+    require(take_waiter(q, *id, &w));
+    leave_line(q, &w);
+    q->admitted_key = w.key;
+    return true;
+}
+
 void queue_deliver_admitted(group_queue *q, stream_id id, stream_consumer *owner, int64_t time) {
+    uint64_t key = q->admitted_key;
+    if (!owner) {
+        if (key) pass_turn_on(q, key, number_map_get(&q->crowds, key, 0));
+        needs_acknowledged(q->group->stream, id);
+        return;
+    }
     q->is_admitting = true;
     pending_put(q->group, id, owner, time, 1);
     q->is_admitting = false;
-    if (q->admitted_key) add_turn(q, id, q->admitted_key);
+    if (key) add_turn(q, id, key);
 }
 
 void queue_hold(group_queue *q, stream_id id) {
@@ -198,7 +220,10 @@ void queue_hold(group_queue *q, stream_id id) {
 bool queue_cancel(group_queue *q, stream_id id) {
     waiter w;
     if (!take_waiter(q, id, &w)) return false;
-    if (covers(q, id) && unindex_waiting(q, &w)) pass_turn_on(q, w.key);
+    if (covers(q, id)) {
+        uint64_t crowd = leave_line(q, &w);
+        if (unfile_waiter(q, &w)) pass_turn_on(q, w.key, crowd);
+    }
     needs_acknowledged(q->group->stream, id);
     return true;
 }
@@ -210,7 +235,10 @@ void queue_note_pending(group_queue *q, stream_id id) {
     if (!covers(q, id)) return;
     if (!waited) {
         if (q->terms.order_field.len) index_pending(q, id, marks_of(q, id).key);
-    } else if (!unindex_waiting(q, &w)) {
+        return;
+    }
+    leave_line(q, &w);
+    if (!unfile_waiter(q, &w)) {
         index_pending(q, id, w.key);
     } else if (w.key) {
         add_turn(q, id, w.key); /* it keeps the turn that it had */
@@ -218,14 +246,14 @@ void queue_note_pending(group_queue *q, stream_id id) {
 }
 
 void queue_note_finished(group_queue *q, stream_id id) {
-    tuple from = tuple_of_id(id, 0, 0), t;
     if (q->is_capped) q->group->stream->is_stirred = true;
     if (unlikely(q->rests.count)) queue_note_rest_over(q, id);
-    if (unlikely(q->orphans.count)) tuple_set_take(&q->orphans, &from, 2, &t);
-    if (!q->turns.count || !tuple_set_take(&q->turns, &from, 2, &t)) return;
-    tuple member = in_line(t.at[2], PENDING, id);
-    tuple_set_remove(&q->lines, &member);
-    pass_turn_on(q, member.at[0]);
+    if (unlikely(q->orphans.count)) {
+        tuple orphan = tuple_of_id(id, 0, 0);
+        tuple_set_take(&q->orphans, &orphan, 2, &orphan);
+    }
+    uint64_t key = number_map_take(&q->turns, id.ms, id.seq);
+    if (key) pass_turn_on(q, key, number_map_add(&q->crowds, key, 0, -CROWD_PENDING));
 }
 
 static bool keep_orphan(group_queue *q, stream_id id, uint64_t key) {
@@ -236,9 +264,8 @@ static bool keep_orphan(group_queue *q, stream_id id, uint64_t key) {
 }
 
 void queue_note_orphan(group_queue *q, stream_id id) {
-    tuple t = tuple_of_id(id, 0, 0);
     if (!q->terms.order_field.len) return;
-    keep_orphan(q, id, !covers(q, id) ? marks_of(q, id).key : tuple_set_find(&q->turns, &t, 2, &t) ? t.at[2] : 0);
+    keep_orphan(q, id, covers(q, id) ? number_map_get(&q->turns, id.ms, id.seq) : marks_of(q, id).key);
 }
 
 void queue_restore_orphan(group_queue *q, stream_id id, uint64_t key) {

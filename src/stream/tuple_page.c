@@ -116,12 +116,26 @@ tuple_page *tuple_page_insert(tuple_page *page, const tuple *t, uint32_t *index)
     return page;
 }
 
-tuple_page *tuple_page_split(tuple_page *page, uint32_t kept, tuple_page **rest) {
+/* Rows are sorted by the first column that varies, so its two ends tell whether it now needs fewer bytes. */
+static tuple_page *narrowed(tuple_page *page) {
+    tuple first = tuple_page_at(page, 0), last = tuple_page_at(page, page->count - 1U);
+    unsigned i = 0;
+    while (i < TUPLE_COLUMNS && !page->width[i]) i++;
+    if (i == TUPLE_COLUMNS || last.at[i] - first.at[i] > tuple_width_masks[page->width[i] - 1])
+        return tuple_page_shrink(page);
     tuple tuples[TUPLE_PAGE_ROWS];
     uint32_t count = unpack(page, tuples);
     mem_free(page);
-    *rest = tuple_page_new(tuples + kept, count - kept);
-    return tuple_page_new(tuples, kept);
+    return tuple_page_new(tuples, count);
+}
+
+tuple_page *tuple_page_split(tuple_page *page, uint32_t kept, tuple_page **rest) {
+    tuple_page *right = mem_dup(page, page->size);
+    right->count = (uint16_t)(page->count - kept);
+    memcpy(right->rows, page->rows + (size_t)kept * page->stride, (size_t)right->count * page->stride);
+    *rest = narrowed(right);
+    page->count = (uint16_t)kept;
+    return narrowed(page);
 }
 
 tuple_page *tuple_page_join(tuple_page *left, tuple_page *right) {

@@ -5,7 +5,7 @@
 #include "base/reclaim.h"
 #include "stream/tuple_page.h"
 
-enum { NODE_ROWS = 32, MOST_HEIGHT = 16, SPARSE_SHARE = 4 };
+enum { NODE_ROWS = 32, MOST_HEIGHT = 16 };
 
 typedef struct {
     tuple low; /* above all of the row before, and at most this row's first; a node's first row has none */
@@ -29,6 +29,7 @@ typedef struct {
 } path;
 
 ALWAYS_INLINE bool is_less(const tuple *a, const tuple *b) {
+#pragma GCC unroll 4
     for (unsigned i = 0; i < TUPLE_COLUMNS - 1; i++) {
         if (a->at[i] != b->at[i]) return a->at[i] < b->at[i];
     }
@@ -61,11 +62,8 @@ ALWAYS_INLINE void descend(const tuple_set *set, const tuple *t, path *p) {
     p->page = part;
 }
 
-static bool enter_next_page(const tuple_set *set, path *p) {
-    uint32_t level = 0;
-    while (level < set->height && p->levels[level].row + 1 == p->levels[level].node->count) level++;
-    if (level == set->height) return false;
-    void *part = p->levels[level].node->rows[++p->levels[level].row].child;
+/* Beneath `part`, which has `level` levels of nodes. */
+ALWAYS_INLINE void enter_first_page(path *p, void *part, uint32_t level) {
     while (level--) {
         p->levels[level].node = part;
         p->levels[level].row = 0;
@@ -73,6 +71,13 @@ static bool enter_next_page(const tuple_set *set, path *p) {
     }
     p->page = part;
     p->index = 0;
+}
+
+static bool enter_next_page(const tuple_set *set, path *p) {
+    uint32_t level = 0;
+    while (level < set->height && p->levels[level].row + 1 == p->levels[level].node->count) level++;
+    if (level == set->height) return false;
+    enter_first_page(p, p->levels[level].node->rows[++p->levels[level].row].child, level);
     return true;
 }
 
@@ -230,17 +235,31 @@ static NOINLINE void tidy(tuple_set *set, const path *p) {
 }
 
 /* The last page stays when it is empty, since most sets fill and drain all the time. */
+ALWAYS_INLINE void erase(tuple_set *set, path *p) {
+    tuple_page_erase(p->page, p->index);
+    set->count--;
+    if (!set->height) return;
+    for (uint32_t level = 0; level < set->height; level++) row_at(p, level)->count--;
+    if (p->page->count % (TUPLE_PAGE_ROWS / 4)) return;
+    size_t old_size = p->page->size;
+    if (p->page->count) replace_page(set, p, tuple_page_shrink(p->page), old_size);
+    tidy(set, p);
+}
+
 bool tuple_set_take(tuple_set *set, const tuple *from, unsigned same, tuple *found) {
     path p;
     if (!locate(set, from, same, &p, found)) return false;
-    tuple_page_erase(p.page, p.index);
-    set->count--;
-    if (!set->height) return true;
-    for (uint32_t level = 0; level < set->height; level++) row_at(&p, level)->count--;
-    if (p.page->count % (TUPLE_PAGE_ROWS / SPARSE_SHARE)) return true;
-    size_t old_size = p.page->size;
-    if (p.page->count) replace_page(set, &p, tuple_page_shrink(p.page), old_size);
-    tidy(set, &p);
+    erase(set, &p);
+    return true;
+}
+
+bool tuple_set_take_first(tuple_set *set, uint64_t most, tuple *found) {
+    if (!set->count) return false;
+    path p;
+    enter_first_page(&p, set->root, set->height);
+    *found = tuple_page_at(p.page, 0);
+    if (found->at[0] > most) return false;
+    erase(set, &p);
     return true;
 }
 

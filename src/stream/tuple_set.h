@@ -25,6 +25,9 @@ bool tuple_set_add(tuple_set *set, const tuple *t);
 bool tuple_set_find(const tuple_set *set, const tuple *from, unsigned same, tuple *found);
 bool tuple_set_take(tuple_set *set, const tuple *from, unsigned same, tuple *found);
 
+/* Takes the first tuple, unless its first column is above `most`. */
+bool tuple_set_take_first(tuple_set *set, uint64_t most, tuple *found);
+
 static inline bool tuple_set_remove(tuple_set *set, const tuple *t) {
     tuple found;
     return tuple_set_take(set, t, TUPLE_COLUMNS, &found);

@@ -58,7 +58,7 @@ static void pause_for_driver(void) {
 }
 
 static const Mode *mode_named(const char *name) {
-    const Mode *families[] = {stream_modes, type_modes, worker_modes, template_modes};
+    const Mode *families[] = {stream_modes, job_modes, type_modes, worker_modes, template_modes};
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         for (const Mode *mode = families[i]; mode->name; mode++) {
             if (strcmp(mode->name, name) == 0) return mode;

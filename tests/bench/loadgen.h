@@ -42,7 +42,7 @@ typedef struct {
 } Mode;
 
 /* Each list ends with {0}. */
-extern const Mode stream_modes[], type_modes[], worker_modes[], template_modes[];
+extern const Mode stream_modes[], job_modes[], type_modes[], worker_modes[], template_modes[];
 
 extern Conn *conns;
 extern char pool[POOL + 64];

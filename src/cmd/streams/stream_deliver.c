@@ -13,13 +13,6 @@ ALWAYS_INLINE void reply_first_delivery(const delivery *d, const stream_entry *e
     if (as_claim) reply_encoded(d->reply, SLICE(":0\r\n:0\r\n"));
 }
 
-static void hand_over(delivery *d, stream_id id, int64_t deliveries) {
-    ensure_consumer(d, false);
-    pending_put(d->group, id, d->consumer, d->ref->now, deliveries);
-    effect_pending(d->ref, d->group, (pending_entry){id, d->consumer, d->ref->now, deliveries}, true);
-    d->consumer->active_time = d->ref->now;
-}
-
 static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) {
     stream_entry entry;
     pending_entry is;
@@ -34,7 +27,11 @@ static void redeliver(delivery *d, stream_cursor *at, const pending_entry *was) 
     } else {
         stream_stats.redelivered++;
     }
-    hand_over(d, was->id, deliveries_plus_one(was->deliveries));
+    ensure_consumer(d, false);
+    is = (pending_entry){was->id, d->consumer, d->ref->now, deliveries_plus_one(was->deliveries)};
+    pending_put(d->group, is.id, is.owner, is.time, is.deliveries);
+    effect_pending(d->ref, d->group, is, true);
+    d->consumer->active_time = d->ref->now;
     d->served++;
 }
 
@@ -51,16 +48,17 @@ static void serve_ready(delivery *d, size_t room, bool no_ack) {
     group_queue *q = d->group->queue;
     stream_cursor at = stream_start(ref->stream);
     size_t count = 0;
-    for (timed_id ready = {0}; count < room && queue_next_eligible(q, &ready) && ready.time <= ref->now; count++) {
+    for (stream_id id; count < room && queue_admit_ready(q, ref->now, &id); count++) {
         stream_entry entry;
-        require(stream_lookup(&at, ready.id, &entry));
+        require(stream_lookup(&at, id, &entry));
         reply_first_delivery(d, &entry, is_claim(d));
+        ensure_consumer(d, no_ack);
+        queue_deliver_admitted(q, id, no_ack ? NULL : d->consumer, ref->now);
         if (no_ack) {
-            ensure_consumer(d, true);
-            queue_cancel(q, ready.id);
-            effect_acked(ref, d->group, ready.id);
+            effect_acked(ref, d->group, id);
         } else {
-            hand_over(d, ready.id, 1);
+            effect_pending(ref, d->group, (pending_entry){id, d->consumer, ref->now, 1}, true);
+            d->consumer->active_time = ref->now;
         }
     }
     if (!count) return;

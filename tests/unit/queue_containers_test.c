@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/reclaim.h"
+#include "stream/number_map.h"
 #include "stream/tuple_set.h"
 
 enum { MOST = 12000 };
@@ -84,7 +85,29 @@ static void a_set_agrees_with_a_sorted_array_as_it_fills_and_drains(void **state
     assert_in_range(mem_used(), 0, before + 1024);
 }
 
+static void a_number_map_agrees_with_an_array(void **state) {
+    (void)state;
+    enum { PAIRS = 20000 };
+    static uint64_t values[PAIRS];
+    size_t before = mem_used();
+    number_map map = {0};
+    for (int round = 0; round < 400000; round++) {
+        uint64_t at = random_below(PAIRS), change = random_below(3) - 1;
+        assert_int_equal(number_map_get(&map, at / 7, at % 7), values[at]);
+        if (round < 200000) {
+            assert_int_equal(number_map_add(&map, at / 7, at % 7, change), values[at] += change);
+        } else {
+            assert_int_equal(number_map_take(&map, at / 7, at % 7), values[at]);
+            values[at] = 0;
+        }
+    }
+    assert_in_range(number_map_memory(&map), 1, 64 << 10);
+    number_map_clear(&map);
+    assert_int_equal(mem_used(), before);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_set_agrees_with_a_sorted_array_as_it_fills_and_drains)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_set_agrees_with_a_sorted_array_as_it_fills_and_drains),
+                                       cmocka_unit_test(a_number_map_agrees_with_an_array)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
