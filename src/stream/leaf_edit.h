@@ -67,8 +67,10 @@ ALWAYS_INLINE bool leaf_has_place_for(const pending_leaf *c, const leaf_slot *sl
 ALWAYS_INLINE void leaf_erase(pending_leaf *c, uint32_t index) {
     leaf_slot slot = leaf_slot_at(c, index);
     leaf_count_out(c, slot.owner, slot.time, slot.deliveries);
-    c->gone_count -= slot.payload_gone;
-    c->resting_count -= slot.resting;
+    if (unlikely(c->gone_count | c->resting_count)) {
+        c->gone_count -= slot.payload_gone;
+        c->resting_count -= slot.resting;
+    }
     c->count--;
     if (likely(index == 0 && !c->is_wide)) {
         c->slots.narrow++;

@@ -4,7 +4,9 @@
 #include "base/hash.h"
 #include "base/mem.h"
 
-enum { SHARDS = 1 << NUMBER_MAP_SHARD_BITS, FIRST_CAPACITY = 4, KEPT_CAPACITY = 64 };
+/* A collision costs a mispredicted branch, which is most of an operation. So a map of one shard is kept nearly empty
+ * for as long as that is cheap, and never shrinks, since it fills and drains with every batch of jobs. */
+enum { SHARDS = 32, FIRST_CAPACITY = 8, KEPT_CAPACITY = 64, LONE_CAPACITY = 8192, SPARSE_SHARE = 8 };
 
 /* Clients choose the numbers, so each step mixes in a salt that they cannot know. */
 ALWAYS_INLINE uint64_t hash_of(const number_map *map, uint64_t first, uint64_t second) {
@@ -15,7 +17,7 @@ ALWAYS_INLINE uint64_t hash_of(const number_map *map, uint64_t first, uint64_t s
 }
 
 ALWAYS_INLINE number_shard *shard_for(const number_map *map, uint64_t hash) {
-    return &map->shards[hash >> (64 - NUMBER_MAP_SHARD_BITS)];
+    return &map->shards[hash >> 56 & (map->shard_count - 1)];
 }
 
 /* The pair's slot, or the free one where it would go. */
@@ -26,22 +28,58 @@ ALWAYS_INLINE number_slot *probe(const number_shard *shard, uint64_t hash, uint6
     }
 }
 
-static NOINLINE void resize(const number_map *map, number_shard *shard, uint32_t capacity) {
-    number_shard old = *shard;
-    shard->slots = mem_zalloc(capacity * sizeof(number_slot));
-    shard->capacity = capacity;
+/* Moves the slots of `old` to the shards where they belong, which have room. */
+static void spread(const number_map *map, number_shard old) {
     for (uint32_t i = 0; i < old.capacity; i++) {
         number_slot moved = old.slots[i];
-        if (moved.value) *probe(shard, hash_of(map, moved.first, moved.second), moved.first, moved.second) = moved;
+        if (!moved.value) continue;
+        uint64_t hash = hash_of(map, moved.first, moved.second);
+        number_shard *shard = shard_for(map, hash);
+        *probe(shard, hash, moved.first, moved.second) = moved;
+        shard->count++;
     }
     mem_free(old.slots);
+}
+
+static number_shard empty_shard(uint32_t capacity) {
+    return (number_shard){mem_zalloc(capacity * sizeof(number_slot)), 0, capacity};
+}
+
+static NOINLINE void resize(const number_map *map, number_shard *shard, uint32_t capacity) {
+    number_shard old = *shard;
+    *shard = empty_shard(capacity);
+    spread(map, old);
+}
+
+static NOINLINE void split(number_map *map) {
+    number_shard lone = map->shards[0];
+    map->shards = mem_realloc_array(map->shards, SHARDS, sizeof lone);
+    map->shard_count = SHARDS;
+    uint32_t counts[SHARDS] = {0};
+    for (const number_slot *slot = lone.slots; slot < lone.slots + lone.capacity; slot++)
+        counts[shard_for(map, hash_of(map, slot->first, slot->second)) - map->shards] += slot->value != 0;
+    for (size_t i = 0; i < SHARDS; i++) {
+        uint32_t capacity = KEPT_CAPACITY;
+        while (capacity / 2 <= counts[i]) capacity *= 2;
+        map->shards[i] = empty_shard(capacity);
+    }
+    spread(map, lone);
+}
+
+/* For a shard that is no longer sparse. */
+ALWAYS_INLINE void make_room(number_map *map, number_shard *shard) {
+    bool is_lone = map->shard_count == 1, is_full = shard->count >= shard->capacity / 2;
+    if (is_lone ? shard->capacity < LONE_CAPACITY : is_full) {
+        resize(map, shard, 2 * shard->capacity);
+    } else if (is_full) {
+        split(map);
+    }
 }
 
 uint64_t number_map_get(const number_map *map, uint64_t first, uint64_t second) {
     if (!map->count) return 0;
     uint64_t hash = hash_of(map, first, second);
-    const number_shard *shard = shard_for(map, hash);
-    return shard->count ? probe(shard, hash, first, second)->value : 0;
+    return probe(shard_for(map, hash), hash, first, second)->value;
 }
 
 ALWAYS_INLINE void vacate(number_map *map, number_shard *shard, number_slot *slot) {
@@ -54,17 +92,25 @@ ALWAYS_INLINE void vacate(number_map *map, number_shard *shard, number_slot *slo
     }
     shard->slots[hole].value = 0;
     map->count--;
-    if (unlikely(--shard->count < shard->capacity / 8 && shard->capacity > KEPT_CAPACITY))
+    shard->count--;
+    if (unlikely(map->shard_count > 1) && shard->count < shard->capacity / SPARSE_SHARE &&
+        shard->capacity > KEPT_CAPACITY)
         resize(map, shard, shard->capacity / 2);
 }
 
+static COLD void start(number_map *map) {
+    number_shard lone = empty_shard(FIRST_CAPACITY);
+    *map = (number_map){mem_dup(&lone, sizeof lone), hash_bytes(SLICE("number_map")), 0, 1};
+}
+
 uint64_t number_map_add(number_map *map, uint64_t first, uint64_t second, uint64_t change) {
-    if (unlikely(!map->shards))
-        *map = (number_map){mem_zalloc(SHARDS * sizeof(number_shard)), hash_bytes(SLICE("number_map")), 0};
+    if (unlikely(!map->shards)) start(map);
     uint64_t hash = hash_of(map, first, second);
     number_shard *shard = shard_for(map, hash);
-    if (unlikely(shard->count >= shard->capacity / 2))
-        resize(map, shard, shard->capacity ? 2 * shard->capacity : FIRST_CAPACITY);
+    if (unlikely(shard->count > shard->capacity / SPARSE_SHARE)) {
+        make_room(map, shard);
+        shard = shard_for(map, hash);
+    }
     number_slot *slot = probe(shard, hash, first, second);
     uint64_t sum = slot->value + change;
     shard->count += !slot->value;
@@ -78,7 +124,6 @@ uint64_t number_map_take(number_map *map, uint64_t first, uint64_t second) {
     if (!map->count) return 0;
     uint64_t hash = hash_of(map, first, second);
     number_shard *shard = shard_for(map, hash);
-    if (!shard->count) return 0;
     number_slot *slot = probe(shard, hash, first, second);
     uint64_t value = slot->value;
     if (value) vacate(map, shard, slot);
@@ -86,14 +131,14 @@ uint64_t number_map_take(number_map *map, uint64_t first, uint64_t second) {
 }
 
 void number_map_clear(number_map *map) {
-    for (size_t i = 0; map->shards && i < SHARDS; i++) mem_free(map->shards[i].slots);
+    for (size_t i = 0; i < map->shard_count; i++) mem_free(map->shards[i].slots);
     mem_free(map->shards);
     *map = (number_map){0};
 }
 
 size_t number_map_memory(const number_map *map) {
     size_t bytes = 0;
-    for (size_t i = 0; map->shards && i < SHARDS; i++)
+    for (size_t i = 0; i < map->shard_count; i++)
         bytes += sizeof(number_shard) + map->shards[i].capacity * sizeof(number_slot);
     return bytes;
 }

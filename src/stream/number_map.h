@@ -1,10 +1,8 @@
-/* A hash map from a pair of numbers to a number that is not 0. It is split into shards, each of which grows and shrinks
- * alone, so that neither stalls. All zero is an empty map. */
+/* A hash map from a pair of numbers to a number that is not 0. A big one is split into shards, each of which grows and
+ * shrinks alone, so that neither stalls. All zero is an empty map. */
 #pragma once
 
 #include "base/compiler.h"
-
-enum { NUMBER_MAP_SHARD_BITS = 5 };
 
 typedef struct {
     uint64_t first, second, value;
@@ -18,6 +16,7 @@ typedef struct {
 typedef struct {
     number_shard *shards; /* NULL until the first pair */
     uint64_t salt, count;
+    uint32_t shard_count;
 } number_map;
 
 /* 0 if the pair is absent. */

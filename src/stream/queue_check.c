@@ -68,7 +68,7 @@ static void check_turns(const group_queue *q, number_map *crowds) {
 
 static void check_crowds(const group_queue *q, const number_map *truth) {
     require(truth->count == q->crowds.count);
-    for (size_t i = 0; truth->shards && i < 1 << NUMBER_MAP_SHARD_BITS; i++) {
+    for (size_t i = 0; i < truth->shard_count; i++) {
         for (uint32_t at = 0; at < truth->shards[i].capacity; at++) {
             number_slot slot = truth->shards[i].slots[at];
             require(!slot.value || number_map_get(&q->crowds, slot.first, 0) == slot.value);
