@@ -112,6 +112,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const client_transport transport = {
         .attend = ignore_client, .describe = no_link, .local_address = no_address};
     data_reset();
+    data_run(WORDS(
+        SLICE("CONFIG"), SLICE("SET"), SLICE("stream-policy"), SLICE("q due-field at"), SLICE("stream-group-policy"),
+        SLICE(
+            "q g order-by k max-deliveries 2 redeliver-after 1s retry-after 1s redeliver-on-close 1s max-pending 3")));
     effect_sink sink = {keep_effect, -1};
     commit_set_sink(TO_AOF, &sink);
     client clients[CLIENTS];

@@ -239,7 +239,7 @@ static bool parse_setid(call *c, setid_request *set) {
 
 static bool is_below_pending(const stream *s, stream_id id) {
     for (size_t i = 0; i < stream_group_count(s); i++) {
-        const stream_group *g = stream_group_at(s, i);
+        const stream_group *g = stream_group_unordered(s, i);
         if (g->pending_count && stream_id_less(id, pending_last_id(g))) return true;
     }
     return false;
