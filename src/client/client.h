@@ -68,6 +68,7 @@ typedef struct {
     int fd;
     socket_address peer;
     size_t input_size, input_free, output_size, output_memory;
+    size_t io_thread; /* 0 is the main thread */
     bool reading, writing, tls;
 } client_link_state;
 

@@ -18,7 +18,6 @@ static const char no_oom_score[] = "the OOM score is left to the service manager
 static const char no_arrays[] = "arrays and vector sets are not supported";
 static const char no_rdma[] = "RDMA and multipath TCP are not supported";
 static const char no_command_log[] = "only slow commands are logged";
-static const char one_thread[] = "one thread serves all clients";
 static const char freed_in_slices[] = "big values are always freed between requests";
 static const char encodings[] = "sets have the encodings of Redis 5.0";
 static const char self_paced[] = "the server paces this work itself";
@@ -34,8 +33,7 @@ setting newer_settings[] = {
     {"cluster-slot-migration-write-pause-timeout", COUNT("10000"), IDLE(0, no_migration)},
     {"cluster-slot-stats-enabled", WORD_LIST("no"), IDLE(0, "no figures are kept by slot")},
 
-    {"io-threads", WHOLE("1", 1, 128), IDLE(FIXED, one_thread)},
-    {"io-threads-do-reads", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, one_thread)},
+    {"io-threads-do-reads", YES_NO("no"), IDLE(BY_NAME_ONLY | FIXED, "I/O threads always read")},
 
     {"replica-full-sync-buffer-limit", BYTES("0"), IDLE(0, "the master holds the writes during a full sync")},
     {"rdb-del-sync-files", YES_NO("no"), GUARD(0, as_in_5_0)},

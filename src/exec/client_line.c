@@ -55,9 +55,10 @@ static size_t argument_bytes(const client *peer) {
 
 static void add_later_tail(buf *line, const client *peer) {
     uint64_t finished = peer->commands_run - (peer->waiting != NULL);
-    buf_printf(line, " user=%s redir=%" PRId64 " resp=%d lib-name=%s lib-ver=%s io-thread=0", peer->user->name,
+    buf_printf(line, " user=%s redir=%" PRId64 " resp=%d lib-name=%s lib-ver=%s io-thread=%zu", peer->user->name,
                tracking_redirection(peer), peer->reply.resp3 ? 3 : 2, peer->library_name ? peer->library_name : "",
-               peer->library_version ? peer->library_version : "");
+               peer->library_version ? peer->library_version : "",
+               peer->transport ? peer->transport->describe(peer).io_thread : 0);
     buf_printf(line, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 " read-events=%" PRIu64,
                peer->bytes_received, peer->bytes_sent, finished, peer->reads);
     buf_printf(line, " avg-pipeline-len-sum=%" PRIu64 " avg-pipeline-len-cnt=%" PRIu64, peer->commands_run,

@@ -9,7 +9,6 @@
 #include "net/connection.h"
 
 enum {
-    READ_SIZE = 64 * 1024,
     CARRY_MAX = 16 * 1024, /* an unfinished request up to this size is finished in the shared buffer */
     BATCH_MAX = 32,
     VALUES_AHEAD = 10, /* loads overlap with the requests before them; all at once, they would only queue */
@@ -32,6 +31,12 @@ typedef struct workspace {
     struct workspace *inner;
     bool in_use;
     request_args args;
+    const slice *words; /* those of the batch: in `args`, or in an arrival */
+    struct {
+        const arrived_request *next;
+        const slice *words;
+        size_t left;
+    } ready; /* requests that an I/O thread has parsed, from the start of the input on */
     parsed_request batch[BATCH_MAX];
     char bytes[CARRY_MAX + READ_SIZE];
 } workspace;
@@ -108,8 +113,8 @@ ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_re
     p->hashed = p->argc >= 2 && p->command && p->command->leads_with_key;
     p->new_key = false;
     if (!p->hashed) return;
-    slice key = w->args.items[p->first_arg + 1];
-    if (p > w->batch && p[-1].hashed && slice_equal(key, w->args.items[p[-1].first_arg + 1])) {
+    slice key = w->words[p->first_arg + 1];
+    if (p > w->batch && p[-1].hashed && slice_equal(key, w->words[p[-1].first_arg + 1])) {
         p->key_hash = p[-1].key_hash;
         return;
     }
@@ -119,28 +124,52 @@ ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_re
 }
 
 ALWAYS_INLINE void anticipate_value(const client *c, const workspace *w, const parsed_request *p) {
-    if (p->new_key) db_prefetch_object(c->db, w->args.items[p->first_arg + 1], p->key_hash);
+    if (p->new_key) db_prefetch_object(c->db, w->words[p->first_arg + 1], p->key_hash);
+}
+
+ALWAYS_INLINE void look_up(const client *c, const workspace *w, parsed_request *p) {
+    p->command = likely(p->argc) ? exec_find_command(c, w->words + p->first_arg, p->argc) : NULL;
+    anticipate_key(c, w, p);
+}
+
+static size_t take_ready_batch(const client *c, workspace *w) {
+    size_t count = min_size(w->ready.left, BATCH_MAX), words = 0;
+    w->words = w->ready.words;
+    for (parsed_request *p = w->batch; p < w->batch + count; p++) {
+        arrived_request next = *w->ready.next++;
+        *p = (parsed_request){.first_arg = words, .argc = next.argc, .size = next.size, .well_formed = true};
+        look_up(c, w, p);
+        words += next.argc;
+    }
+    w->ready.words += words;
+    w->ready.left -= count;
+    return count;
 }
 
 /* Returns how many requests it parsed. A malformed one is refused only once those before it have run. */
 static size_t parse_batch(connection *conn, workspace *w, slice input) {
     const client *c = &conn->client;
     request_limits limits = limits_of(c);
+    if (w->ready.left) {
+        /* The thread knew nothing of this client's limits. */
+        if (!limits.unauthenticated && limits.max_bulk >= READ_SIZE) return take_ready_batch(c, w);
+        w->ready.left = 0;
+    }
     size_t count = 0, most = limits.unauthenticated ? 1 : BATCH_MAX;
     w->args.count = 0;
     while (count < most && input.len) {
         parsed_request *p = &w->batch[count];
         p->first_arg = w->args.count;
         request_status status = request_parse(input, &limits, &conn->progress, &w->args, &p->size);
+        w->words = w->args.items;
         if (unlikely(status >= REQUEST_INCOMPLETE)) {
             if (count > 0) conn->progress = (request_progress){0};
             if (count == 0 && status == REQUEST_MALFORMED) refuse_malformed(conn, w->args.error);
             break;
         }
         p->argc = w->args.count - p->first_arg;
-        p->command = likely(p->argc) ? exec_find_command(c, w->args.items + p->first_arg, p->argc) : NULL;
         p->well_formed = status == REQUEST_ARRAY;
-        anticipate_key(c, w, p);
+        look_up(c, w, p);
         input = slice_from(input, p->size);
         count++;
         if (unlikely(status == REQUEST_INLINE)) break;
@@ -160,7 +189,7 @@ static NOINLINE bool run_unanswered(client *c, const request *r, slice bytes) {
 
 /* False if the request has to wait for the end of a pause. */
 ALWAYS_INLINE bool run_parsed(client *c, const workspace *w, const parsed_request *p, const char *bytes) {
-    request r = {w->args.items + p->first_arg, p->argc, {bytes, p->well_formed ? p->size : 0}, p->command};
+    request r = {w->words + p->first_arg, p->argc, {bytes, p->well_formed ? p->size : 0}, p->command};
     if (p->hashed) db_hint_hash(r.argv[1], p->key_hash);
     if (unlikely(c->flags & (CLIENT_MASTER | CLIENT_REPLICA))) return run_unanswered(c, &r, (slice){bytes, p->size});
     return unlikely(!r.argc) || exec_request(c, &r) != POSTPONED;
@@ -187,6 +216,7 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
         } while (++ran < count && may_run(conn) &&
                  (likely(c->reply.out.len <= UNREAD_OUTPUT_MAX) || !must_read_first(conn)));
         db_hint_hash((slice){0}, 0);
+        if (unlikely(ran < count)) w->ready.left = 0;
     }
     conn->reading_now = false;
     if (unlikely(!may_go_on)) connection_resume_later(conn);
@@ -228,27 +258,34 @@ void input_resume(connection *conn) {
     return_workspace(w);
 }
 
-/* Returns 0 if nothing came, for whatever reason. */
-static size_t receive(connection *conn, char *into, size_t room) {
+ALWAYS_INLINE void count_received(client *c, size_t size) {
+    net_stats.input_bytes += size;
+    c->bytes_received += size;
+    c->reads++;
+    net_stats.reads++;
+}
+
+void input_end(connection *conn, ssize_t outcome) {
     client *c = &conn->client;
-    ssize_t got = wire_read(&conn->wire, into, room);
-    if (likely(got > 0)) {
-        net_stats.input_bytes += (size_t)got;
-        c->bytes_received += (size_t)got;
-        c->reads++;
-        net_stats.reads++;
-        return (size_t)got;
-    }
-    if (got == WIRE_LATER) return 0;
-    if (got == WIRE_ENDED) log_verbose("Client closed connection");
-    if (got == WIRE_FAILED) log_verbose("Reading from client: %s", wire_error(&conn->wire));
+    if (outcome == WIRE_ENDED) log_verbose("Client closed connection");
+    if (outcome == WIRE_FAILED) log_verbose("Reading from client: %s", wire_error(&conn->wire));
     /* One that has only finished sending still gets the replies that it is owed. */
-    if (got == WIRE_ENDED && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
+    if (outcome == WIRE_ENDED && !conn->input_ended && !c->attachment && !c->waiting && connection_own_output(conn)) {
         conn->input_ended = true;
         connection_flush_later(conn);
     } else {
         client_close(c);
     }
+}
+
+/* Returns 0 if nothing came, for whatever reason. */
+static size_t receive(connection *conn, char *into, size_t room) {
+    ssize_t got = wire_read(&conn->wire, into, room);
+    if (likely(got > 0)) {
+        count_received(&conn->client, (size_t)got);
+        return (size_t)got;
+    }
+    if (got != WIRE_LATER) input_end(conn, got);
     return 0;
 }
 
@@ -268,12 +305,15 @@ static void read_into_workspace(connection *conn, workspace *w) {
 }
 
 /* The buffer grows with what arrives, never with what a request claims. */
+static bool make_room(connection *conn, size_t size) {
+    if (buf_try_grow(&conn->input, size)) return true;
+    connection_drop(conn, "Client", " sent a request that there is no memory for");
+    return false;
+}
+
 static void read_into_own_buffer(connection *conn, workspace *w) {
     buf *input = &conn->input;
-    if (!buf_try_grow(input, READ_SIZE)) {
-        connection_drop(conn, "Client", " sent a request that there is no memory for");
-        return;
-    }
+    if (!make_room(conn, READ_SIZE)) return;
     /* One read must not carry whole requests past the limit before they have had a chance to run. */
     size_t most = max_size((size_t)settings.client_query_buffer_limit / 4, READ_SIZE);
     size_t got = receive(conn, input->data + input->len, min_size(input->cap - input->len - 1, most));
@@ -291,4 +331,44 @@ void input_read(connection *conn) {
         read_into_own_buffer(conn, w);
     }
     return_workspace(w);
+}
+
+static bool store(connection *conn, slice bytes) {
+    count_received(&conn->client, bytes.len);
+    if (!make_room(conn, bytes.len)) return false;
+    buf_add_slice(&conn->input, bytes);
+    client_budget_review(&conn->client);
+    return input_fits(conn, connection_input_size(conn));
+}
+
+void input_store_kept(connection *conn) {
+    store(conn, conn->kept_arrival->bytes);
+    mem_free(conn->kept_arrival);
+    conn->kept_arrival = NULL;
+}
+
+static void run_arrival(connection *conn, const arrival *input) {
+    count_received(&conn->client, input->bytes.len);
+    if (!input_fits(conn, input->bytes.len)) return;
+    workspace *w = take_workspace();
+    w->ready.next = input->requests;
+    w->ready.words = input->words;
+    w->ready.left = input->request_count;
+    slice rest = slice_from(input->bytes, run_requests(conn, w, input->bytes));
+    w->ready.left = 0;
+    return_workspace(w);
+    if (rest.len) buf_add_slice(&conn->input, rest);
+}
+
+void input_take(connection *conn, arrival *input) {
+    if (unlikely(conn->reading_now || (conn->client.flags & CLIENT_CLOSING))) {
+        conn->kept_arrival = input;
+        return;
+    }
+    if (likely(!connection_input_size(conn))) {
+        run_arrival(conn, input);
+    } else if (store(conn, input->bytes)) {
+        input_resume(conn);
+    }
+    mem_free(input);
 }

@@ -52,6 +52,8 @@ static void attend(client *c) {
 
 static client_link_state describe(const client *c) {
     const connection *conn = connection_of(c);
+    unsigned wants = wire_wants(&conn->wire);
+    if (conn->lease) wants = (input_is_backed_up(conn) ? 0 : LOOP_READ) | (conn->unsent.len ? LOOP_WRITE : 0);
     return (client_link_state){.fd = wire_descriptor(&conn->wire),
                                .peer = conn->peer,
                                .tls = wire_is_secure(&conn->wire),
@@ -59,8 +61,9 @@ static client_link_state describe(const client *c) {
                                .input_free = conn->input.cap - conn->input.len,
                                .output_size = connection_own_output(conn),
                                .output_memory = conn->unsent.cap + c->reply.out.cap,
-                               .reading = (wire_wants(&conn->wire) & LOOP_READ) != 0,
-                               .writing = (wire_wants(&conn->wire) & LOOP_WRITE) != 0};
+                               .io_thread = conn->lease ? lease_thread_number(conn->lease) : 0,
+                               .reading = (wants & LOOP_READ) != 0,
+                               .writing = (wants & LOOP_WRITE) != 0};
 }
 
 static socket_address local_address(const client *c) { return wire_local(&connection_of(c)->wire); }
@@ -87,12 +90,19 @@ static void wire_ready(wire *w, unsigned events) {
 }
 
 static void watch(connection *conn, unsigned events) {
+    if (conn->lease) {
+        lease_ask(conn->lease, (events & LOOP_READ) != 0, slice_from(buf_slice(&conn->unsent), conn->unsent_at));
+        return;
+    }
     if (likely(wire_want(&conn->wire, events))) return;
     log_warning("Error registering fd event for the new client: %s", wire_error(&conn->wire));
     client_close(&conn->client);
 }
 
-wire *net_wire_of(client *c) { return &connection_of(c)->wire; }
+wire *net_wire_of(client *c) {
+    lending_recall(connection_of(c));
+    return &connection_of(c)->wire;
+}
 
 void net_send_now(client *c) { output_send(connection_of(c)); }
 
@@ -114,6 +124,8 @@ client *net_adopt(wire *w, uint32_t flags, slice unread) {
 }
 
 static void free_connection(connection *conn) {
+    lending_recall(conn);
+    mem_free(conn->kept_arrival);
     client_destroy(&conn->client);
     wire_close(&conn->wire);
     chain_remove(&conn->in_attended);
@@ -129,6 +141,10 @@ static void free_connection(connection *conn) {
 static void flush(connection *conn) {
     client *c = &conn->client;
     if (unlikely(conn->input_ended) && !conn->throttled) c->flags |= CLIENT_CLOSE_AFTER_REPLY;
+    if (lending_is_on || conn->lease) lending_place(conn);
+    /* It must run before the next read, which may find the end and close the connection. */
+    bool has_new_input = conn->kept_arrival != NULL;
+    if (unlikely(has_new_input)) input_store_kept(conn);
     bool all_sent = output_send(conn);
     bool holds_some = conn->seals.len > 0 || (c->flags & CLIENT_HELD);
     if (unlikely(holds_some) && !chain_is_linked(&conn->in_holding)) {
@@ -138,9 +154,9 @@ static void flush(connection *conn) {
     if (all_sent && !holds_some) conn->over_soft_limit_since = 0;
     if (all_sent && !holds_some && (c->flags & CLIENT_CLOSE_AFTER_REPLY)) client_close(c);
     if (c->flags & CLIENT_CLOSING) return;
-    bool wants_input = !conn->input_ended && !input_is_backed_up(conn);
+    bool wants_input = !has_new_input && !conn->input_ended && !input_is_backed_up(conn);
     watch(conn, (wants_input ? LOOP_READ : 0) | (all_sent ? 0 : LOOP_WRITE));
-    if (unlikely(conn->throttled) && !input_is_throttled(conn)) resume_soon(conn);
+    if (unlikely(has_new_input || (conn->throttled && !input_is_throttled(conn)))) resume_soon(conn);
 }
 
 static bool postponed_may_go_on(void) {
@@ -177,6 +193,7 @@ static bool flush_attended(void) {
         }
     }
     for (chain *link; (link = chain_pop(&deferred));) chain_append(&attended, link);
+    lending_end_turn();
     return !chain_is_empty(&resumable) || postponed_may_go_on();
 }
 
@@ -204,13 +221,33 @@ static void inspect_some(void) {
     }
 }
 
+static bool start(void) {
+    if (!listeners_open()) return false;
+    lending_start();
+    return true;
+}
+
+static void tick(void) {
+    inspect_some();
+    lending_review();
+}
+
+static void stop(void) {
+    lending_stop();
+    listeners_close();
+}
+
 const feature net_feature = {
     .settings = tls_setting_rows,
     SETTING_HOOKS({"tls-port", listeners_apply_tls_port}, {"port", listeners_apply_address},
                   {"bind", listeners_apply_address}),
-    .start = listeners_open,
-    .tick = inspect_some,
+    INFO_PARTS(LATER_INFO_PART("Server", lending_add_server_info), LATER_INFO_PART("Threads", lending_add_threads),
+               LATER_INFO_PART("Stats", lending_add_stats)),
+    .setup = lending_setup,
+    .start = start,
+    .tick = tick,
     .end_turn = resume_waiting_input,
     .flush = flush_attended,
-    .stop = listeners_close,
+    .stop = stop,
+    .reset_stats = lending_reset_stats,
 };

@@ -23,26 +23,34 @@ void output_trim(connection *conn) {
     conn->largest_output = 0;
 }
 
+ALWAYS_INLINE void count_sent(connection *conn, size_t size) {
+    net_stats.output_bytes += size;
+    conn->client.bytes_sent += size;
+    net_stats.writes++;
+    /* A silent master must time out, whatever we send it. */
+    if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
+}
+
+void output_fail(connection *conn) {
+    log_verbose("Error writing to client: %s", wire_error(&conn->wire));
+    client_close(&conn->client);
+}
+
 /* Returns how much the socket took. */
 static size_t transmit(connection *conn, slice bytes) {
+    if (conn->lease) return 0;
     ssize_t sent = wire_write(&conn->wire, bytes);
     if (likely(sent > 0)) {
-        net_stats.output_bytes += (size_t)sent;
-        conn->client.bytes_sent += (size_t)sent;
-        net_stats.writes++;
-        /* A silent master must time out, whatever we send it. */
-        if (!(conn->client.flags & CLIENT_MASTER)) conn->client.active_at = clock_now();
+        count_sent(conn, (size_t)sent);
         return (size_t)sent;
     }
-    if (sent == WIRE_FAILED) {
-        log_verbose("Error writing to client: %s", wire_error(&conn->wire));
-        client_close(&conn->client);
-    }
+    if (sent == WIRE_FAILED) output_fail(conn);
     return 0;
 }
 
-static bool send_unsent(connection *conn) {
-    conn->unsent_at += transmit(conn, slice_from(buf_slice(&conn->unsent), conn->unsent_at));
+/* Returns whether that was the last of it. */
+static bool advance_unsent(connection *conn, size_t size) {
+    conn->unsent_at += size;
     if (conn->unsent_at < conn->unsent.len) return false;
     buf *out = &conn->client.reply.out;
     if (!out->data) {
@@ -53,6 +61,15 @@ static bool send_unsent(connection *conn) {
     buf_free(&conn->unsent);
     conn->unsent_at = 0;
     return true;
+}
+
+bool output_send_unsent(connection *conn) {
+    return advance_unsent(conn, transmit(conn, slice_from(buf_slice(&conn->unsent), conn->unsent_at)));
+}
+
+void output_note_sent(connection *conn, size_t size) {
+    count_sent(conn, size);
+    advance_unsent(conn, size);
 }
 
 static bool send_replies(connection *conn) {
@@ -112,7 +129,7 @@ static bool send_feed(connection *conn) {
 
 bool output_send(connection *conn) {
     const client *c = &conn->client;
-    if (unlikely(conn->unsent.len) && !send_unsent(conn)) return false;
+    if (unlikely(conn->unsent.len) && !output_send_unsent(conn)) return false;
     if (unlikely(c->flags & CLIENT_HELD)) return true;
     if (unlikely(c->mark > mark_safe) && c->reply.out.len) return send_safe_replies(conn);
     conn->seals.len = 0;

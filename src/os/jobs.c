@@ -1,7 +1,6 @@
 #include "os/jobs.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -9,8 +8,7 @@
 #include "base/mem.h"
 #include "base/panic.h"
 #include "os/loop.h"
-
-enum { STACK_SIZE = 256 << 10 };
+#include "os/thread.h"
 
 /* It guards every lane's queue, `ended`, and each job's `link` and `worked`. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -69,21 +67,9 @@ static void *serve(void *context) {
     return NULL;
 }
 
-/* The thread blocks every signal, so that handlers run on the main thread. */
 static bool start_thread(job_lane *lane) {
-    sigset_t all, before;
-    pthread_attr_t attributes;
-    pthread_t thread;
     pthread_cond_init(&lane->has_work, NULL);
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    lane->has_thread = pthread_create(&thread, &attributes, serve, lane) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return lane->has_thread;
+    return lane->has_thread = thread_start(NULL, serve, lane);
 }
 
 void job_start(job_lane *lane, job *j) {

@@ -31,7 +31,6 @@ void tls_moved(wire *w);
 void tls_end(wire *w);
 ssize_t tls_read(wire *w, char *into, size_t room);
 ssize_t tls_write(wire *w, slice bytes);
-/* Whether a read gives something, whatever the socket says. */
 bool tls_holds_input(const wire *w);
 /* Sees to it that the handler hears of such input. False, with errno set, if it cannot. */
 bool tls_watch(wire *w);

@@ -134,6 +134,8 @@ ssize_t wire_write(wire *w, slice bytes) {
     return likely(sent >= 0) ? sent : later_or_failed(w);
 }
 
+bool wire_holds_input(const wire *w) { return w->tls && tls_holds_input(w); }
+
 const char *wire_error(const wire *w) { return w->problem ? w->problem : "connection lost"; }
 
 /* What the socket must be ready for, if the owner wants `events`. */
@@ -167,7 +169,7 @@ unsigned wire_await(wire *w, unsigned events, int64_t timeout_ms) {
         if (!poll_socket(w->watch.fd, needs(w, events), timeout_ms)) return 0;
         open_further(w);
     }
-    if (w->tls && (events & LOOP_READ) && tls_holds_input(w)) return LOOP_READ;
+    if ((events & LOOP_READ) && wire_holds_input(w)) return LOOP_READ;
     return w->state == WIRE_DOWN ? events : poll_socket(w->watch.fd, events, timeout_ms);
 }
 

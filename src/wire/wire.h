@@ -7,8 +7,9 @@
  * - After a write that took less than all, the next begins with the bytes that were left. They may have moved, and
  *   more may follow them.
  *
- * wire_read and wire_write touch nothing but their wire, so any one thread at a time may call them. The rest is for the
- * thread of the loop, which must call wire_change_wants after a read that was made outside the handler. */
+ * wire_read, wire_write, wire_holds_input and wire_set_problem touch nothing but their wire, so while it wants nothing,
+ * any one thread at a time may call them. The rest is for the thread of the loop, which must call wire_change_wants
+ * after a read that was made outside the handler. */
 #pragma once
 
 #include <sys/types.h>
@@ -56,8 +57,11 @@ enum { WIRE_LATER = 0, WIRE_ENDED = -1 /* reads only */, WIRE_FAILED = -2 };
 /* Each returns a count of bytes or one of the above, and never waits. */
 ssize_t wire_read(wire *w, char *into, size_t room);
 ssize_t wire_write(wire *w, slice bytes);
+/* Whether a read gives something, whatever the socket says. */
+bool wire_holds_input(const wire *w);
 /* The cause of the last failure: a constant text. */
 const char *wire_error(const wire *w);
+static inline void wire_set_problem(wire *w, const char *cause) { w->problem = cause; }
 static inline bool wire_has_problem(const wire *w) { return w->problem != NULL; }
 
 /* Says what the handler is to be called for. If the kernel has no room to watch the wire, it returns false, and the

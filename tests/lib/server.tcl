@@ -116,6 +116,9 @@ oo::class create Server {
         set listening [list --port $port]
         if {[dict get $setup -tls]} {set listening [list --port 0 --tls-port $port --tls-replication yes {*}[tls_file_flags]]}
         if {[dict get $setup -tls] && "--cluster-enabled" in $flags} {lappend listening --tls-cluster yes}
+        if {$::options(io-threads) ne "" && [dict get $setup -binary] eq $::options(server)} {
+            lappend listening --io-threads $::options(io-threads)
+        }
         lappend command --bind 127.0.0.1 {*}$listening --dir $dir {*}$flags
         set pipe [open |[list {*}[process::tethered $command] >>& $home/log] w]
         set pid [pid $pipe]

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/mem.h"
+#include "os/cores.h"
 #include "os/memory_limit.h"
 
 enum { BLOCK = 1 << 20, THREAD_OVERHEAD = 64 << 10 };
@@ -124,9 +125,25 @@ static void a_container_finds_its_cgroup_of_version_1_at_the_top(void **state) {
     assert_limit(1000, 155);
 }
 
+static void the_least_cpu_quota_counts_in_whole_cores(void **state) {
+    (void)state;
+    put("proc/self/cgroup", "0::/slice/unit\n");
+    put("sys/fs/cgroup/slice/unit/cpu.max", "max 100000\n");
+    assert_int_equal(SIZE_MAX, cores_in_quota(root));
+    put("sys/fs/cgroup/slice/cpu.max", "390000 100000\n");
+    assert_int_equal(3, cores_in_quota(root));
+    put("proc/self/cgroup", "6:cpuset:/cpu\n5:cpu,cpuacct:/docker/abc\n0::/\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(SIZE_MAX, cores_in_quota(root));
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "250000\n");
+    assert_int_equal(5, cores_in_quota(root));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_thread_counts), cmocka_unit_test(the_ceiling_refuses_only_what_may_fail),
+        cmocka_unit_test_setup_teardown(the_least_cpu_quota_counts_in_whole_cores, make_root, remove_root),
         cmocka_unit_test_setup_teardown(the_tightest_cgroup_of_version_2_counts, make_root, remove_root),
         cmocka_unit_test_setup_teardown(a_container_finds_its_cgroup_of_version_1_at_the_top, make_root, remove_root)};
     return cmocka_run_group_tests(tests, NULL, NULL);

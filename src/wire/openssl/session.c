@@ -178,7 +178,8 @@ bool tls_holds_input(const wire *w) { return w->tls->holds_input; }
 
 static chain overlooked;
 
-static bool is_overlooked(const tls_session *s) { return s->holds_input && (s->wire->wants & LOOP_READ); }
+/* In this order, since a wire that wants nothing may be in the hands of another thread. */
+static bool is_overlooked(const tls_session *s) { return (s->wire->wants & LOOP_READ) && s->holds_input; }
 
 static void serve_overlooked(loop_watch *watch, unsigned events) {
     (void)events;
