@@ -58,6 +58,7 @@ static const feature process_feature = {
                INFO_PART("CPU", info_add_cpu)),
     .setup = set_up_process,
     .start = start_process,
+    .end_turn = host_end_turn,
     .tick = watchdog_reset,
 };
 

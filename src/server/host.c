@@ -7,11 +7,15 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/huge_pages.h"
 #include "base/log.h"
 #include "base/num.h"
 #include "config/config.h"
+#include "os/timer.h"
 
 enum { RESERVED_FILES = 32, KERNEL_TEXT_SIZE = 128 };
 
@@ -98,8 +102,28 @@ void host_warn_of_kernel_settings(void) {
                 "background save will be slower and take more memory. 'disable-thp yes' prevents that.");
 }
 
+/* Before Linux 5.8, one write after a fork copies a whole huge page. */
+static bool huge_pages_are_safe(void) {
+    char text[KERNEL_TEXT_SIZE];
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.8") >= 0 &&
+           strstr(read_kernel_text("/sys/kernel/mm/transparent_hugepage/enabled", text), "[madvise]") &&
+           strtol(read_kernel_text("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", text), NULL, 10) ==
+               HUGE_PAGE_SIZE &&
+           strspn(read_kernel_text("/proc/sys/vm/overcommit_memory", text), "01") > 0;
+}
+
+int64_t host_end_turn(void) {
+    int wait_ms = huge_pages_review();
+    return wait_ms ? clock_now() + wait_ms : NEVER;
+}
+
 void host_prepare(void) {
     fit_maxclients();
     config_on_change("maxclients", apply_maxclients);
-    if (settings.disable_thp) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    if (settings.disable_thp) {
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    } else if (huge_pages_are_safe()) {
+        huge_pages_start();
+    }
 }
