@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "cluster/bus.h"
 #include "cluster/commands.h"
+#include "cluster/core/election.h"
 #include "cluster/core/logic.h"
 #include "cluster/core/nodes_text.h"
 #include "cluster/core/send.h"
@@ -16,6 +17,9 @@
 #include "cluster/slot_keys.h"
 #include "exec/exec.h"
 #include "exec/pause.h"
+#include "exec/role.h"
+#include "repl/confirm/confirm.h"
+#include "repl/confirm/takeover.h"
 #include "repl/history.h"
 #include "repl/repl.h"
 #include "repl/upstream.h"
@@ -27,7 +31,7 @@ cluster *cluster_local;
 
 static int64_t monotonic_to_now, news_saved_at;
 static pause_hold handover_pause;
-static bool is_paused;
+static bool is_paused, is_fencing;
 /* The master that replication has been given. */
 static struct {
     node_id id;
@@ -57,12 +61,19 @@ static void note_master_link(const cluster *c) {
 
 /* Until this master has fed it, a replica's offset may be that of another history. */
 static cluster_replication read_replication(cluster *c) {
-    if (node_is_master(c->myself)) return (cluster_replication){.offset = history_offset()};
+    if (node_is_master(c->myself)) {
+        return (cluster_replication){.offset = history_offset(), .is_stalled = confirm_counts_as_down()};
+    }
     const cluster_node *master = c->myself->master;
     if (!master || node_id_compare(&master->id, &followed.id) != 0) return (cluster_replication){0};
     note_master_link(c);
     uint64_t offset = followed.heard_at && upstream_position() ? upstream_position()->offset : 0;
-    return (cluster_replication){offset, master_link() != NULL, followed.heard_at, !repl_is_fit()};
+    bool is_blank = confirm_replica_count() && !takeover_is_possible() && !followed.heard_at;
+    return (cluster_replication){.offset = offset,
+                                 .linked = master_link() != NULL,
+                                 .heard_at = followed.heard_at,
+                                 .is_unfit = !repl_is_fit() || is_blank,
+                                 .must_fence = takeover_is_possible()};
 }
 
 /* Returns whether there is a new master, or a new address, to replicate from. */
@@ -82,10 +93,26 @@ static bool choose_master(const cluster *c) {
 /* A master without an address is followed to port 0, where nobody answers: a stranger may have its old one. */
 static slice followed_host(void) { return followed.address.ip[0] ? slice_of(followed.address.ip) : SLICE("0.0.0.0"); }
 
+static void take_slots(void) {
+    is_fencing = false;
+    followed.id.text[0] = '\0';
+    cluster_end_fencing(cluster_enter(), true);
+}
+
+static void apply_fencing(cluster *c) {
+    bool was_fencing = is_fencing;
+    is_fencing = c->election.phase == ELECTION_FENCING;
+    if (is_fencing && !was_fencing) takeover_begin(c->election.due - c->now, take_slots);
+    if (is_fencing && !takeover_is_running()) cluster_end_fencing(c, false);
+    if (was_fencing && !is_fencing) takeover_cancel();
+}
+
 static void apply_role(cluster *c) {
     if (node_is_master(c->myself)) {
         followed.id.text[0] = '\0';
+        if (!role_is_replica()) return;
         repl_promote();
+        confirm_override(true);
     } else if (c->myself->master) {
         if (choose_master(c)) repl_follow(followed_host(), followed.address.port);
         note_master_link(c);
@@ -96,6 +123,7 @@ void cluster_apply(void) {
     if (exec_is_yielding()) return;
     cluster *c = cluster_enter();
     cluster_settle(c);
+    apply_fencing(c);
     apply_role(c);
     if (c->handover.paused && !is_paused) pause_begin(&handover_pause, PAUSE_ALL, NEVER);
     if (!c->handover.paused && is_paused) pause_end(&handover_pause);
@@ -113,6 +141,7 @@ static void tick(timer *self) {
     int64_t shift = clock_wall_us() / 1000 - c->now;
     if (shift > c->unix_shift + CLOCK_STEP_MS || shift < c->unix_shift - CLOCK_STEP_MS) c->unix_shift = shift;
     configure();
+    confirm_set_watched();
     cluster_tick(c);
     if (!c->unsaved || c->now - news_saved_at < NEWS_SAVING_GAP_MS) return;
     c->unsaved = SAVE_BEFORE_SENDING;

@@ -9,6 +9,7 @@
 #include "cluster/nodes_file.h"
 #include "db/keyspace.h"
 #include "persist/persist.h"
+#include "repl/confirm/confirm.h"
 
 static bool succeed(call *c) {
     reply_ok(c->reply);
@@ -94,6 +95,7 @@ bool cluster_reset_command(call *c, cluster *view) {
     }
     node_id id = cluster_new_id();
     cluster_reset(view, hard ? &id : NULL);
+    confirm_leave_shard();
     cluster_apply();
     if (!was_master) drop_replicated_data();
     return succeed(c);

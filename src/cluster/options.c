@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "cluster/cluster.h"
+#include "repl/confirm/confirm.h"
 #include "wire/tls.h"
 
 cluster_later_settings cluster_settings;
@@ -51,7 +52,8 @@ cluster_options cluster_read_options(void) {
                              .node_timeout = settings.cluster_node_timeout,
                              .replication_ping_ms = saturating_mul(settings.repl_ping_replica_period, 1000),
                              .validity_factor = settings.cluster_replica_validity_factor,
-                             .migration_barrier = settings.cluster_migration_barrier,
+                             .migration_barrier =
+                                 max_i64(settings.cluster_migration_barrier, 2 * confirm_replica_count()),
                              .needs_full_coverage = settings.cluster_require_full_coverage,
                              .no_failover = settings.cluster_replica_no_failover || cluster_modules.forbid_failover,
                              .allows_migration = cluster_settings.allows_migration,

@@ -20,6 +20,16 @@ static int64_t time_out_of_service(const instance *master) {
     return sentinel_since(sentinel_of(master), since);
 }
 
+/* One without a ledger cannot fence, so it stands only where it can be compared with all that could. */
+static bool must_give_way(const instance *replica) {
+    if (replica->report.term || replica->shard->failover.forced) return false;
+    chain_each (member, &replica->shard->replicas) {
+        const instance *other = instance_at(member);
+        if (other->report.term && !is_reachable(other)) return true;
+    }
+    return false;
+}
+
 bool replica_may_be_promoted(const instance *replica) {
     const sentinel *s = sentinel_of(replica);
     const instance *master = replica->shard->master;
@@ -27,7 +37,8 @@ bool replica_may_be_promoted(const instance *replica) {
         saturating_add(saturating_mul(replica->shard->options.down_after, 10), time_out_of_service(master));
     /* From Redis 6.2 on, a link that was never up has been down for -1 seconds. */
     bool has_data = replica->report.link_down_ms >= 0 && replica->report.link_down_ms <= longest_link_down;
-    return is_reachable(replica) && replica->report.priority != 0 && has_data &&
+    has_data |= replica->report.term != 0; /* it takes what it lacks from the others */
+    return is_reachable(replica) && replica->report.priority != 0 && has_data && !must_give_way(replica) &&
            sentinel_since(s, replica->contact->good_reply_at) <= OLDEST_PONG &&
            sentinel_since(s, replica->info_at) <= (master->is_down ? OLDEST_URGENT_INFO : OLDEST_INFO);
 }
@@ -35,7 +46,19 @@ bool replica_may_be_promoted(const instance *replica) {
 /* One that calls itself a master may have any history, so its offset says nothing. */
 static int64_t replicated(const instance *replica) { return replica->report.is_master ? 0 : replica->report.offset; }
 
+static int compare_i64(int64_t a, int64_t b) { return (a > b) - (a < b); }
+
+/* Where writes are confirmed, the one that is furthest on wins, whatever its priority. */
+static int compare_progress(const instance *a, const instance *b) {
+    const server_report *x = &a->report, *y = &b->report;
+    if (x->term && y->term) return x->term != y->term ? compare_i64(x->term, y->term) : compare_i64(x->step, y->step);
+    if (!x->term && !y->term && !a->shard->master->report.term) return 0;
+    return replicated(a) != replicated(b) ? compare_i64(replicated(a), replicated(b)) : compare_i64(x->term, y->term);
+}
+
 static bool is_better(const instance *a, const instance *b) {
+    int progress = a->shard->failover.planned ? 0 : compare_progress(a, b);
+    if (progress) return progress > 0;
     if (a->report.priority != b->report.priority) return a->report.priority < b->report.priority;
     if (replicated(a) != replicated(b)) return replicated(a) > replicated(b);
     return strcasecmp(a->report.run_id, b->report.run_id) < 0;

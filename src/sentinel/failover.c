@@ -10,7 +10,7 @@
 #include "sentinel/shards.h"
 #include "sentinel/watch.h"
 
-enum { LONGEST_ELECTION = 10000, LONGEST_WITHOUT_PROGRESS = 10000, PROGRESS_POLL = 100 };
+enum { LONGEST_ELECTION = 10000, LONGEST_WITHOUT_PROGRESS = 10000, PROGRESS_POLL = 100, TAKEOVER_RETRY = 1000 };
 
 static void enter(shard *sh, failover_stage stage) {
     sh->failover.stage = stage;
@@ -75,6 +75,7 @@ failover_verdict sentinel_failover_by_command(shard *sh, bool force) {
     begin(sh);
     sh->failover.by_command = true;
     sh->failover.planned = !force;
+    sh->failover.forced = force;
     if (shard_vote(sh, slice_of(s->id), sh->failover.epoch)) return FAILOVER_BEGUN;
     abandon_unsaved(sh);
     return FAILOVER_NOT_SAVED;
@@ -110,6 +111,7 @@ static void select_replica(shard *sh) {
         chosen = shard_best_replica(sh, NULL);
     }
     if (!chosen) {
+        if (sh->sentinel->now < f->takeover_until) return;
         sentinel_failover_abandon(sh, "-failover-abort-no-good-slave", NULL);
         return;
     }
@@ -124,24 +126,62 @@ static void abandon_if_late(shard *sh) {
     sentinel_failover_abandon(sh, "-failover-abort-slave-timeout", NULL);
 }
 
+/* The fence stops the old master for good, so a handover's lease no longer matters. */
+static uint64_t send_takeover(shard *sh) {
+    failover_state *f = &sh->failover;
+    int64_t now = sh->sentinel->now;
+    f->planned = false;
+    f->handover = (handover_state){0};
+    if (!f->takeover_until) f->takeover_until = saturating_add(now, sh->options.failover_timeout);
+    return instance_send_takeover(f->chosen, max_i64(f->takeover_until - now, 1));
+}
+
 static void send_promotion(shard *sh) {
     failover_state *f = &sh->failover;
     if ((f->planned && !handover_drain(sh)) || f->chosen->contact->commands.state != LINK_OPEN) {
         abandon_if_late(sh);
         return;
     }
-    f->promotion_ticket = instance_send_role(f->chosen, NULL);
+    f->promotion_ticket =
+        f->chosen->report.term && !f->forced ? send_takeover(sh) : instance_send_role(f->chosen, NULL);
     enter(sh, FAILOVER_WAIT_PROMOTION);
     instance_note(f->chosen, "+failover-state-wait-promotion");
+}
+
+/* A takeover waits while too many nodes are away, so its candidate may well fail meanwhile. Then another is chosen. */
+static void watch_takeover(shard *sh) {
+    failover_state *f = &sh->failover;
+    bool has_given_up = f->chosen->info_ticket >= f->promotion_ticket && !f->chosen->report.is_taking_over;
+    if (sh->sentinel->now > f->takeover_until) {
+        sentinel_failover_abandon(sh, "-failover-abort-slave-timeout",
+                                  "too few nodes were in reach to be sure of every confirmed write");
+    } else if ((f->chosen->is_down || has_given_up) && has_lasted(sh, TAKEOVER_RETRY)) {
+        f->survey_ticket = 0;
+        enter(sh, FAILOVER_SELECT);
+    } else {
+        instance_poll_info(f->chosen, has_lasted(sh, TAKEOVER_RETRY) ? PROGRESS_POLL : 0);
+    }
+}
+
+static void finish_takeover(shard *sh) {
+    instance_finish_takeover(sh->failover.chosen);
+    if (sh->master->contact->commands.state != LINK_OPEN) return;
+    instance_send_role(sh->master, &sh->failover.chosen->address);
+    if (sh->failover.by_command) SEND(sh->master, NULL, "CLIENT", "UNPAUSE");
 }
 
 static void await_promotion(shard *sh) {
     failover_state *f = &sh->failover;
     bool is_promoted = f->chosen->report.is_master && f->chosen->info_ticket >= f->promotion_ticket;
+    if (f->takeover_until && !is_promoted) {
+        watch_takeover(sh);
+        return;
+    }
     if (!(f->planned ? handover_demote(sh, is_promoted) : is_promoted)) {
         abandon_if_late(sh);
         return;
     }
+    if (f->takeover_until) finish_takeover(sh);
     sh->config_epoch = f->epoch;
     enter(sh, FAILOVER_REPOINT);
     if (!sentinel_save(sh->sentinel)) sh->sentinel->unsaved = true;
@@ -193,9 +233,11 @@ static void repoint_replicas(shard *sh) {
         busy += is_being_repointed(replica) && !replica->is_down;
         unfinished += replica != promoted && replica->repoint != REPOINT_DONE && !replica->is_down;
     }
+    /* A master that confirms writes takes none until it has replicas. */
+    int64_t most_busy = promoted->report.term ? INT64_MAX : sh->options.parallel_syncs;
     chain_each (member, &sh->replicas) {
         instance *replica = instance_at(member);
-        if (busy < sh->options.parallel_syncs && repoint(replica, "+slave-reconf-sent")) busy += !replica->is_down;
+        if (busy < most_busy && repoint(replica, "+slave-reconf-sent")) busy += !replica->is_down;
     }
     bool is_late = has_lasted(sh, sh->options.failover_timeout);
     if (unfinished && !is_late) return;

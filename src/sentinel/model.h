@@ -48,6 +48,9 @@ typedef struct {
     char run_id[SENTINEL_ID_DIGITS + 1], history_id[SENTINEL_ID_DIGITS + 1];
     char master_host[SENTINEL_HOST_SIZE];
     int64_t master_port, link_down_ms, priority, offset;
+    /* Confirmed writes. The term is 0 if it has no ledger. */
+    int64_t term, step;
+    bool is_watched, is_taking_over;
 } server_report;
 
 typedef enum { KIND_MASTER, KIND_REPLICA, KIND_PEER } instance_kind;
@@ -112,8 +115,9 @@ typedef struct {
 typedef struct {
     failover_stage stage;
     chain in_active;
-    bool by_command, planned;
+    bool by_command, planned, forced;
     int64_t epoch, stage_since;
+    int64_t takeover_until; /* 0 unless a replica was told to fence the others and promote itself */
     uint64_t survey_ticket; /* replicas are compared by INFOs from this one on */
     uint64_t promotion_ticket;
     instance *chosen;

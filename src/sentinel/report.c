@@ -49,12 +49,21 @@ static void take_master_field(server_report *r, slice name, slice value) {
     }
 }
 
+static void take_confirm_field(server_report *r, slice name, slice value) {
+    if (slice_is(name, "confirm_term")) r->term = number_or_zero(value);
+    if (slice_is(name, "confirm_step")) r->step = number_or_zero(value);
+    if (slice_is(name, "confirm_watched")) r->is_watched = slice_is(value, "1");
+    if (slice_is(name, "confirm_takeover")) r->is_taking_over = !slice_is(value, "none");
+}
+
 server_report server_report_parse(slice info, bool was_master) {
     server_report r = server_report_blank(was_master);
     while (info.len) {
         slice value, name = next_field(&info, &value);
         if (slice_starts_with(name, SLICE("master_"))) {
             take_master_field(&r, name, value);
+        } else if (slice_starts_with(name, SLICE("confirm_"))) {
+            take_confirm_field(&r, name, value);
         } else if (slice_is(name, "run_id")) {
             copy_text(r.run_id, sizeof r.run_id, value);
         } else if (slice_is(name, "role")) {

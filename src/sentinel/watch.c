@@ -39,6 +39,11 @@ static void ping(instance *i) {
     if (!c->unanswered_since) c->unanswered_since = c->pinged_at;
 }
 
+static void queue_aftermath(instance *server, answer_handler *handler) {
+    SEND(server, handler, "CONFIG", "REWRITE");
+    SEND(server, handler, "CLIENT", "KILL", "TYPE", "normal");
+}
+
 void instance_queue_role(instance *server, const endpoint *master, answer_handler *handler) {
     SEND(server, handler, "MULTI");
     if (master) {
@@ -46,8 +51,7 @@ void instance_queue_role(instance *server, const endpoint *master, answer_handle
     } else {
         SEND(server, handler, "SLAVEOF", "NO", "ONE");
     }
-    SEND(server, handler, "CONFIG", "REWRITE");
-    SEND(server, handler, "CLIENT", "KILL", "TYPE", "normal");
+    queue_aftermath(server, handler);
 }
 
 static void log_refusal(instance *server, uint64_t ticket, resp_cursor reply) {
@@ -62,6 +66,13 @@ uint64_t instance_send_role(instance *server, const endpoint *master) {
     SEND(server, NULL, "EXEC");
     return instance_ask_info(server);
 }
+
+uint64_t instance_send_takeover(instance *server, int64_t within_ms) {
+    SEND(server, log_refusal, "REPLCONF", "takeover", DIGITS(within_ms));
+    return instance_ask_info(server);
+}
+
+void instance_finish_takeover(instance *server) { queue_aftermath(server, NULL); }
 
 /* NAME_FOUND if it does, and NAME_PENDING if that cannot be told yet. */
 static name_status check_master(const instance *server, const endpoint *master) {
@@ -136,6 +147,7 @@ void instance_take_info(instance *server, uint64_t ticket, slice text) {
     note_changes(server, &old);
     if (server->kind == KIND_MASTER) {
         discover_replicas(server->shard);
+        if (server->report.term && !server->report.is_watched) SEND(server, NULL, "REPLCONF", "watched", "1");
     } else {
         put_right(server);
     }

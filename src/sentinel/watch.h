@@ -23,3 +23,7 @@ bool shard_master_is_sound(const shard *sh);
 void instance_queue_role(instance *server, const endpoint *master, void (*handler)(instance *, uint64_t, resp_cursor));
 /* The whole change, and an INFO that shows its result. Returns the ticket of that, or 0. */
 uint64_t instance_send_role(instance *server, const endpoint *master);
+/* Has a replica with a ledger promote itself, once it has fenced the others. Returns the ticket of the INFO behind. */
+uint64_t instance_send_takeover(instance *server, int64_t within_ms);
+/* What follows any other change of role. */
+void instance_finish_takeover(instance *server);

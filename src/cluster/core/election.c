@@ -9,6 +9,7 @@
 #include "cluster/core/send.h"
 
 enum { LEAST_WAIT_MS = 500, RANDOM_WAIT_MS = 500, WAIT_PER_RANK_MS = 1000, LEAST_POLL_MS = 2000, HANDOVER_MS = 5000 };
+enum { FENCING_POLLS = 10, RESIGNING_GAP_MS = 250 };
 
 /* For how long votes count. */
 static int64_t poll_ms(const cluster *c) { return max_i64(2 * c->options.node_timeout, LEAST_POLL_MS); }
@@ -34,7 +35,7 @@ static void replace_master(cluster *c) {
 
 static bool is_fresh(cluster *c) {
     const cluster_options *o = &c->options;
-    if (!o->validity_factor) return true;
+    if (!o->validity_factor || c->host->replication(c).must_fence) return true;
     int64_t heard_at = c->host->replication(c).heard_at;
     int64_t allowed = saturating_add(o->replication_ping_ms, saturating_mul(o->node_timeout, o->validity_factor));
     return heard_at && c->now - heard_at - o->node_timeout <= allowed;
@@ -90,6 +91,22 @@ static void ask_for_votes(cluster *c) {
     cluster_send_to_all(c, &request);
 }
 
+static void win(cluster *c) {
+    log_notice("Failover election won: I'm the new master, with configEpoch %" PRIu64 ".", c->election.epoch);
+    cluster_set_config_epoch(c, c->election.epoch);
+    replace_master(c);
+}
+
+void cluster_end_fencing(cluster *c, bool is_promoted) {
+    if (c->election.phase != ELECTION_FENCING) return;
+    c->unsettled = true;
+    if (is_promoted) {
+        win(c);
+    } else {
+        leave_race(c, c->now + LEAST_WAIT_MS);
+    }
+}
+
 static void advance_election(cluster *c) {
     cluster_election *e = &c->election;
     if (e->phase == ELECTION_ASKING && c->now > e->due) {
@@ -103,10 +120,13 @@ static void advance_election(cluster *c) {
     }
     if (e->phase == ELECTION_NONE || e->phase == ELECTION_LOST) enter_race(c);
     if (e->phase == ELECTION_WAITING && wait_is_over(c)) ask_for_votes(c);
-    if (e->phase == ELECTION_ASKING && e->votes >= cluster_majority(c)) {
-        log_notice("Failover election won: I'm the new master, with configEpoch %" PRIu64 ".", e->epoch);
-        cluster_set_config_epoch(c, e->epoch);
-        replace_master(c);
+    if (e->phase != ELECTION_ASKING || e->votes < cluster_majority(c)) return;
+    if (c->host->replication(c).must_fence) {
+        log_notice("Elected for epoch %" PRIu64 ". Fencing the shard before taking over.", e->epoch);
+        e->phase = ELECTION_FENCING;
+        e->due = saturating_add(c->now, FENCING_POLLS * poll_ms(c));
+    } else {
+        win(c);
     }
 }
 
@@ -210,6 +230,21 @@ void cluster_advance_failovers(cluster *c) {
     advance_election(c);
 }
 
+/* It stays on the bus, to hear of its successor. */
+static void resign_if_stalled(cluster *c) {
+    if (!node_is_voter(c->myself) || !c->host->replication(c).is_stalled) {
+        c->resign_at = 0;
+    } else if (!c->resign_at) {
+        c->resign_at = c->now + c->options.node_timeout;
+    } else if (c->now >= c->resign_at) {
+        c->resign_at = c->now + RESIGNING_GAP_MS;
+        packet p = cluster_new_packet(c, PACKET_FAIL);
+        p.subject = c->myself->id;
+        cluster_send_to_all(c, &p);
+    }
+}
+
 void cluster_tick_failovers(cluster *c) {
+    resign_if_stalled(c);
     if (c->handover.paused) cluster_ping(c, c->handover.successor);
 }

@@ -13,6 +13,9 @@ void cluster_start_handover(cluster *c, handover_kind kind);
 /* For a change of our role or master: old votes and offsets must count for nothing after it. */
 void cluster_end_failovers(cluster *c);
 
+/* The host's verdict in ELECTION_FENCING, which it gives by `election.due`. If the phase ends first, the host stops. */
+void cluster_end_fencing(cluster *c, bool is_promoted);
+
 void cluster_hear_handover_request(cluster *c, cluster_node *sender);
 void cluster_hear_pause(cluster *c, const cluster_node *sender, const packet *p);
 /* `link` brought the request. */

@@ -52,6 +52,8 @@ typedef struct {
     bool linked;      /* a replica that is applying its master's stream */
     int64_t heard_at; /* the last of that stream; 0 if this master has sent none */
     bool is_unfit;    /* it lacks a write of that stream, or cannot store them */
+    bool must_fence;  /* a replica whose shard confirms writes: see ELECTION_FENCING */
+    bool is_stalled;  /* a master that may lack confirmed writes, and serves nothing */
 } cluster_replication;
 
 /* None of these may call back into the logic. */
@@ -79,7 +81,8 @@ typedef enum {
     SAVE_BEFORE_SENDING /* a promise of ours: a vote, an epoch, our role or our slots */
 } cluster_saving;
 
-typedef enum { ELECTION_NONE, ELECTION_WAITING, ELECTION_ASKING, ELECTION_LOST } election_phase;
+/* While FENCING the votes are won. The host makes sure of every confirmed write, and calls cluster_end_fencing. */
+typedef enum { ELECTION_NONE, ELECTION_WAITING, ELECTION_ASKING, ELECTION_FENCING, ELECTION_LOST } election_phase;
 
 typedef struct {
     election_phase phase;
@@ -120,6 +123,7 @@ struct cluster {
 
     bool is_up, was_stalled;
     int64_t started_at, ticked_at, in_minority_at, routine_ping_at, announce_at, announced_at;
+    int64_t resign_at; /* when a stalled master next declares itself failed */
     cluster_election election;
     const char *obstacle; /* to standing for election, as last logged */
     cluster_handover handover;

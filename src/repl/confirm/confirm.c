@@ -89,6 +89,8 @@ static bool could_confirm(void) {
     return ledger_is_confirmed_by(&with_newcomers, &present);
 }
 
+int64_t confirm_replica_count(void) { return confirm_settings.replicas; }
+
 bool confirm_counts_as_down(void) { return gate_is_closed(GATE_STALLED) && !takeover_sees_other_master(); }
 
 /* Where nothing fences, nothing can have replaced a master that has restarted, so it may be read. */
@@ -199,6 +201,17 @@ static int64_t end_turn(void) {
 void confirm_demoted(void) {
     takeover_cancel();
     abandon_batches();
+    /* A term that nobody has followed would outrank the shard that this node now returns to. */
+    if (is_confirming_master() && !node_ledger()->count) node_forget_shard();
+}
+
+void confirm_leave_shard(void) {
+    if (!confirm_is_on()) return;
+    takeover_cancel();
+    abandon_batches();
+    node_forget_shard();
+    if (!role_is_replica()) node_begin_term_by_hand(false);
+    repl_renew_links();
 }
 
 void confirm_promoted(void) {
@@ -213,7 +226,7 @@ void confirm_promoted(void) {
 
 void confirm_override(bool was_replica) {
     if (!is_confirming_master() || (!was_replica && node_is_serving() && could_confirm())) return;
-    log_warning("REPLICAOF NO ONE makes this node the master unfenced. Confirmed writes that only other nodes have are "
+    log_warning("This node is made the master unfenced. Confirmed writes that only other nodes have are "
                 "lost once they follow it, and so is what another master confirms from now on.");
     takeover_cancel();
     confirm.wants_watch = false;

@@ -7,6 +7,9 @@
 /* It starts once the data is loaded, and ends each turn after everything that writes. */
 extern const feature confirm_feature;
 
+/* The setting. */
+int64_t confirm_replica_count(void);
+
 /* Whether writes must be refused for want of replicas. It also brings the other gates up to date. */
 bool confirm_review(void);
 /* A replica has acknowledged more. */
@@ -15,6 +18,8 @@ void confirm_take_acknowledgements(void);
 /* Changes of role. A promotion that comes here has not been fenced. */
 void confirm_demoted(void);
 void confirm_promoted(void);
+/* This node's data is no longer that of its shard. */
+void confirm_leave_shard(void);
 /* REPLICAOF NO ONE, after any change of role: the operator vouches for this node's data. */
 void confirm_override(bool was_replica);
 

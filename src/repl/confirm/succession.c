@@ -6,8 +6,10 @@ typedef struct {
     const ballot *fence;
 } hearing;
 
+/* A node that was promoted by hand, and that nobody has followed, has merely left. */
 static bool is_of_shard(const hearing *h, const testimony *t) {
-    return t->said && t->said->ledger.shard == h->heard[0].said->ledger.shard;
+    const standing *own = h->heard[0].said;
+    return t->said && t->said->ledger.shard == own->ledger.shard && (t->said->ledger.count || t->said == own);
 }
 
 static bool is_bound(const hearing *h, const testimony *t) {

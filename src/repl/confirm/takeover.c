@@ -37,7 +37,7 @@ static struct {
     timer round;
     contact *contacts[MOST_CONTACTS];
     size_t contact_count;
-    bool has_news, has_complained;
+    bool has_news, has_complained, was_outbid;
     conclusion latest;
     standing goal;   /* what it is fetching */
     member followed; /* the master to go back to, if it gives up after it has begun to fetch */
@@ -144,7 +144,7 @@ static void set_phase(phase next) {
 
 static void begin(void) {
     attempt.began_at = timing_now();
-    attempt.has_complained = false;
+    attempt.has_complained = attempt.was_outbid = false;
     attempt.first_term = node_ledger()->term;
     attempt.latest = (conclusion){0};
     attempt.followed.port = 0;
@@ -219,7 +219,8 @@ static void fetch_from(const testimony *source) {
 
 static void start_over(void) {
     set_phase(TAKEOVER_ASKING);
-    attempt.has_news = false; /* not before the next answers, so that two candidates do not outbid each other at once */
+    attempt.has_news = false; /* the next answers tell whether the rival is still at it */
+    attempt.was_outbid = true;
     stop_fetching();
 }
 
@@ -284,7 +285,8 @@ static void decide(void) {
     } else if (!c.enough) {
         complain(furthest->said);
     } else if (asking) {
-        if (role_is_replica() || (!c.someone_bids && has_heard_everyone())) fence();
+        bool gives_way = c.someone_bids && (attempt.was_outbid || !role_is_replica());
+        if (!gives_way && (role_is_replica() || has_heard_everyone())) fence();
     } else if (has_all) {
         begin_term(c.settled);
     } else if (attempt.phase == TAKEOVER_FENCING || !has_all_of(&attempt.goal, furthest->said)) {
