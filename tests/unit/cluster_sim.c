@@ -139,7 +139,7 @@ static void link_ip(cluster *c, cluster_link *link, bool our_end, char ip[NODE_I
 static cluster_replication replication(cluster *c) {
     const sim_node *n = host_of(c);
     bool counts = !n->source || n->heard_at;
-    return (cluster_replication){counts ? n->log.count : 0, n->linked, n->heard_at, false};
+    return (cluster_replication){.offset = counts ? n->log.count : 0, .linked = n->linked, .heard_at = n->heard_at};
 }
 
 static void record_claim(const sim_node *n, bool elected) {
