@@ -64,6 +64,7 @@ getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/l
 %doc %{_docdir}/%{name}
 %{_bindir}/redis-server
 %{_bindir}/redis-sentinel
+%{_includedir}/freshet
 %{_mandir}/man1/redis-server.1*
 %{_mandir}/man1/redis-sentinel.1*
 %{_unitdir}/redis.service
