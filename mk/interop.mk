@@ -21,6 +21,10 @@ build/%/bin:
 
 SEEDS ?= 50
 
+test-cold: $(SERVER) ## the stream, model, equality and crash tests with every closed block compressed and on disk
+	@$(RUN_TESTS) --cold tests/cases/stream* tests/cases/history.cases tests/server/stream*.test \
+		$(addprefix tests/server/,$(addsuffix .test,history queues queue_model equality crashes migrate_streams))
+
 test-equality: $(SERVER) ## the random equality and queue tests, with each of the seeds 1 to SEEDS
 	@for seed in $$(seq $(SEEDS)); do \
 		$(RUN_TESTS) --seed $$seed tests/server/equality.test tests/server/vocabulary.test tests/server/queue_model.test || exit; \
@@ -29,4 +33,4 @@ test-equality: $(SERVER) ## the random equality and queue tests, with each of th
 test-compare: $(SERVER) ## a million random commands against Redis 8.8, and a replica below 8.8 and Valkey
 	@STEPS=250000 $(RUN_TESTS) tests/interop/later_commands.test
 
-.PHONY: test-compare test-interop test-tls peers test-equality
+.PHONY: test-cold test-compare test-interop test-tls peers test-equality

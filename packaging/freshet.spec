@@ -14,7 +14,7 @@ Source0:        freshet-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc make pkgconfig systemd-rpm-macros
-BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel libzstd-devel openssl-devel xxhash-devel
+BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel libzstd-devel lz4-devel openssl-devel xxhash-devel
 %if %{with check}
 BuildRequires:  hiredis-devel libcmocka-devel openssl tcl tcltls util-linux /usr/bin/redis-cli
 %endif

@@ -7,6 +7,7 @@
 #include "broker/letter.h"
 #include "exec/housekeeping.h"
 #include "exec/router.h"
+#include "stream/fetch.h"
 
 /* The most words that 5.0 takes in a command, less XADD's own three. */
 enum { LOG_EVERY_MS = 60000, LETTER_MAX_WORDS = 1024 * 1024 - 3 };
@@ -76,7 +77,7 @@ static bool write_letter(const stream_ref *ref, stream_group *g, const pending_e
     static const char *const reasons[] = {
         [DEAD_EXHAUSTED] = "max-deliveries", [DEAD_FATAL] = "fatal", [DEAD_MISSING] = "missing"};
     stream_ref box;
-    if (!open_box(ref, stream_group_rule_for(ref, g), &box)) return false;
+    if (!open_box(ref, stream_group_rule_for(ref, g), &box) || !fetch_need_entry(ref->stream, p->id)) return false;
 
     char id[STREAM_ID_SIZE], deliveries[NUM_INT_SIZE];
     slice id_text = {id, (size_t)(stream_id_format(id, p->id) - id)};

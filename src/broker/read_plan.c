@@ -4,6 +4,7 @@
 #include "broker/dead_letter.h"
 #include "broker/effect.h"
 #include "broker/terms.h"
+#include "stream/fetch.h"
 
 /* Each slice goes through the entries that it will hand out anew. So that this adds up to no more than a few times the
  * reply, so many of them earn it one more unit of budget. */
@@ -112,7 +113,9 @@ static void plan_new(read_plan *plan, size_t room, size_t *budget) {
     stream_id first = STREAM_ID_MIN, last = first, last_pending = g->pending_count ? pending_last_id(g) : first;
     id_scratch held = {0};
     stream_cursor at = stream_seek_after(ref->stream, g->last_delivered);
-    for (stream_entry entry; plan->admitted.count < room && stream_next(&at, &entry); last = entry.id) {
+    if (!fetch_need_next(at, room)) return;
+    for (stream_entry entry; plan->admitted.count < room; last = entry.id) {
+        if ((fetch_may_be_needed() && !fetch_need_next(at, 1)) || !stream_next(&at, &entry)) break;
         if (!*budget) {
             plan->is_cut_short = true;
             plan->cut_at_ms = entry.id.ms;
@@ -137,6 +140,20 @@ static void plan_new(read_plan *plan, size_t room, size_t *budget) {
     record_admission(plan, consumer, &held);
 }
 
+void read_plan_need_payloads(const read_plan *plan, size_t most) {
+    const stream_ref *ref = plan->ref;
+    stream_group *g = plan->group;
+    for (size_t i = 0; i < plan->again.count; i++) fetch_need_entry(ref->stream, plan->again.items[i].id);
+    size_t room = min_size(most, read_room_under_cap(g, stream_group_rule_for(ref, g), plan->no_ack));
+    timed_id ready = {0};
+    for (size_t i = 0; plan->takes_ready && i < room && queue_next_eligible(g->queue, &ready) && ready.time <= ref->now;
+         i++)
+        fetch_need_entry(ref->stream, ready.id);
+    stream_cursor at = stream_seek_after(ref->stream, g->last_delivered);
+    if (plan->takes_new) fetch_need_next(at, room);
+    fetch_ahead(at, plan->takes_new ? room : 0);
+}
+
 void read_plan_make(read_plan *plan, size_t *budget) {
     const stream_ref *ref = plan->ref;
     stream_group *g = plan->group;
@@ -150,6 +167,8 @@ void read_plan_make(read_plan *plan, size_t *budget) {
     if (plan->takes_new) return;
     size_t room =
         min_size(plan->most - plan->again.count, read_room_under_cap(g, stream_group_rule_for(ref, g), plan->no_ack));
+    if (fetch_may_be_needed()) read_plan_need_payloads(plan, plan->most);
+    if (fetch_outcome_so_far() != FETCH_DONE) return; /* so that there is seldom anything to take back */
     plan_new(plan, room - min_size(room, queue_ready_count(q, ref->now)), budget);
 }
 

@@ -43,6 +43,8 @@ static inline bool read_needs_plan(const stream_ref *ref, stream_group *g) {
 }
 
 void read_plan_make(read_plan *plan, size_t *budget);
+/* Says which payloads a read of up to `most` entries by this plan needs (stream/fetch.h). */
+void read_plan_need_payloads(const read_plan *plan, size_t most);
 /* The admitted entries become ready ones. */
 void read_plan_take_back(const read_plan *plan);
 /* The part of a plan that a read which needs none may want: it fills `again`. */

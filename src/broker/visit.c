@@ -7,10 +7,11 @@
 #include "broker/trimming.h"
 #include "exec/blocking.h"
 #include "exec/key_hold.h"
+#include "stream/fetch.h"
 
 enum { VISIT_BUDGET = 1000 }; /* entries to index or to give a rest */
 
-enum { HELD_RETRY_MS = 10 };
+enum { HELD_RETRY_MS = 10, DISK_WAIT_MS = 2, DISK_RETRY_MS = 1000 };
 
 /* Entries that are overdue and spared wait for the next change. Those after them need a timer. */
 static void enforce_age(const stream_ref *ref, const stream_rule *rule) {
@@ -56,7 +57,13 @@ static void visit_group(const stream_ref *ref, stream_group *g, size_t *budget) 
     int64_t next = INT64_MAX;
     if (rule->consumer_ttl) enforce_consumer_ttl(ref, g, rule->consumer_ttl);
     if (ref->heeds_rules && (g->queue || (g->pending_count && rule->order_field.len))) terms_follow_rules(ref, g);
+    fetch_begin(true);
     bool is_done = terms_index_some(ref, g, budget);
+    fetch_outcome fetched = fetch_end();
+    if (fetched != FETCH_DONE) {
+        stream_visit_by(ref, ref->now + (fetched == FETCH_FAILED ? DISK_RETRY_MS : DISK_WAIT_MS));
+        return;
+    }
     if (rule_rests_overdue(rule) && g->pending_count) {
         is_done &= retry_rest_overdue(ref, g, rule, budget);
         next = saturating_add(pending_oldest_time(g, true), rule->redeliver_after);

@@ -45,6 +45,7 @@ typedef struct {
     uint64_t progress;
     waited_key *waking_key; /* NULL if it has no places */
     uint32_t reply_mode;
+    uint64_t ticket; /* if it is parked */
 } unfinished_work;
 
 typedef struct waiting {
@@ -72,7 +73,7 @@ static slice identity_of(const void *item) {
 
 static key_index waited;
 static table queues = {.key_of = identity_of};
-static chain ready_keys, unfinished;
+static chain ready_keys, unfinished, parked;
 static const unfinished_work *resumed; /* of the running command */
 static const slice no_key;
 static heap turns; /* the queues of the key being served, by the arrival of the first in each */
@@ -169,10 +170,27 @@ void blocking_go_on_later(call *c, uint64_t progress) {
         w = start_waiting(c->client, NEVER, 0);
         keep_request(w, c, &(blocking_terms){0});
     }
-    w->work =
-        (unfinished_work){resumed ? resumed->began : c->now, progress,
-                          key ? container_of(key, waited_key, record.key) : NULL, c->client->flags & CLIENT_REPLY_SKIP};
+    w->work = (unfinished_work){resumed ? resumed->began : c->now, progress,
+                                key ? container_of(key, waited_key, record.key) : NULL,
+                                c->client->flags & CLIENT_REPLY_SKIP, 0};
     chain_append(&unfinished, &w->in_unfinished);
+}
+
+void blocking_park(call *c, uint64_t progress, uint64_t ticket) {
+    blocking_go_on_later(c, progress);
+    waiting *w = c->client->waiting;
+    w->work.ticket = ticket;
+    chain_remove(&w->in_unfinished);
+    chain_append(&parked, &w->in_unfinished);
+}
+
+uint64_t blocking_first_ticket(void) {
+    return chain_is_empty(&parked) ? UINT64_MAX
+                                   : container_of(chain_first(&parked), waiting, in_unfinished)->work.ticket;
+}
+
+bool blocking_is_parked(const client *c) {
+    return c->waiting && chain_is_linked(&c->waiting->in_unfinished) && c->waiting->work.ticket;
 }
 
 void blocking_wait_for_keys(call *c, const blocking_terms *terms) {
@@ -390,6 +408,12 @@ void blocking_go_on(void) {
     chain round = {0};
     for (chain *link; may_wake() && (link = chain_pop(&unfinished));) chain_append(&round, link);
     for (chain *link; (link = chain_pop(&round));) give_next_slice(container_of(link, waiting, in_unfinished));
+    blocking_serve_ready();
+}
+
+void blocking_resume_parked(uint64_t below) {
+    while (may_wake() && blocking_first_ticket() < below)
+        give_next_slice(container_of(chain_pop(&parked), waiting, in_unfinished));
     blocking_serve_ready();
 }
 

@@ -43,6 +43,16 @@ const slice *call_waking_key(const call *c);
 void blocking_go_on(void);
 bool blocking_has_unfinished(void);
 
+/* As blocking_go_on_later, for a command that waits for the disk: it goes on only at a blocking_resume_parked that is
+ * above its ticket. Tickets must rise. */
+void blocking_park(call *c, uint64_t progress, uint64_t ticket);
+void blocking_resume_parked(uint64_t below);
+/* UINT64_MAX if none is parked. */
+uint64_t blocking_first_ticket(void);
+static inline bool blocking_has_parked(void) { return blocking_first_ticket() != UINT64_MAX; }
+/* Such a client has no reply for a timeout. */
+bool blocking_is_parked(const client *c);
+
 /* Parses a timeout of `unit_ms` units into a deadline; 0 means none. */
 bool arg_deadline(call *c, size_t at, int64_t unit_ms, int64_t *deadline);
 

@@ -25,6 +25,7 @@ child_counters child_stats;
 
 static child_task current;
 static pid_t current_pid;
+static int kept_in_all = -1;
 static int64_t started_us;
 static volatile child_progress *progress; /* shared with the child */
 static bool is_the_child;
@@ -33,6 +34,7 @@ static void (*observe_fork)(int64_t duration_us);
 
 void child_on_start(void (*prepare)(const char *title)) { prepare_child = prepare; }
 void child_on_fork(void (*observe)(int64_t duration_us)) { observe_fork = observe; }
+void child_keep_in_all(int fd) { kept_in_all = fd; }
 child_kind child_running(void) { return current.kind; }
 int child_pid(void) { return current_pid; }
 int64_t child_seconds(void) { return (clock_monotonic_us() - started_us) / 1000000; }
@@ -58,8 +60,8 @@ static void close_inherited(const child_task *task) {
     closelog();
     for (unsigned from = STDERR_FILENO + 1;;) {
         unsigned kept = INT32_MAX;
-        for (size_t i = 0; i < task->keep_count; i++) {
-            unsigned fd = (unsigned)task->keep[i];
+        for (size_t i = 0; i <= task->keep_count; i++) {
+            unsigned fd = (unsigned)(i < task->keep_count ? task->keep[i] : kept_in_all);
             if (fd >= from && fd < kept) kept = fd;
         }
         close_between(from, kept - 1);

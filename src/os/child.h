@@ -37,6 +37,9 @@ int child_start(const child_task *task);
  * for, or -1. `ended` is not used. */
 int child_start_aside(const child_task *task);
 
+/* One more descriptor that every child keeps, or -1. */
+void child_keep_in_all(int fd);
+
 child_kind child_running(void);
 int child_pid(void);
 /* How long the running child has been at it. */

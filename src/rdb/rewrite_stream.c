@@ -1,5 +1,7 @@
 #include "rdb/rewrite_stream.h"
 
+#include <errno.h>
+
 #include "base/mem.h"
 #include "rdb/stream_codec.h"
 #include "resp/encode.h"
@@ -67,6 +69,7 @@ static void enter(stream_rewriter *w, rewrite_phase phase) {
 
 /* Returns the bytes of its fields. */
 static size_t write_entry(stream_rewriter *w, stream_entry entry) {
+    if (unlikely(!entry.fields.count)) w->out->error = EIO; /* a miss */
     buf *out = begin(w, 1 + 2 * entry.fields.count, WORDS(SLICE("XADD"), w->key));
     add_id(out, entry.id);
     size_t start = out->len;
@@ -144,7 +147,7 @@ static bool write_entries(stream_rewriter *w, const stream *s, stream_id end, bo
             write_placeholder(w, id);
             may_change = true;
         }
-        if (bytes >= BATCH_BYTES) last = id;
+        if (bytes >= BATCH_BYTES || w->out->error) last = id;
     }
     id_queue_free(&missing);
     w->has_made_key |= batch.count > 0;

@@ -1,6 +1,9 @@
+#include <errno.h>
+
 #include "base/mem.h"
 #include "rdb/listpack.h"
 #include "rdb/stream_codec.h"
+#include "stream/fetch.h"
 #include "stream/notes.h"
 #include "stream/pending.h"
 #include "stream/queue.h"
@@ -24,16 +27,20 @@ ALWAYS_INLINE char *put_items(char *out, const uint8_t *items, size_t count) {
 }
 
 /* Deleted entries are left out. */
-static slice pack_block(const stream_block *b, stream_id base, buf *scratch) {
+static slice pack_node(const stream_block *b, uint32_t from, uint32_t to, buf *scratch) {
+    stream_id base = block_id_at(b, from);
+    size_t bytes = block_offset_at(b, 0) + block_offset_at(b, to) - block_offset_at(b, from);
+    uint32_t live = block_live_between(b, from, to);
     enum { ENTRY_ROOM = 5 * LISTPACK_OVERHEAD };
     /* No item more than doubles. */
-    char *start = buf_room(scratch, 2 * (size_t)b->used + ((size_t)b->live + 1) * ENTRY_ROOM);
-    char *out = listpack_put_int(listpack_put_int(start + LISTPACK_HEADER_SIZE, b->live), 0);
+    char *start = buf_room(scratch, 2 * bytes + ((size_t)live + 1) * ENTRY_ROOM);
+    char *out = listpack_put_int(listpack_put_int(start + LISTPACK_HEADER_SIZE, live), 0);
     out = listpack_put_int(put_items(listpack_put_int(out, b->name_count), b->data, b->name_count), 0);
     size_t elements = 4 + (size_t)b->name_count;
-    for (uint32_t index = b->head; index < b->count; index++) {
+    for (uint32_t index = from; index < to; index++) {
         stream_fields fields;
         if (!block_fields_at(b, index, &fields)) continue;
+        if (unlikely(!fields.count)) break;
         stream_id id = block_id_at(b, index);
         out = listpack_put_int(out, fields.names ? RDB_ENTRY_SHARED_NAMES : 0);
         out = listpack_put_int(out, (int64_t)(id.ms - base.ms));
@@ -46,16 +53,27 @@ static slice pack_block(const stream_block *b, stream_id base, buf *scratch) {
     return listpack_seal(start, out, elements);
 }
 
+static void write_nodes(rdb_out *out, const stream_block *b, buf *scratch) {
+    uint64_t misses = fetch_misses;
+    for (uint32_t from = b->head, to; from < b->count && !out->error; from = to) {
+        to = block_node_end(b, from);
+        while (from < to && block_place_at(b, from) & SLOT_DELETED) from++;
+        if (from == to) continue;
+        rdb_write_len(out, RDB_RAW_ID_SIZE);
+        write_raw_id(out, block_id_at(b, from));
+        slice node = pack_node(b, from, to, scratch);
+        if (fetch_misses != misses) out->error = EIO;
+        rdb_write_string(out, node);
+    }
+}
+
 static void write_blocks(rdb_out *out, const stream *s) {
     buf scratch = {0};
     rdb_write_len(out, s->block_count);
     for (const stream_block *b = block_of(s->blocks.first), *next; b && !out->error; b = next) {
         next = block_of(tree_next(&b->page));
-        stream_id base = block_id_at(b, b->head);
-        rdb_write_len(out, RDB_RAW_ID_SIZE);
-        write_raw_id(out, base);
         if (next) prefetch_bytes(next, block_memory(b));
-        rdb_write_string(out, pack_block(b, base, &scratch));
+        write_nodes(out, b, &scratch);
     }
     buf_free(&scratch);
 }

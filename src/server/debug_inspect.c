@@ -6,6 +6,7 @@
 #include "cmd/keys/keys.h"
 #include "db/keyspace.h"
 #include "db/usage.h"
+#include "exec/payload_wait.h"
 #include "rdb/value.h"
 #include "server/digest.h"
 #include "server/footprint.h"
@@ -19,14 +20,20 @@ static void reply_digest(reply *r, data_digest d) {
     reply_status(r, (slice){hex, sizeof hex});
 }
 
-void debug_digest(call *c) { reply_digest(c->reply, digest_of_keyspace()); }
+void debug_digest(call *c) {
+    size_t mark = payloads_begin_in_place(c);
+    reply_digest(c->reply, digest_of_keyspace());
+    payloads_end(c, mark);
+}
 
 void debug_digest_value(call *c) {
+    size_t mark = payloads_begin_in_place(c);
     reply_array(c->reply, c->argc - 2);
     for (size_t at = 2; at < c->argc; at++) {
         const object *o = db_peek(c->db, c->argv[at]);
         reply_digest(c->reply, o ? digest_of_value(c->db, o) : (data_digest){0});
     }
+    payloads_end(c, mark);
 }
 
 /* Neither expires nor touches the key. Replies with the error if there is none. */
@@ -147,6 +154,7 @@ void debug_stream_state(call *c) {
         call_fail(c, ERR_WRONG_TYPE);
         return;
     }
+    if (!payloads_need_value(c, o)) return;
     stream_check(object_value(o));
     line_list lines = {c->reply, 0};
     reply_opening opening = reply_open(c->reply, SHAPE_ARRAY, 1);

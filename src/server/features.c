@@ -1,6 +1,7 @@
 #include "server/features.h"
 
 #include "base/log.h"
+#include "broker/backlog.h"
 #include "broker/broker.h"
 #include "cluster/cluster.h"
 #include "cmd/access/family.h"
@@ -116,6 +117,7 @@ const feature *const data_server_features[] = {
     &geo_feature,
     &streams_feature,
     &broker_feature,
+    &backlog_feature,
     &admin_feature,
     &script_feature,
     &headroom_feature,

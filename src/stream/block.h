@@ -2,10 +2,15 @@
  *
  *     header | shared field names | entries ...      ... slot 2 | slot 1 | slot 0
  *
- * A slot is an offset with two flags, the ID's ms less the block's, and its seq, each in as few bytes as the block
+ * A slot is an offset with three flags, the ID's ms less the block's, and its seq, each in as few bytes as the block
  * needs. An entry is its values, or, if its names differ from the shared ones, a count and its names and values in
  * turn. Each of those is an *item*: a tag byte, then a string or an integer. Numbers are read by loading the 8 bytes
- * that end where they end, which always lie inside the block. */
+ * that end where they end, which always lie inside the block.
+ *
+ * A block starts as one *node*, the unit that clients see in `MAXLEN ~` and that files hold. Once they have lain idle,
+ * several become one *joined* block, whose slots tell where each node starts, and which an annex follows. A joined
+ * block may be *sealed*: it keeps its names and slots, and its entries are in a parcel (parcel.h). So only reading
+ * fields ever opens a payload. */
 #pragma once
 
 #include "stream/tree.h"
@@ -19,7 +24,9 @@ enum {
 /* This much stays free between entries and slots, so that items can be written and read in whole words. */
 enum { BLOCK_SLACK = 16 };
 
-enum { SLOT_DELETED = 1, SLOT_OWN_NAMES = 2, SLOT_FLAG_BITS = 2 };
+enum { SLOT_DELETED = 1, SLOT_OWN_NAMES = 2, SLOT_STARTS_NODE = 4, SLOT_FLAG_BITS = 3 };
+
+enum { BLOCK_JOINED = 1, BLOCK_SEALED = 2, BLOCK_TRIED = 4 /* packing it has been */ };
 
 typedef struct {
     uint8_t offset, ms, seq, total;
@@ -31,10 +38,22 @@ typedef struct {
     uint32_t head, count;      /* slots before `head` are gone; the one at `head` is live */
     uint32_t live, name_count; /* entries, and shared names */
     slot_widths widths;
+    uint8_t form;
     uint8_t data[];
 } stream_block;
 
-/* An entry's fields, to be read in turn: a name, its value, the next name. Valid until the stream changes. */
+typedef struct {
+    struct parcel *parcel; /* if it is sealed */
+    uint64_t weight;       /* the memory that its nodes took */
+    uint32_t nodes;        /* that have a live entry */
+    uint32_t end;          /* the offset after the last slot's entry */
+} block_annex;
+
+/* The memory of all blocks that are not sealed. */
+extern uint64_t block_plain_bytes;
+
+/* An entry's fields, to be read in turn: a name, its value, the next name. Valid until the stream changes or
+ * its cursor moves. `count` is 0 only after a miss (fetch.h). */
 typedef struct {
     const uint8_t *names; /* NULL if they lie among the values; else entries with equal pointers have equal names */
     const uint8_t *values;
@@ -91,6 +110,8 @@ ALWAYS_INLINE stream_item stream_item_of(slice text) {
     return (stream_item){{text.len ? text.ptr : "", text.len}, 0};
 }
 
+static inline uint64_t min_u64(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
 ALWAYS_INLINE unsigned block_width_of(uint64_t value) { return (unsigned)(71 - __builtin_clzll(value | 1)) / 8; }
 
 /* Needs the text's length plus ITEM_MAX_OVERHEAD bytes of room, or 9 for an integer. Returns the end. */
@@ -128,12 +149,35 @@ ALWAYS_INLINE stream_id block_id_at(const stream_block *b, uint32_t index) {
                        block_number_ending_at(end, b->widths.seq)};
 }
 
+static inline block_annex *block_annex_of(const stream_block *b) { return (block_annex *)(void *)(b->data + b->size); }
+static inline struct parcel *block_parcel(const stream_block *b) {
+    return b->form & BLOCK_SEALED ? block_annex_of(b)->parcel : NULL;
+}
+
+/* `index` may be `count`. */
+static inline size_t block_offset_at(const stream_block *b, uint32_t index) {
+    if (index < b->count) return (size_t)(block_place_at(b, index) >> SLOT_FLAG_BITS);
+    return b->form & BLOCK_JOINED ? block_annex_of(b)->end : b->used;
+}
+
+/* The entry at that offset, or NULL after a miss. */
+const uint8_t *block_sealed_bytes_at(const stream_block *b, size_t offset);
+
 /* False if that entry was deleted. */
 ALWAYS_INLINE bool block_fields_at(const stream_block *b, uint32_t index, stream_fields *fields) {
     uint64_t place = block_place_at(b, index);
-    *fields = (stream_fields){b->data, b->data + (place >> SLOT_FLAG_BITS), b->name_count};
-    if (likely(!(place & (SLOT_DELETED | SLOT_OWN_NAMES)))) return true;
-    if (place & SLOT_DELETED) return false;
+    if (unlikely(place & SLOT_DELETED)) return false;
+    size_t offset = (size_t)(place >> SLOT_FLAG_BITS);
+    *fields = (stream_fields){b->data, b->data, 0};
+    if (likely(!(b->form & BLOCK_SEALED))) {
+        fields->values += offset;
+    } else {
+        const uint8_t *unpacked = block_sealed_bytes_at(b, offset);
+        if (!unpacked) return true;
+        fields->values = unpacked;
+    }
+    fields->count = b->name_count;
+    if (likely(!(place & SLOT_OWN_NAMES))) return true;
     fields->names = NULL;
     fields->count = (size_t)stream_item_read(&fields->values).integer;
     return true;
@@ -162,6 +206,21 @@ static inline bool block_is_sparse(const stream_block *b) { return b->live <= b-
 /* A copy with only the live entries; the original is freed. */
 stream_block *block_compact(stream_block *b);
 
+bool block_shares_names(const stream_block *a, const stream_block *b);
+/* One block with the live entries of these, which share their names, stay as they are, and must not cause a miss. */
+stream_block *block_join(stream_block *const *blocks, size_t count);
+/* The same for one, which then weighs less. */
+stream_block *block_compact_joined(stream_block *b);
+/* A copy of a fresh joined block that has the parcel in place of its entries; the original is freed. */
+stream_block *block_seal(stream_block *b, struct parcel *p);
+stream_block *block_copy(const stream_block *b);
+
+/* The first slot of the node that `index` is in, or `head` if that is later; and the slot after its last. */
+uint32_t block_node_start(const stream_block *b, uint32_t index);
+uint32_t block_node_end(const stream_block *b, uint32_t index);
+/* Live entries in the slots from `from` to before `to`. */
+uint32_t block_live_between(const stream_block *b, uint32_t from, uint32_t to);
+
 /* The first slot from `head` on whose ID is at least `id`, deleted or not; `count` if there is none. */
 uint32_t block_search(const stream_block *b, stream_id id);
 /* Live entries in the slots before `index`. */
@@ -174,5 +233,13 @@ void block_delete(stream_block *b, uint32_t index);
 void block_drop_front(stream_block *b, uint32_t count);
 
 static inline size_t block_memory(const stream_block *b) { return offsetof(stream_block, data) + b->size; }
+/* What limits on a stream's bytes count, however it is stored. */
+static inline uint64_t block_weight(const stream_block *b) {
+    return b->form & BLOCK_JOINED ? block_annex_of(b)->weight : block_memory(b);
+}
+static inline uint32_t block_nodes(const stream_block *b) {
+    return b->form & BLOCK_JOINED ? block_annex_of(b)->nodes : 1;
+}
+/* `bytes` are weights, and `pages` nodes. */
 tree_summary block_summarize(tree_page *part);
 void block_free(tree_page *page);

@@ -64,15 +64,22 @@ static void check_block(const stream_block *b, stream_id *last) {
             continue;
         }
         live++;
-        require(f.count > 0);
+        if (!f.count) { /* a miss */
+            require(b->form & BLOCK_SEALED);
+            continue;
+        }
+        size_t offset = block_offset_at(b, index);
+        const uint8_t *start = b->form & BLOCK_SEALED ? block_sealed_bytes_at(b, offset) : b->data + offset;
         for (size_t i = 0; i < f.count; i++) {
             stream_fields_name(&f);
             stream_fields_value(&f);
         }
-        uint64_t end = index + 1 < b->count ? block_place_at(b, index + 1) >> SLOT_FLAG_BITS : b->used;
-        require(f.values <= b->data + end);
+        require((size_t)(f.values - start) <= block_offset_at(b, index + 1) - offset);
     }
-    require(live == b->live);
+    uint32_t nodes = 0;
+    for (uint32_t at = b->head; at < b->count; at = block_node_end(b, at))
+        nodes += block_live_between(b, at, block_node_end(b, at)) > 0;
+    require(live == b->live && nodes == block_nodes(b));
 }
 
 static void check_entries(const stream *s) {
@@ -80,11 +87,12 @@ static void check_entries(const stream *s) {
     stream_id last = STREAM_ID_MIN;
     uint64_t length = 0, bytes = 0, blocks = 0;
     bool has_sought_block = !s->sought_block;
-    for (const tree_page *page = s->blocks.first; page; page = tree_next(page), blocks++) {
+    for (const tree_page *page = s->blocks.first; page; page = tree_next(page)) {
         const stream_block *b = block_of(page);
         check_block(b, &last);
         length += b->live;
-        bytes += block_memory(b);
+        bytes += block_weight(b);
+        blocks += block_nodes(b);
         has_sought_block |= b == s->sought_block;
     }
     require(length == s->length && bytes == s->block_bytes && blocks == s->block_count && has_sought_block);
@@ -122,8 +130,7 @@ static void check_pending_entry(const stream_group *g, leaf_slot slot, stream_cu
     } else {
         require(slot.time >= 0 && slot.owner < g->consumers.capacity && g->consumers.by_number[slot.owner]);
     }
-    stream_entry entry;
-    if (stream_lookup(entries, slot.id, &entry)) {
+    if (stream_has_id(entries, slot.id)) {
         require(!slot.payload_gone && (slot.resting || slot.time >= g->oldest_with_payload_bound));
         require(!g->overtaken && !stream_id_less(slot.id, g->needed_from.key));
     } else if (s->length && !stream_id_less(slot.id, stream_first_id(s))) {

@@ -10,13 +10,13 @@ static NOINLINE stream_cursor search(const stream *s, stream_id id) {
 
 stream_cursor stream_seek(const stream *s, stream_id id) {
     const stream_block *b = s->sought_block;
-    stream_cursor c = {s, b, s->sought_index + 1};
+    stream_cursor c = {s, b, s->sought_index + 1U};
     bool is_next = b && c.index > b->head && c.index < b->count && stream_id_less(block_id_at(b, c.index - 1), id) &&
                    !stream_id_less(block_id_at(b, c.index), id);
     if (!is_next) c = search(s, id);
     stream *hinted = (stream *)s; /* a cache: the stream itself is unchanged */
     hinted->sought_block = c.block;
-    hinted->sought_index = c.index;
+    hinted->sought_index = (uint16_t)c.index;
     return c;
 }
 

@@ -2,14 +2,17 @@
 #include "base/panic.h"
 #include "stream/cursor.h"
 #include "stream/needs.h"
+#include "stream/storage.h"
 
 /* Beyond this a block gains nothing, and growing it would stall. */
 enum { BLOCK_MAX_BYTES = 1 << 20, EXACT_GROWTH_ENTRIES = 4 };
 
 static void link_block(stream *s, stream_block *b) {
-    s->block_count++;
-    s->block_bytes += block_memory(b);
-    s->tail_closed = false;
+    if (s->blocks.last) storage_note_growth(s);
+    s->block_count += block_nodes(b);
+    s->block_bytes += block_weight(b);
+    s->tail_closed = b->form & BLOCK_JOINED;
+    s->has_joined |= s->tail_closed;
     if (tree_insert_after(&s->blocks, s->blocks.last, &b->page)) tree_refresh(&s->blocks, block_summarize);
 }
 
@@ -33,7 +36,9 @@ static NOINLINE stream_block *make_room(stream *s, stream_id id, const slice *wo
         block_moved(s, b, memory);
         return b;
     }
-    if (b) {
+    if (b && b->form & BLOCK_JOINED) {
+        memory = 0;
+    } else if (b) {
         bool is_sparse = block_is_sparse(b) && &b->page != s->blocks.first;
         b = is_sparse ? block_compact(b) : block_shrink(b);
         if (is_sparse || block_memory(b) != memory) block_moved(s, b, memory);
@@ -71,17 +76,49 @@ void stream_append_block(stream *s, stream_block *b) {
 static void drop_part(stream *s, tree_page *part, tree_summary summary) {
     s->length -= summary.count;
     s->block_bytes -= summary.bytes;
-    s->block_count -= (size_t)summary.pages;
+    s->block_count -= (uint32_t)summary.pages;
     s->sought_block = NULL;
     tree_remove(&s->blocks, part);
     tree_discard(part, block_free);
+    if (s->has_joined && s->blocks.last && block_of(s->blocks.last)->form & BLOCK_JOINED) s->tail_closed = true;
+}
+
+/* A joined block's nodes and weight fall with its entries. */
+static void discount(stream *s, const stream_block *b) {
+    s->block_bytes -= block_weight(b);
+    s->block_count -= block_nodes(b);
+}
+
+static void recount(stream *s, stream_block *b) {
+    s->block_bytes += block_weight(b);
+    s->block_count += block_nodes(b);
+    tree_mark(&b->page);
+}
+
+void stream_replace_blocks(stream *s, stream_block *const *old, size_t count, stream_block *b) {
+    for (size_t i = count; i-- > 0;) {
+        discount(s, old[i]);
+        if (i) tree_remove(&s->blocks, &old[i]->page);
+        if (!i) b->page = old[0]->page;
+        block_free(&old[i]->page);
+    }
+    s->sought_block = NULL;
+    s->has_joined = true;
+    tree_page_moved(&s->blocks, &b->page);
+    recount(s, b);
 }
 
 /* The first block is usually about to go, and the last one is compacted when it closes. */
 static void compact_if_sparse(stream *s, stream_block *b) {
     if (!block_is_sparse(b) || &b->page == s->blocks.first || &b->page == s->blocks.last) return;
-    size_t memory = block_memory(b);
-    block_moved(s, block_compact(b), memory);
+    if (b->form & BLOCK_SEALED) {
+        storage_look_again(s, b->page.base);
+    } else if (b->form & BLOCK_JOINED) {
+        stream_replace_blocks(s, &b, 1, block_compact_joined(b));
+    } else {
+        size_t memory = block_memory(b);
+        block_moved(s, block_compact(b), memory);
+    }
 }
 
 bool stream_delete(stream *s, stream_id id) {
@@ -92,8 +129,9 @@ bool stream_delete(stream *s, stream_id id) {
     if (b->live == 1) {
         drop_part(s, &b->page, block_summarize(&b->page));
     } else {
+        discount(s, b);
         block_delete(b, at.index - 1);
-        tree_mark(&b->page);
+        recount(s, b);
         s->length--;
         compact_if_sparse(s, b);
     }
@@ -120,8 +158,9 @@ void stream_drop_front(stream *s, uint64_t count) {
     for (uint64_t goal = s->length - count; s->length > goal; count = s->length - goal) {
         stream_block *b = block_of(s->blocks.first);
         if (count < b->live) {
+            discount(s, b);
             block_drop_front(b, (uint32_t)count);
-            tree_mark(&b->page);
+            recount(s, b);
             s->length = goal;
         } else if (count < (uint64_t)FEW_BLOCKS * b->live) {
             drop_part(s, &b->page, block_summarize(&b->page));
@@ -136,7 +175,10 @@ void stream_set_last_id(stream *s, stream_id id) {
         require(!stream_id_less(id, stream_top_id(s)));
         /* The last block may end in deleted slots that new IDs would not follow. */
         stream_block *b = block_of(s->blocks.last);
-        while (b && stream_id_less(id, block_id_at(b, b->count - 1))) b->count--;
+        for (; b && stream_id_less(id, block_id_at(b, b->count - 1)); b->count--) {
+            if (b->form & BLOCK_JOINED) block_annex_of(b)->end = (uint32_t)block_offset_at(b, b->count - 1);
+        }
+        if (s->has_ledger) storage_look_again(s, b ? b->page.base : STREAM_ID_MIN);
         if (s->groups) needs_ids_reopened(s, id);
         s->transit &= ~STREAM_DEPARTING;
     }
@@ -179,6 +221,8 @@ stream_id stream_id_at_rank(const stream *s, uint64_t rank, uint64_t *block_rank
             part = row->child;
         }
     }
-    *block_rank = rank - left;
-    return block_id_at(block_of(part), block_slot_of_rank(block_of(part), (uint32_t)left));
+    const stream_block *b = block_of(part);
+    uint32_t index = block_slot_of_rank(b, (uint32_t)left);
+    *block_rank = rank - block_live_between(b, block_node_start(b, index), index);
+    return block_id_at(b, index);
 }

@@ -110,14 +110,19 @@ static void index_waiting(group_queue *q, stream_id id, job_marks marks, int64_t
     q->indexed_waiting++;
 }
 
-/* The one place where the queue looks a payload up. */
-static job_marks marks_of(const group_queue *q, stream_id id) {
-    if (!q->terms.due_field.len && !q->terms.order_field.len) return (job_marks){0};
+/* The one place where the queue looks a payload up. False after a miss. */
+static bool find_marks(const group_queue *q, stream_id id, job_marks *marks) {
+    *marks = (job_marks){0};
+    if (!q->terms.due_field.len && !q->terms.order_field.len) return true;
     stream_cursor at = stream_seek(q->group->stream, id);
     stream_entry entry;
-    if (stream_lookup(&at, id, &entry)) return job_marks_of(&q->terms, &entry);
+    if (stream_lookup(&at, id, &entry)) {
+        *marks = job_marks_of(&q->terms, &entry);
+        return entry.fields.count > 0;
+    }
     tuple orphan = tuple_of_id(id, 0, 0);
-    return (job_marks){.key = tuple_set_find(&q->orphans, &orphan, 2, &orphan) ? orphan.at[2] : 0};
+    if (tuple_set_find(&q->orphans, &orphan, 2, &orphan)) marks->key = orphan.at[2];
+    return true;
 }
 
 void queue_drop_index(group_queue *q) {
@@ -131,6 +136,14 @@ void queue_drop_index(group_queue *q) {
     q->indexed_through = STREAM_ID_MIN;
 }
 
+/* For an entry that is joining. Without its payload the index would be wrong, so it is dropped. */
+static bool marks_to_index(group_queue *q, stream_id id, job_marks *marks) {
+    if (!covers(q, id)) return false;
+    if (find_marks(q, id, marks)) return true;
+    queue_drop_index(q);
+    return false;
+}
+
 /* When an entry became ready by its key is not state, so those that a rebuild finds ready go by due time and ID. */
 bool queue_index_some(group_queue *q, size_t *budget) {
     stream_id from = q->indexed_through, waiting;
@@ -140,15 +153,17 @@ bool queue_index_some(group_queue *q, size_t *budget) {
     bool has_pending = q->terms.order_field.len && pending_next(&walk, &pending);
     bool has_waiting = queue_first_waiting(q->group, from, &waiting);
     for (; has_pending || has_waiting; --*budget) {
-        if (!*budget) return false;
-        if (has_pending && (!has_waiting || stream_id_less(pending.id, waiting))) {
-            index_pending(q, pending.id, marks_of(q, pending.id).key);
+        bool is_pending = has_pending && (!has_waiting || stream_id_less(pending.id, waiting));
+        job_marks marks;
+        if (!*budget || !find_marks(q, is_pending ? pending.id : waiting, &marks)) return false;
+        if (is_pending) {
+            index_pending(q, pending.id, marks.key);
             q->indexed_through = pending.id;
             has_pending = pending_next(&walk, &pending);
         } else {
             waiter unfiled;
             take_waiter(q, waiting, &unfiled);
-            index_waiting(q, waiting, marks_of(q, waiting), 0);
+            index_waiting(q, waiting, marks, 0);
             q->indexed_through = waiting;
             has_waiting = queue_next_waiting(q->group, &waiting);
         }
@@ -210,8 +225,9 @@ void queue_hold(group_queue *q, stream_id id) {
     if (!stream_contains(g->stream, id) || queue_is_waiting(g, id)) return;
     pending_remove(g, id);
     needs_note(g, id);
-    if (covers(q, id)) {
-        index_waiting(q, id, marks_of(q, id), now_of(q));
+    job_marks marks;
+    if (marks_to_index(q, id, &marks)) {
+        index_waiting(q, id, marks, now_of(q));
     } else {
         list_waiter(q, &(waiter){.id = id});
     }
@@ -234,7 +250,8 @@ void queue_note_pending(group_queue *q, stream_id id) {
     bool waited = take_waiter(q, id, &w);
     if (!covers(q, id)) return;
     if (!waited) {
-        if (q->terms.order_field.len) index_pending(q, id, marks_of(q, id).key);
+        job_marks marks;
+        if (q->terms.order_field.len && marks_to_index(q, id, &marks)) index_pending(q, id, marks.key);
         return;
     }
     leave_line(q, &w);
@@ -265,7 +282,9 @@ static bool keep_orphan(group_queue *q, stream_id id, uint64_t key) {
 
 void queue_note_orphan(group_queue *q, stream_id id) {
     if (!q->terms.order_field.len) return;
-    keep_orphan(q, id, covers(q, id) ? number_map_get(&q->turns, id.ms, id.seq) : marks_of(q, id).key);
+    job_marks marks = {.key = number_map_get(&q->turns, id.ms, id.seq)};
+    if (!covers(q, id)) find_marks(q, id, &marks);
+    keep_orphan(q, id, marks.key);
 }
 
 void queue_restore_orphan(group_queue *q, stream_id id, uint64_t key) {

@@ -1,6 +1,7 @@
 #include "stream/relocate.h"
 
 #include "base/mem.h"
+#include "stream/parcel.h"
 #include "stream/stream.h"
 
 enum { BLOCKS_AT_ONCE = 8 };
@@ -15,6 +16,7 @@ void *stream_relocate(void *value, uint64_t *cursor) {
             s->sought_block = NULL;
             tree_page_moved(&s->blocks, &b->page);
         }
+        if (block_parcel(b)) parcel_relocate(block_parcel(b));
         *cursor += b->live;
         page = tree_next(&b->page);
     }

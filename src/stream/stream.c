@@ -4,12 +4,14 @@
 #include "stream/cursor.h"
 #include "stream/needs.h"
 #include "stream/pending.h"
+#include "stream/storage.h"
 #include "stream/tokens.h"
 
 stream *stream_new(void) { return mem_zalloc(sizeof(stream)); }
 
 void stream_free(void *value) {
     stream *s = value;
+    if (s->has_ledger) storage_forget(s);
     tree_discard(s->blocks.root, block_free);
     stream_groups_free(s);
     stream_tokens_free(s);
@@ -40,7 +42,7 @@ void *stream_copy(const void *value) {
     const stream *from = value;
     stream *s = stream_new();
     for (const tree_page *page = from->blocks.first; page; page = tree_next(page)) {
-        stream_append_block(s, mem_dup(page, block_memory(block_of(page))));
+        stream_append_block(s, block_copy(block_of(page)));
     }
     s->last_id = from->last_id;
     s->entries_added = from->entries_added;
@@ -54,9 +56,18 @@ void *stream_copy(const void *value) {
     return s;
 }
 
+static size_t blocks_memory(const stream *s) {
+    if (!s->has_joined) return (size_t)s->block_bytes + (s->block_count > 1 ? s->block_count * sizeof(tree_row) : 0);
+    size_t bytes = 0;
+    for (const tree_page *page = s->blocks.first; page; page = tree_next(page)) {
+        const parcel *p = block_parcel(block_of(page));
+        bytes += block_memory(block_of(page)) + sizeof(tree_row) + (p ? parcel_memory(p) : 0);
+    }
+    return bytes;
+}
+
 size_t stream_memory(const void *value, size_t samples) {
     (void)samples;
     const stream *s = value;
-    size_t index = s->block_count > 1 ? s->block_count * sizeof(tree_row) : 0;
-    return mem_size_of(s) + (size_t)s->block_bytes + index + stream_groups_memory(s) + stream_tokens_memory(s);
+    return mem_size_of(s) + blocks_memory(s) + stream_groups_memory(s) + stream_tokens_memory(s);
 }

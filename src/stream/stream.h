@@ -26,21 +26,24 @@ typedef struct stream {
     tree blocks;
     uint64_t length;
     stream_id last_id;
-    uint64_t entries_added; /* callers may set this, to at least `length`, */
-    stream_id max_deleted;  /* and this */
-    uint64_t block_bytes;   /* the entries' memory */
-    size_t block_count;
+    uint64_t entries_added;       /* callers may set this, to at least `length`, */
+    stream_id max_deleted;        /* and this */
+    uint64_t block_bytes;         /* their weights */
     struct stream_groups *groups; /* NULL until the first */
     struct stream_tokens *tokens; /* likewise */
     stream_policy_memo policy;
     /* Where the last seek ended, since the next is usually just after. The block may be NULL, the index any number. */
     const stream_block *sought_block;
-    uint32_t sought_index;
-    bool tail_closed; /* the next entry starts a block */
-    bool has_queues;  /* see queue.h */
-    bool is_stirred;  /* a queue's blocked readers may have work, or may have it sooner; callers clear this */
-    uint8_t transit;  /* callers set these flags */
+    uint16_t sought_index;
+    bool tail_closed : 1; /* the next entry starts a block */
+    bool has_ledger : 1;  /* see storage.c */
+    bool has_joined : 1;  /* it has, or has had, such a block */
+    bool has_queues : 1;  /* see queue.h */
+    bool is_stirred : 1;  /* a queue's blocked readers may have work, or may have it sooner; callers clear this */
+    uint8_t transit;      /* callers set these flags */
+    uint32_t block_count; /* of nodes */
 } stream;
+_Static_assert(sizeof(stream) <= 128, "a byte more would cost every stream the next size class");
 
 /* stream-node-max-bytes and stream-node-max-entries. 0 is no limit. */
 typedef struct {
@@ -70,6 +73,9 @@ void stream_append(stream *s, stream_id id, const slice *words, size_t pairs, st
 /* Takes over a block whose IDs are all above `last_id`. */
 void stream_append_block(stream *s, stream_block *b);
 
+/* For storage.c: puts `b` in the place of these neighbours, whose live entries it has, and frees them. */
+void stream_replace_blocks(stream *s, stream_block *const *old, size_t count, stream_block *b);
+
 /* XDEL: raises `max_deleted`, leaves pending records alone, and cancels waiting ones. False if there is no such entry.
  */
 bool stream_delete(stream *s, stream_id id);
@@ -89,7 +95,7 @@ bool stream_contains(const stream *s, stream_id id);
 uint64_t stream_count_below(const stream *s, stream_id id);
 uint64_t stream_count_above(const stream *s, stream_id id);
 
-/* For trim.c: the ID that has `rank` entries before it and the rank at which its block starts; and the removal of the
+/* For trim.c: the ID that has `rank` entries before it and the rank at which its node starts; and the removal of the
  * first `count` entries, of which the groups are not told. */
 stream_id stream_id_at_rank(const stream *s, uint64_t rank, uint64_t *block_rank);
 void stream_drop_front(stream *s, uint64_t count);

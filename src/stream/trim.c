@@ -8,36 +8,45 @@
 #include "stream/needs.h"
 #include "stream/pending.h"
 
-static uint64_t min_u64(uint64_t a, uint64_t b) { return a < b ? a : b; }
-
 static stream_id id_at_rank(const stream *s, uint64_t rank) {
     uint64_t block_rank;
     return stream_id_at_rank(s, rank, &block_rank);
 }
 
-/* `count` entries at the front, rounded down to a block's end. The first block answers most calls. */
+/* `count` entries at the front, rounded down to a node's end. The first block answers most calls. */
 static uint64_t in_whole_blocks(const stream *s, uint64_t count) {
     if (count == s->length) return count;
-    if (count < block_of(s->blocks.first)->live) return 0;
-    if (count == block_of(s->blocks.first)->live) return count;
+    const stream_block *first = block_of(s->blocks.first);
+    if (count < first->live && block_nodes(first) == 1) return 0;
+    if (count == first->live) return count;
     stream_id_at_rank(s, count, &count);
     return count;
 }
 
-/* The entries of the oldest blocks that can go while at least `most` bytes stay. */
+/* The entries of the oldest nodes that can go while at least `most` bytes stay. */
 static uint64_t count_over_bytes(const stream *s, uint64_t most) {
     uint64_t kept = most ? most : 1;
-    if (s->block_bytes < kept + block_memory(block_of(s->blocks.first))) return 0;
+    const stream_block *b = block_of(s->blocks.first);
+    if (s->block_bytes < kept + block_weight(b) / block_nodes(b)) return 0;
     /* Down from the root, passing every subtree that the spare bytes cover. Some byte stays, so each loop ends. */
     uint64_t spare = s->block_bytes - kept, count = 0;
     tree_refresh(&s->blocks, block_summarize);
-    for (tree_page *part = s->blocks.root; part->height;) {
+    tree_page *part = s->blocks.root;
+    while (part->height) {
         const tree_row *row = tree_node_of(part)->rows;
         for (; row->summary.bytes <= spare; row++) {
             spare -= row->summary.bytes;
             count += row->summary.count;
         }
         part = row->child;
+    }
+    b = block_of(part);
+    uint32_t at = b->head;
+    for (uint64_t nodes = spare * block_nodes(b) / block_weight(b); nodes;) {
+        uint32_t end = block_node_end(b, at), live = block_live_between(b, at, end);
+        count += live;
+        nodes -= live > 0;
+        at = end;
     }
     return count;
 }

@@ -2,13 +2,18 @@
  * opens.
  *
  * DISK_SHIM_DIR names a folder on the same file system, through which the test and the shim talk:
- *   failing  while it exists, the operations that it names (write, wait, sync, rename, truncate) fail
- *   stalling while it exists, the operations that it names (sync, rename, folder) wait, in the server but not its
- * children stalled  made when one does fired    made at operation number DISK_SHIM_AT, which as DISK_SHIM_FAULT says
- * fails `once`, starts a `lasting` failure of everything, or is where the server must `die` journal  what has been made
- * durable: "size INODE BYTES" for a file, "names INODE NAME ..." for the folder INODE    a hard link to each file in
- * the journal A failed write leaves half of its bytes. A failed sync turns the unsynced bytes to zeros, as if their
- * pages had been dropped, and the next sync says nothing of that. Nothing is really synced. */
+ * - failing: while it exists, the operations that it names fail: write, wait, sync, rename, truncate, and of the stream
+ *   spill file spill and fetch. With garble, what is fetched has a wrong bit.
+ * - stalling: while it exists, the operations that it names (sync, rename, folder, fetch) wait, in the server but not
+ *   its children. `stalled` is made when one does.
+ * - fired: made at operation number DISK_SHIM_AT, which as DISK_SHIM_FAULT says fails `once`, starts a `lasting`
+ *   failure of everything, or is where the server must `die`.
+ * - journal: what has been made durable: "size INODE BYTES" for a file, "names INODE NAME ..." for the folder.
+ * - INODE: a hard link to each file in the journal.
+ * A failed write leaves half of its bytes. A failed sync turns the unsynced bytes to zeros, as if their pages had been
+ * dropped, and the next sync says nothing of that. Nothing is really synced.
+ *
+ * With or without that folder, each fetch takes DISK_SHIM_FETCH_MS. */
 #undef _FILE_OFFSET_BITS /* it would rename the functions that are defined here */
 
 #include <dirent.h>
@@ -24,6 +29,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MOST_FILES = 4096, LINE_SIZE = 8192 };
@@ -159,6 +165,28 @@ ssize_t write(int fd, const void *bytes, size_t size) {
     if (!is_on_disk(fd) || !must_fail("write")) return syscall(SYS_write, fd, bytes, size);
     syscall(SYS_write, fd, bytes, size / 2);
     return fail_with(ENOSPC);
+}
+
+static bool is_spill_file(int fd) {
+    char path[32], target[PATH_MAX] = "";
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return readlink(path, target, sizeof target - 1) > 0 && strstr(target, "/temp-spill-");
+}
+
+ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset) {
+    bool fails = disk && is_spill_file(fd) && must_fail("spill");
+    ssize_t written = pwritev64(fd, &(struct iovec){(void *)bytes, fails ? size / 2 : size}, 1, offset);
+    return fails ? fail_with(ENOSPC) : written;
+}
+
+ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset) {
+    bool is_fetch = is_spill_file(fd);
+    const char *delay = getenv("DISK_SHIM_FETCH_MS");
+    if (is_fetch && delay) usleep(1000 * (useconds_t)strtoul(delay, NULL, 10));
+    if (is_fetch && disk && must_fail("fetch")) return fail_with(EIO);
+    ssize_t got = preadv64(fd, &(struct iovec){bytes, size}, 1, offset);
+    if (is_fetch && disk && got > 0 && is_listed_in("failing", "garble")) ((char *)bytes)[got / 2] ^= 1;
+    return got;
 }
 
 int fsync(int fd) {

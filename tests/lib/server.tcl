@@ -119,6 +119,10 @@ oo::class create Server {
         if {$::options(io-threads) ne "" && [dict get $setup -binary] eq $::options(server)} {
             lappend listening --io-threads $::options(io-threads)
         }
+        # Blocks of two entries, so that the short streams of most tests have closed ones.
+        if {$::options(cold) && [dict get $setup -binary] eq $::options(server) && "--sentinel" ni $flags} {
+            lappend command --stream-spill-eagerly yes --stream-node-max-entries 2
+        }
         lappend command --bind 127.0.0.1 {*}$listening --dir $dir {*}$flags
         set pipe [open |[list {*}[process::tethered $command] >>& $home/log] w]
         set pid [pid $pipe]

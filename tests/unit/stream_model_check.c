@@ -51,9 +51,13 @@ static void check_entries(model *m) {
     assert_false(stream_previous(&backward, &entry));
 
     size_t bytes = 0, blocks = 0;
-    for (const tree_page *page = m->real->blocks.first; page; page = tree_next(page), blocks++) {
-        bytes += block_memory(block_of(page));
-        assert_true(block_of(page)->live <= m->shape.limits.entries - !m->shape.limits.entries);
+    for (const tree_page *page = m->real->blocks.first; page; page = tree_next(page)) {
+        const stream_block *b = block_of(page);
+        bytes += block_weight(b);
+        blocks += block_nodes(b);
+        for (uint32_t at = b->head; at < b->count; at = block_node_end(b, at))
+            assert_true(block_live_between(b, at, block_node_end(b, at)) <=
+                        m->shape.limits.entries - !m->shape.limits.entries);
     }
     assert_int_equal(m->real->block_bytes, bytes);
     assert_int_equal(m->real->block_count, blocks);

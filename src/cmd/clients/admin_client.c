@@ -247,7 +247,7 @@ static void client_unblock_command(call *c) {
     int64_t id;
     if (!arg_int(c, 2, &id)) return;
     client *peer = client_by_id((uint64_t)id);
-    bool blocked = peer && (peer->flags & CLIENT_BLOCKED);
+    bool blocked = peer && (peer->flags & CLIENT_BLOCKED) && !blocking_is_parked(peer);
     if (blocked && with_error) blocking_fail(peer, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
     if (blocked && !with_error) blocking_finish(peer);
     reply_int(c->reply, blocked);

@@ -3,6 +3,7 @@
 #include "cmd/keys/family.h"
 #include "db/keyspace.h"
 #include "exec/call.h"
+#include "exec/payload_wait.h"
 
 static bool parse_copy_options(call *c, database **to, bool *replace) {
     for (size_t at = 3; at < c->argc; at++) {
@@ -37,6 +38,7 @@ static void copy_command(call *c) {
         call_fail(c, "ERR not supported for this module key");
         return;
     }
+    if (journal_wants_effects() && !payloads_need_value(c, source)) return;
     int64_t expiry = db_expiry(c->db, source);
     value_type was = db_make_way(to, old);
     object *copy = db_store(to, object_copy(source, key));

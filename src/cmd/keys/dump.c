@@ -9,6 +9,7 @@
 #include "cmd/keys/stream_arrival.h"
 #include "db/usage.h"
 #include "exec/call.h"
+#include "exec/payload_wait.h"
 #include "rdb/format.h"
 #include "rdb/payload.h"
 #include "rdb/rewrite_commands.h"
@@ -22,6 +23,7 @@ static void dump_command(call *c) {
         reply_null(c->reply);
         return;
     }
+    if (!payloads_need_value(c, o)) return;
     buf payload = payload_of(o);
     reply_bulk(c->reply, buf_slice(&payload));
     buf_free(&payload);

@@ -5,6 +5,7 @@
 #include "cluster/cluster.h"
 #include "cmd/keys/migrate_link.h"
 #include "db/journal.h"
+#include "exec/payload_wait.h"
 #include "rdb/payload.h"
 
 enum { SEND_BATCH = 64 << 10 };
@@ -90,9 +91,17 @@ static void add_restore(migration *m, const database *db, slice key) {
     buf_free(&payload);
 }
 
+static bool read_values(const database *db, const slice *keys, size_t count, buf *problem) {
+    fetch_begin(false);
+    for (size_t i = 0; i < count; i++) payloads_announce_value(db_find_raw(db, keys[i]));
+    if (fetch_end() == FETCH_DONE) return true;
+    buf_add_text(problem, payloads_error());
+    return false;
+}
+
 void migrate_whole(const migrate_terms *terms, database *db, const slice *keys, size_t count, buf *problem) {
     migration m = {terms, migrate_link_get(terms->host, terms->port, terms->timeout_ms, problem), .problem = problem};
-    bool is_sound = m.link && prepare_target(&m);
+    bool is_sound = m.link && read_values(db, keys, count, problem) && prepare_target(&m);
     for (size_t i = 0; is_sound && i < count; i++) {
         add_restore(&m, db, keys[i]);
         if (m.commands.len >= SEND_BATCH || i + 1 == count) is_sound = send_commands(&m);

@@ -9,6 +9,7 @@
 #include "exec/commit.h"
 #include "exec/key_hold.h"
 #include "exec/pause.h"
+#include "exec/payload_wait.h"
 #include "rdb/rewrite_stream.h"
 #include "wire/remote.h"
 #include "wire/tls.h"
@@ -230,6 +231,10 @@ static bool may_send(departure *d) {
 }
 
 static void send_piece(departure *d) {
+    if (d->commands.error) {
+        fail(d, payloads_error(), SLICE(""));
+        return;
+    }
     slice piece = {buf_slice(&d->commands.pending).ptr + d->sent, min_size(unsent_bytes(d), PIECE_BYTES)};
     if (piece.len) ask(d, on_piece_taken, WORDS(ARRIVAL_COMMAND, key_of(d), SLICE("PIECE"), piece));
     d->sent += piece.len;

@@ -1,6 +1,7 @@
 #include "cmd/streams/stream_args.h"
 
 #include "base/arena.h"
+#include "exec/payload_wait.h"
 
 bool stream_open_existing(call *c, slice key, stream_access access, stream_ref *ref) {
     if (!stream_open(c, key, access, ref)) return false;
@@ -65,4 +66,10 @@ id_list stream_leading_ids(const call *c, size_t at, size_t most) {
 bool arg_stream_ids(call *c, size_t at, size_t count, id_list *ids) {
     *ids = stream_leading_ids(c, at, count);
     return ids->count == count || call_fail(c, ERR_STREAM_ID);
+}
+
+bool stream_need_payloads(call *c, const stream *s, id_list ids) {
+    size_t mark = payloads_begin(c);
+    for (size_t i = 0; mark != PAYLOADS_NO_MARK && i < ids.count; i++) fetch_need_entry(s, ids.items[i]);
+    return payloads_end(c, mark);
 }

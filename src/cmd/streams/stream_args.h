@@ -53,3 +53,6 @@ typedef struct {
 id_list stream_leading_ids(const call *c, size_t at, size_t most);
 /* All or nothing. */
 bool arg_stream_ids(call *c, size_t at, size_t count, id_list *ids);
+
+/* Makes sure of those entries' fields. It returns as payloads_end does. */
+bool stream_need_payloads(call *c, const stream *s, id_list ids);

@@ -9,6 +9,7 @@
 #include "cmd/streams/stream_args.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/stream_slices.h"
+#include "exec/payload_wait.h"
 
 typedef struct {
     int64_t min_idle, time;
@@ -59,7 +60,7 @@ typedef struct {
     claim_terms terms;
     bool releases;             /* a replay that names the reserved consumer */
     stream_consumer *claimant; /* made when it first gets something */
-    stream_cursor entries;
+    stream_cursor entries, payloads;
     stream_id_printer printer;
     size_t dropped;
 } claim;
@@ -68,7 +69,7 @@ static bool claim_one(call *c, claim *k, stream_id id) {
     const claim_terms *terms = &k->terms;
     stream_entry entry;
     pending_entry p;
-    bool has_payload = stream_lookup(&k->entries, id, &entry);
+    bool has_payload = stream_has_id(&k->entries, id);
     if (!pending_find(k->group, id, &p)) {
         if (!terms->force || !has_payload || (!call_is_replay(c) && queue_is_waiting(k->group, id))) return false;
         p = (pending_entry){.id = id, .deliveries = 1};
@@ -89,7 +90,7 @@ static bool claim_one(call *c, claim *k, stream_id id) {
     effect_pending(&k->ref, k->group, p, terms->has_position || !call_is_replay(c));
     if (terms->just_id) {
         reply_end_at(c->reply, resp_put_stream_id(reply_room(c->reply, ID_BULK_SIZE), &k->printer, id));
-    } else if (has_payload) {
+    } else if (!call_is_replay(c) && stream_lookup(&k->payloads, id, &entry)) {
         reply_stream_entry(c->reply, &k->printer, &entry);
     } else {
         reply_null(c->reply);
@@ -131,6 +132,7 @@ static void xclaim_command(call *c) {
         replay_waiting(c, &k, ids);
         return;
     }
+    if (!k.terms.just_id && !call_is_replay(c) && !stream_need_payloads(c, k.ref.stream, ids)) return;
     k.releases = slice_equal(c->argv[3], STREAM_RELEASED_OWNER);
     k.claimant = stream_consumer_find(k.group, c->argv[3]);
     /* From 7.4 on, a rewrite names a consumer nowhere else if none of its pending entries has a payload. */
@@ -141,7 +143,7 @@ static void xclaim_command(call *c) {
         k.claimant = stream_consumer_create(k.group, c->argv[3], call_is_replay(c) ? k.terms.time : c->now);
         effect_consumer_created(&k.ref, k.group, k.claimant);
     }
-    k.entries = stream_start(k.ref.stream);
+    k.entries = k.payloads = stream_start(k.ref.stream);
     bool moved = k.terms.has_position && stream_group_advance(k.group, k.terms.position);
 
     reply_opening answer = reply_open(c->reply, SHAPE_ARRAY, ids.count);
@@ -250,13 +252,32 @@ static bool prepare_sweep(const call *c, const stream_ref *ref, stream_group *g,
     return is_done && read_clear_exhausted(ref, search, &budget);
 }
 
+/* It may name more than the sweep takes: exhausted entries take no room. */
+static void need_swept(const stream_ref *ref, stream_group *g, const sweep_terms *terms) {
+    const stream_rule *rule = stream_group_rule_for(ref, g);
+    pending_cursor walk = pending_seek(g, terms->start, NULL, PENDING_ANY_TIME);
+    int64_t room = terms->count, looks = terms->count * LOOKS_PER_CLAIM, letters = ATOMIC_BUDGET;
+    for (pending_entry p; room && looks && pending_next(&walk, &p);) {
+        bool is_due = p.time <= stream_due_by(ref->now, terms->min_idle) && queue_rest_end(g, p.id) <= ref->now;
+        bool is_exhausted = is_due && letters && dead_letter_is_due(rule, &p);
+        if (is_exhausted || (is_due && !terms->just_id)) fetch_need_entry(ref->stream, p.id);
+        letters -= is_exhausted;
+        looks -= !is_exhausted;
+        room -= is_due && !is_exhausted;
+    }
+}
+
 static void xautoclaim_command(call *c) {
     sweep_terms terms;
     stream_ref ref;
     if (!parse_sweep(c, &terms)) return;
     stream_group *g = stream_open_group(c, &ref);
     if (!g) return;
-    if (!prepare_sweep(c, &ref, g, &terms)) {
+    size_t mark = payloads_begin(c);
+    bool is_prepared = prepare_sweep(c, &ref, g, &terms);
+    if (is_prepared && mark != PAYLOADS_NO_MARK) need_swept(&ref, g, &terms);
+    if (!payloads_end(c, mark)) return;
+    if (!is_prepared) {
         blocking_go_on_later(c, 0);
         return;
     }

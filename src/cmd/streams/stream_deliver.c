@@ -3,6 +3,7 @@
 #include "base/panic.h"
 #include "broker/effect.h"
 #include "cmd/streams/stream_reply.h"
+#include "stream/fetch.h"
 
 stream_id_printer delivery_printer;
 
@@ -43,12 +44,20 @@ static void serve_again(delivery *d, const read_plan *plan) {
     stream_changed(d->ref, d->group, 0, NULL, d->served);
 }
 
+/* Without acknowledgements a key's turn passes on during the read, to an entry that nobody has announced. */
+static bool has_next_payload(const stream_group *g, int64_t now) {
+    timed_id next = {0};
+    return !fetch_may_be_needed() || !queue_next_eligible(g->queue, &next) || next.time > now ||
+           fetch_need_entry(g->stream, next.id);
+}
+
 static void serve_ready(delivery *d, size_t room, bool no_ack) {
     const stream_ref *ref = d->ref;
     group_queue *q = d->group->queue;
     stream_cursor at = stream_start(ref->stream);
     size_t count = 0;
-    for (stream_id id; count < room && queue_admit_ready(q, ref->now, &id); count++) {
+    for (stream_id id; count < room && has_next_payload(d->group, ref->now) && queue_admit_ready(q, ref->now, &id);
+         count++) {
         stream_entry entry;
         require(stream_lookup(&at, id, &entry));
         reply_first_delivery(d, &entry, is_claim(d));

@@ -13,6 +13,7 @@
 #include "cmd/streams/stream_slices.h"
 #include "db/due.h"
 #include "exec/pause.h"
+#include "exec/payload_wait.h"
 
 enum { HEALTH_FIELDS = 9, WAITING_FIELDS = 5, DEFAULT_QUEUES = 100 };
 
@@ -182,7 +183,9 @@ void xinfo_queues_command(call *c) {
             return;
         }
     }
+    size_t mark = payloads_begin(c);
     due_each_listed(c->db, list_groups, &list);
+    if (!payloads_end(c, mark)) return;
     if (list.rows.count) qsort(list.rows.items, list.rows.count, sizeof(queue_row), compare_rows);
     count = min_size(count, list.rows.count);
     reply_array(c->reply, count);

@@ -6,6 +6,7 @@
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/t_stream.h"
 #include "config/compat.h"
+#include "exec/payload_wait.h"
 
 static void reply_pending_summary(reply *r, const stream_group *g) {
     reply_array(r, 4);
@@ -191,6 +192,7 @@ static void stream_command(call *c) {
     stream_ref ref;
     int64_t count = DEFAULT_COUNT;
     if (!open_subject(c, &ref)) return;
+    size_t mark = payloads_begin(c);
     if (c->argc == 3) {
         reply_stream_summary(c->reply, ref.stream);
     } else if (!arg_is(c, 3, "full") || (c->argc > 4 && (c->argc != 6 || !arg_is(c, 4, "count")))) {
@@ -199,6 +201,7 @@ static void stream_command(call *c) {
         if (count < 0) count = DEFAULT_COUNT;
         reply_stream_in_full(c->reply, &ref, count ? (size_t)count : SIZE_MAX);
     }
+    payloads_end(c, mark);
 }
 
 static void describe_group(reply *r, const stream_group *g) {

@@ -88,6 +88,7 @@ static void xnack_command(call *c) {
     id_list ids;
     stream_group *g = stream_open_group(c, &ref);
     if (!g || !parse_nack(c, &terms) || !arg_stream_ids(c, terms.ids_at, terms.id_count, &ids)) return;
+    if (stream_group_rule_for(&ref, g)->max_deliveries && !stream_need_payloads(c, ref.stream, ids)) return;
     size_t count = 0;
     id_scratch resting = {0};
     for (size_t i = 0; i < ids.count; i++) count += nack_one(&ref, g, &terms, ids.items[i], &resting);

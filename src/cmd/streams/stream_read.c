@@ -1,7 +1,9 @@
 #include "cmd/streams/stream_read.h"
 
 #include "base/arena.h"
+#include "broker/dead_letter.h"
 #include "cmd/streams/stream_slices.h"
+#include "exec/payload_wait.h"
 
 /* As in 5.0, for a read without COUNT. */
 enum { WOKEN_COUNT = 1000 };
@@ -68,7 +70,7 @@ static bool parse_source(call *c, size_t key_at, const read_request *read, read_
     slice key = c->argv[key_at];
     source->group = NULL;
     source->plan = NULL;
-    if (c->woken && !read->in_group && !slice_equal(key, *c->woken)) {
+    if (read->waking_key && !read->in_group && !slice_equal(key, *read->waking_key)) {
         /* A plain reader waits on, whatever its other keys have come to hold. */
         source->ref = (stream_ref){.key = key};
     } else if (!stream_open(c, key, FOR_READING, &source->ref)) {
@@ -115,15 +117,67 @@ static bool clear_history(const read_request *read, const read_source *source, s
     return read_clear_exhausted(&source->ref, search, budget);
 }
 
+static bool is_answered_for(const read_request *read, const read_source *source) {
+    return source->ref.stream && (!read->waking_key || slice_equal(source->ref.key, *read->waking_key));
+}
+
+/* An exhausted entry may be dead-lettered, and take no room. */
+static void need_history(const read_request *read, const read_source *source, size_t count) {
+    const stream_rule *rule = stream_group_rule_for(&source->ref, source->group);
+    const stream_consumer *consumer = stream_consumer_find(source->group, read->consumer);
+    stream_id start = source->after;
+    if (!consumer || !stream_id_increment(&start)) return;
+    pending_cursor walk = pending_seek(source->group, start, consumer, PENDING_ANY_TIME);
+    size_t letters = ATOMIC_BUDGET;
+    for (pending_entry p; count && pending_next(&walk, &p);) {
+        fetch_need_entry(source->ref.stream, p.id);
+        --*(letters && dead_letter_is_due(rule, &p) ? &letters : &count);
+    }
+}
+
+static void need_new(const read_request *read, const read_source *source, size_t count) {
+    if (source->plan) {
+        read_plan_need_payloads(source->plan, count);
+        return;
+    }
+    read_plan plan = {&source->ref,     source->group,          read->consumer,   count,
+                      read->claim_idle, .no_ack = read->no_ack, .takes_new = true};
+    size_t budget = SIZE_MAX / 2;
+    if (stream_idle_to_take(stream_group_rule_for(plan.ref, plan.group), plan.claim_idle, plan.no_ack) != NO_CLAIM)
+        read_plan_redeliveries(&plan, &budget); /* which changes nothing in a group that needs no plan */
+    read_plan_need_payloads(&plan, count);
+}
+
+/* A group that the request names several times is read that much further. */
+static size_t reach_of(const read_request *read, const read_source *source) {
+    size_t times = 0;
+    for (size_t i = 0; i < read->source_count; i++) times += read->sources[i].group == source->group;
+    return read->count > SIZE_MAX / read->source_count ? SIZE_MAX : read->count * times;
+}
+
+static void need_payloads(const read_request *read, const read_source *source) {
+    const stream *s = source->ref.stream;
+    if (!is_answered_for(read, source) || !s->has_joined) return;
+    if (source->position == READ_LAST) {
+        fetch_need_entry(s, stream_top_id(s));
+    } else if (read->in_group) {
+        (source->position == READ_NEW ? need_new : need_history)(read, source, reach_of(read, source));
+    } else if (source->position == READ_AFTER_ID) {
+        fetch_need_next(stream_seek_after(s, source->after), read->count);
+        fetch_ahead(stream_seek_after(s, source->after), read->count);
+    }
+}
+
 /* Entries that were added after the read began do not keep it from its end: `horizon_ms` is where those start. */
 bool stream_read_prepare(call *c, const read_request *read) {
     size_t budget = stream_budget(c);
     const uint64_t *progress = blocking_progress();
     uint64_t horizon_ms = progress ? *progress : 0;
     bool goes_on = false, may_go_on = call_may_block(c);
+    size_t mark = call_is_replay(c) ? PAYLOADS_NO_MARK : payloads_begin(c); /* a replay shows no fields */
     for (read_source *source = read->sources; !goes_on && source < read->sources + read->source_count; source++) {
-        if (read->waking_key && !slice_equal(source->ref.key, *read->waking_key)) continue;
-        if (!read_needs_plan(&source->ref, source->group)) continue;
+        if (!read->in_group || !is_answered_for(read, source) || !read_needs_plan(&source->ref, source->group))
+            continue;
         if (source->position != READ_NEW) {
             goes_on = may_go_on && !clear_history(read, source, &budget);
             continue;
@@ -134,12 +188,15 @@ bool stream_read_prepare(call *c, const read_request *read) {
         read_plan_make(plan, &budget);
         goes_on = may_go_on && plan->is_cut_short && (!progress || plan->cut_at_ms <= horizon_ms);
     }
-    if (likely(!goes_on)) return true;
+    for (size_t i = 0; mark != PAYLOADS_NO_MARK && !goes_on && i < read->source_count; i++)
+        need_payloads(read, &read->sources[i]);
+    if (likely(!goes_on) && fetch_outcome_so_far() == FETCH_DONE) return payloads_end(c, mark);
     for (const read_source *source = read->sources; source < read->sources + read->source_count; source++) {
         if (source->plan) read_plan_take_back(source->plan);
-        if (!progress && source->ref.stream->last_id.ms > horizon_ms) horizon_ms = source->ref.stream->last_id.ms;
+        const stream *s = source->ref.stream;
+        if (!progress && s && s->last_id.ms > horizon_ms) horizon_ms = s->last_id.ms;
     }
-    blocking_go_on_later(c, horizon_ms);
+    if (payloads_end_at(c, mark, horizon_ms)) blocking_go_on_later(c, horizon_ms);
     return false;
 }
 
@@ -177,17 +234,18 @@ void stream_read_wait(call *c, const read_request *read) {
         reply_null_array(c->reply);
         return;
     }
-    blocking_wait_for_keys(c, &(blocking_terms){.keys = c->argv + c->argc - 2 * read->source_count,
-                                                .key_count = read->source_count,
-                                                .type = TYPE_STREAM,
-                                                .on_any_change = read->in_group,
-                                                .queue = read->group,
-                                                .variant = queue_variant(read),
-                                                .in_turn = read->in_group,
-                                                .deadline = read->deadline,
-                                                .retry_at = first_due(read),
-                                                .argv = read->in_group || c->woken ? NULL : resolve_futures(c, read),
-                                                .label = read->consumer});
+    blocking_wait_for_keys(
+        c, &(blocking_terms){.keys = c->argv + c->argc - 2 * read->source_count,
+                             .key_count = read->source_count,
+                             .type = TYPE_STREAM,
+                             .on_any_change = read->in_group,
+                             .queue = read->group,
+                             .variant = queue_variant(read),
+                             .in_turn = read->in_group,
+                             .deadline = read->deadline,
+                             .retry_at = first_due(read),
+                             .argv = read->in_group || read->waking_key ? NULL : resolve_futures(c, read),
+                             .label = read->consumer});
 }
 
 void stream_read_visit_keys(const slice *argv, size_t argc, unsigned access, key_visitor *visitor) {

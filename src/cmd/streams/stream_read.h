@@ -32,8 +32,8 @@ typedef struct {
 /* Checks everything and finds the streams and groups. */
 bool stream_read_parse(call *c, bool in_group, read_request *read);
 
-/* Does what could make a group read long, and makes its plans. Returns false if its client now waits for the next
- * slice. */
+/* Does what could make a group read long, makes its plans, and gets any read's payloads from the disk. Returns false if
+ * its client now waits for the next slice or for the disk, or has got an error. */
 bool stream_read_prepare(call *c, const read_request *read);
 
 /* Blocks, or if the read may not, replies with a null. A group's readers wait in queues that have the group's name,

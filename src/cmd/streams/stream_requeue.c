@@ -3,6 +3,7 @@
 #include "cmd/streams/family.h"
 #include "cmd/streams/stream_args.h"
 #include "exec/access.h"
+#include "exec/payload_wait.h"
 
 enum { DEFAULT_COUNT = 1000 };
 
@@ -25,6 +26,14 @@ static void xrequeue_command(call *c) {
     requeue_request request = {.most = DEFAULT_COUNT, .may_change = may_change, .context = c};
     stream_ref box;
     if (!parse_requeue(c, &request) || !stream_open(c, c->argv[1], FOR_WRITING, &box)) return;
+    size_t mark = payloads_begin(c);
+    if (box.stream && mark != PAYLOADS_NO_MARK) {
+        stream_cursor at = stream_seek(box.stream, request.start);
+        stream_id id;
+        for (size_t left = request.most; left && stream_step(&at, &id) && !stream_id_less(request.end, id); left--)
+            fetch_need_entry(box.stream, id);
+    }
+    if (!payloads_end(c, mark)) return;
     reply_int(c->reply, box.stream ? (int64_t)requeue_letters(&box, &request) : 0);
 }
 

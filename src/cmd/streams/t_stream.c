@@ -8,6 +8,7 @@
 #include "cmd/streams/stream_read.h"
 #include "cmd/streams/stream_reply.h"
 #include "cmd/streams/stream_slices.h"
+#include "exec/payload_wait.h"
 
 /* The first entry from `start` to `end`. When they are equal, the cursor's place spares the search. */
 ALWAYS_INLINE bool find_first(stream_cursor *at, stream_id start, stream_id end, stream_entry *entry) {
@@ -130,7 +131,9 @@ static void range_command(call *c, unsigned flags) {
     } else if (!range.count) {
         reply_null_array(c->reply);
     } else {
+        size_t mark = payloads_begin(c);
         streamReplyWithRange(c->reply, &ref, range, NULL, flags);
+        payloads_end(c, mark);
     }
 }
 
@@ -173,9 +176,9 @@ static size_t read_one_stream(call *c, const read_request *read) {
 static void read_command(call *c, bool in_group) {
     read_request read;
     if (!stream_read_parse(c, in_group, &read)) return;
-    if (in_group && unlikely(stream_rules.for_streams.count || stream_rules.for_groups.count || queue_count) &&
-        !stream_read_prepare(c, &read))
-        return;
+    bool has_rules =
+        in_group && unlikely(stream_rules.for_streams.count || stream_rules.for_groups.count || queue_count);
+    if ((has_rules || fetch_may_be_needed()) && !stream_read_prepare(c, &read)) return;
     reply_opening streams = reply_open(c->reply, SHAPE_KEYED, 1);
     size_t answered = 0;
     if (read.waking_key) {
