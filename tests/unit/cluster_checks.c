@@ -25,7 +25,9 @@ static void link_ip(cluster *c, cluster_link *link, bool our_end, char ip[NODE_I
     node_ip_parse(SLICE("127.0.0.1"), ip);
 }
 
-static cluster_replication replication(cluster *c) { return (cluster_replication){50, true, c->now, false}; }
+static cluster_replication replication(cluster *c) {
+    return (cluster_replication){.offset = 50, .linked = true, .heard_at = c->now};
+}
 
 cluster *quiet_view_new(void) {
     static const cluster_host host = {dial, check_and_discard, hang_up, link_ip, replication};

@@ -8,8 +8,10 @@
 #include "base/mem.h"
 #include "base/panic.h"
 #include "base/random.h"
+#include "cluster/core/election.h"
 #include "cluster/core/logic.h"
 #include "cluster/core/nodes_text.h"
+#include "confirm_model.h"
 #include "ds/heap.h"
 
 #define START_TIME INT64_C(1800000000000)
@@ -139,7 +141,12 @@ static void link_ip(cluster *c, cluster_link *link, bool our_end, char ip[NODE_I
 static cluster_replication replication(cluster *c) {
     const sim_node *n = host_of(c);
     bool counts = !n->source || n->heard_at;
-    return (cluster_replication){.offset = counts ? n->log.count : 0, .linked = n->linked, .heard_at = n->heard_at};
+    cluster_replication r = {.offset = counts ? n->log.count : 0, .linked = n->linked, .heard_at = n->heard_at};
+    if (!model.count) return r;
+    r.must_fence = model.nodes[n->index].self.ledger.term.number != 0;
+    r.is_unfit = !r.must_fence;
+    r.is_stalled = model_counts_as_down((int)n->index);
+    return r;
 }
 
 static void record_claim(const sim_node *n, bool elected) {
@@ -173,9 +180,22 @@ cluster *sim_enter(sim_node *n) {
     return n->view;
 }
 
+static void apply_fencing(sim_node *n) {
+    cluster *c = n->view;
+    model_node *data = &model.nodes[n->index];
+    bool was_fencing = n->is_fencing;
+    n->is_fencing = c->election.phase == ELECTION_FENCING;
+    if (n->is_fencing && !was_fencing) model_take_over((int)n->index, c->election.due);
+    if (n->is_fencing && !data->bid) cluster_end_fencing(c, data->master == MODEL_NO_MASTER);
+    if (was_fencing && !n->is_fencing) data->bid = BID_NONE;
+    if (node_is_master(c->myself)) model_follow((int)n->index, MODEL_NO_MASTER, sim.now);
+    if (c->myself->master) model_follow((int)n->index, (int)sim_node_of(c->myself->master)->index, sim.now);
+}
+
 void sim_settle(sim_node *n) {
     cluster *c = sim_enter(n);
     cluster_settle(c);
+    if (model.count) apply_fencing(n);
     if (c->unsaved != SAVE_BEFORE_SENDING) return;
     save(n);
     bool is_master = node_is_master(c->myself);
@@ -259,6 +279,7 @@ static void step_node(sim_node *n) {
     if (sim.now % DATA_STEP_MS == 0) {
         if (n->source) replicate(n);
         if (!n->source) take_writes(n);
+        if (model.count) model_step((int)n->index, n->view->is_up && !n->view->handover.paused, sim.now);
         sim_settle(n);
     }
     if (sim.now < n->tick_at) return;
@@ -302,13 +323,14 @@ void sim_boot(sim_node *n) {
                                .node_timeout = sim.shape.node_timeout,
                                .replication_ping_ms = 10000,
                                .validity_factor = sim.shape.validity_factor,
-                               .migration_barrier = 1,
+                               .migration_barrier = max_i64(1, 2 * sim.shape.confirm_replicas),
                                .needs_full_coverage = true,
                                .allows_migration = true};
     options.address.ip[0] = '\0';
     cluster_configure(c, &options);
     n->tick_at = sim.now + (int64_t)random_below(CLUSTER_TICK_MS);
     n->was_replica = false;
+    if (model.count) model_start((int)n->index);
     sim_settle(n);
 }
 
@@ -320,6 +342,7 @@ void sim_crash(sim_node *n, bool quietly) {
         free_if_spent(e);
     }
     cluster_free(n->view);
+    if (model.count) model_stop((int)n->index);
     mem_free(container_of(n->view, hosted_view, view));
     *n = (sim_node){.index = n->index, .file = n->file, .log = n->log};
 }
@@ -350,6 +373,11 @@ static void write_first_file(sim_node *own) {
     }
 }
 
+static bool nodes_reach(int a, int b) {
+    const sim_node *x = &sim.nodes[a], *y = &sim.nodes[b];
+    return is_awake(x) && is_awake(y) && !*cut_between(x, y) && !*cut_between(y, x);
+}
+
 void sim_start(sim_shape shape, uint64_t seed) {
     if (!getenv("SIM_LOG")) {
         log_set_level(LEVEL_WARNING);
@@ -366,6 +394,7 @@ void sim_start(sim_shape shape, uint64_t seed) {
         sim_boot(&sim.nodes[i]);
         sim_run(BOOT_GAP_MS);
     }
+    if (shape.confirm_replicas) model_begin(shape.nodes, shape.shards, (uint64_t)shape.confirm_replicas, nodes_reach);
 }
 
 void sim_end(void) {
@@ -380,6 +409,7 @@ void sim_end(void) {
     mem_free(sim.nodes);
     mem_free(sim.confirmed);
     mem_free(cuts);
+    model_end();
 }
 
 sim_node *sim_owner(unsigned slot) {

@@ -18,7 +18,7 @@ typedef struct sim_node {
     buf file;
     chain ends;
     int64_t tick_at, stalled_until;
-    bool was_replica, took_over;
+    bool was_replica, took_over, is_fencing;
 
     sim_log log;
     struct sim_node *source; /* the master that it replicates */
@@ -29,6 +29,7 @@ typedef struct sim_node {
 typedef struct {
     size_t nodes, shards; /* node i starts in shard i % shards; with 0 shards, all start alone and empty */
     int64_t node_timeout, validity_factor;
+    int64_t confirm_replicas; /* if not 0, the nodes also run confirm_model.h, which has data of its own */
 } sim_shape;
 
 typedef struct {

@@ -16,6 +16,7 @@
 #include "cluster/core/nodes_text.h"
 #include "cluster_checks.h"
 #include "cluster_sim.h"
+#include "confirm_model.h"
 
 enum { T = 2000, PATIENCE = 30 * T };
 
@@ -42,7 +43,7 @@ static int64_t await_agreement_within(int64_t most_ms) {
 static void await_agreement(void) { await_agreement_within(PATIENCE); }
 
 static void start(size_t nodes, size_t shards, int64_t validity_factor) {
-    sim_start((sim_shape){nodes, shards, T, validity_factor}, seed);
+    sim_start((sim_shape){nodes, shards, T, validity_factor, 0}, seed);
     await_agreement();
     sim.writes_flow = true;
     sim_run(500);
@@ -55,7 +56,7 @@ static void fail_over(sim_node *n, handover_kind kind) {
 }
 
 static void strangers_that_meet_in_a_chain_all_come_to_know_each_other(void) {
-    sim_start((sim_shape){12, 0, T, 10}, seed);
+    sim_start((sim_shape){12, 0, T, 10, 0}, seed);
     for (size_t i = 1; i < 12; i++) {
         node_address address = sim_address(node(i));
         cluster_meet(sim_enter(node(i - 1)), &address);
@@ -206,6 +207,7 @@ static void make_trouble(bool takeovers) {
     case 4: sim.most_delay = random_below(2) ? 2 : 1 + (int64_t)random_below(T / 2); break;
     case 5:
         if (n->view) sim_crash(n, random_below(2));
+        if (model.count && random_below(2)) model_wipe((int)n->index);
         break;
     case 6:
         if (takes_commands) fail_over(n, (handover_kind)random_below(takeovers ? 3 : 2));
@@ -219,9 +221,7 @@ static void make_trouble(bool takeovers) {
     }
 }
 
-static void ride_out_chaos(bool takeovers) {
-    size_t shards = 3 + random_below(3);
-    start(shards * 2 + random_below(shards + 1), shards, random_below(2) ? 10 : 0);
+static void make_chaos_and_heal(bool takeovers) {
     sim.has_unvoted_epochs = takeovers;
     for (int round = 0; round < 30; round++) {
         make_trouble(takeovers);
@@ -232,6 +232,12 @@ static void ride_out_chaos(bool takeovers) {
     for (size_t i = 0; i < sim.shape.nodes; i++) {
         if (!node(i)->view) sim_boot(node(i));
     }
+}
+
+static void ride_out_chaos(bool takeovers) {
+    size_t shards = 3 + random_below(3);
+    start(shards * 2 + random_below(shards + 1), shards, random_below(2) ? 10 : 0);
+    make_chaos_and_heal(takeovers);
     await_agreement();
     for (size_t i = 0; i < sim.shape.nodes; i++) {
         view_check(node(i)->view);
@@ -241,6 +247,43 @@ static void ride_out_chaos(bool takeovers) {
 
 static void a_slot_has_one_owner_per_epoch_and_all_agree_after_chaos(void) { ride_out_chaos(false); }
 static void all_agree_after_chaos_with_takeovers(void) { ride_out_chaos(true); }
+
+static int owner_of_shard(size_t shard) { return (int)sim_owner(sim_home_slot(shard))->index; }
+
+static bool all_shards_confirm(void) {
+    bool all = all_agree();
+    for (size_t shard = 0; all && shard < sim.shape.shards; shard++) all = model_confirms(owner_of_shard(shard));
+    return all;
+}
+
+static void start_confirming(int64_t replicas) {
+    sim_start((sim_shape){3 * (2 * (size_t)replicas + 1), 3, T, seed % 3 ? 10 : 0, replicas}, seed);
+    await_agreement();
+    sim_run(1000);
+}
+
+static void chaos_loses_no_confirmed_write_and_writes_go_on(void) {
+    start_confirming(1 + (int64_t)(seed % 2));
+    make_chaos_and_heal(false);
+    if (sim_run_until(all_shards_confirm, PATIENCE) < 0) fail_msg("seed %" PRIu64 ": writes do not go on", seed);
+    for (size_t shard = 0; shard < sim.shape.shards; shard++) {
+        if (model_lost_writes(owner_of_shard(shard))) fail_msg("seed %" PRIu64 ": confirmed writes are lost", seed);
+        assert_true(model_kept_writes(owner_of_shard(shard)) > 0);
+    }
+}
+
+static void a_stale_replica_waits_for_the_fence_unless_it_takes_over(void) {
+    start_confirming(1);
+    sim_cut(node(0), node(3));
+    sim_run(500);
+    sim_isolate(node(6));
+    sim_crash(node(0), false);
+    sim_run(5 * T);
+    assert_int_equal(node(3)->view->election.phase, ELECTION_FENCING);
+    sim.has_unvoted_epochs = true;
+    fail_over(node(3), HANDOVER_TAKEOVER);
+    assert_true(model_lost_writes(owner_of_shard(0)) > 0);
+}
 
 typedef struct {
     void (*play)(void);
@@ -260,7 +303,7 @@ static void a_big_cluster_fails_over_with_the_default_timeout(void **state) {
     (void)state;
     enum { DEFAULT_TIMEOUT = 15000, MEASURED_SECONDS = 15 };
     size_t nodes = from_environment("SIM_NODES", 20);
-    sim_start((sim_shape){nodes, nodes / 2, DEFAULT_TIMEOUT, 10}, seed = 1);
+    sim_start((sim_shape){nodes, nodes / 2, DEFAULT_TIMEOUT, 10, 0}, seed = 1);
     sim_run(DEFAULT_TIMEOUT);
     await_agreement();
     sim.bytes_sent = sim.messages_sent = 0;
@@ -297,6 +340,8 @@ int main(void) {
         SCENARIO(a_forgotten_node_stays_out_for_a_minute),
         SCENARIO(a_slot_has_one_owner_per_epoch_and_all_agree_after_chaos),
         SCENARIO(all_agree_after_chaos_with_takeovers),
+        SCENARIO(chaos_loses_no_confirmed_write_and_writes_go_on),
+        SCENARIO(a_stale_replica_waits_for_the_fence_unless_it_takes_over),
         cmocka_unit_test(a_big_cluster_fails_over_with_the_default_timeout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
