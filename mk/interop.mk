@@ -31,6 +31,8 @@ test-equality: $(SERVER) ## the random equality and queue tests, with each of th
 	done
 
 test-compare: $(SERVER) ## a million random commands against Redis 8.8, and a replica below 8.8 and Valkey
-	@STEPS=250000 $(RUN_TESTS) tests/interop/later_commands.test
+	@for seed in $$(seq 10); do \
+		STEPS=25000 $(RUN_TESTS) --seed $$seed tests/interop/later_commands.test || exit; \
+	done
 
 .PHONY: test-cold test-compare test-interop test-tls peers test-equality

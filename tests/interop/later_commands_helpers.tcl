@@ -155,9 +155,9 @@ namespace eval later {
         }
     }
 
-    # Damage must not give a key a short life, or make a script or a cursor out of other words.
+    # Damage must not give a key a short life or `words` two scores, or make a script or a cursor out of other words.
     proc is_comparable {command} {
-        if {[regexp {^(EVAL|FCALL|H?SCAN|PF)} [lindex $command 0]]} {return 0}
+        if {[regexp {^(EVAL|FCALL|H?SCAN|PF)} [lindex $command 0]] || [string match "ZADD *words:*" $command]} {return 0}
         expr {![regexp {(^H?P?EXPIRE \S+| [EP]X) \d{1,5}( |$)} $command]}
     }
 
