@@ -50,7 +50,8 @@ static bool prefixes_have_news;
 
 /* NULL, after telling the client, if its listener has gone. */
 static client *listener_of(tracker *t) {
-    client *listener = t->listener_id ? client_by_id(t->listener_id) : t->client;
+    if (!t->listener_id) return t->client;
+    client *listener = client_by_id(t->listener_id);
     if (listener) return listener;
     t->modes |= TRACK_LOST_LISTENER;
     if (!t->client->reply.resp3) return NULL;
