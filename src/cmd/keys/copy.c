@@ -12,6 +12,8 @@ static bool parse_copy_options(call *c, database **to, bool *replace) {
             *replace = true;
         } else if (arg_is(c, at, "db") && at + 1 < c->argc) {
             if (!arg_int(c, ++at, &index)) return false;
+            if (index != (int32_t)index)
+                return call_fail(c, "ERR value is out of range, value must between -2147483648 and 2147483647");
             if (!keyspace_has_db(index)) return call_fail(c, ERR_DB_RANGE);
             if (index != 0 && call_refuse_in_cluster(c, "Copying to another database is not allowed in cluster mode"))
                 return false;
