@@ -1,6 +1,7 @@
 /* Admission: the one place that decides whether a request may run, wherever it comes from. */
 #pragma once
 
+#include "base/panic.h"
 #include "exec/gates.h"
 #include "exec/headroom.h"
 
