@@ -59,6 +59,13 @@ static int make_line(lua_State *lua, bool is_error) {
 static int error_reply(lua_State *lua) { return make_line(lua, true); }
 static int status_reply(lua_State *lua) { return make_line(lua, false); }
 
+/* A byte for each of the three parts. */
+static lua_Integer version_number(void) {
+    char *rest;
+    long major = strtol(compat_version(), &rest, 10), minor = strtol(rest + 1, &rest, 10);
+    return major << 16 | minor << 8 | strtol(rest + 1, NULL, 10);
+}
+
 /* The version follows redis-compat, which may change, so it is looked up at each use. */
 static int read_missing_member(lua_State *lua) {
     slice name = lua_type(lua, 2) == LUA_TSTRING ? vm_to_slice(lua, 2) : SLICE("");
@@ -67,11 +74,7 @@ static int read_missing_member(lua_State *lua) {
         return 1;
     }
     if (errors_are_later() && slice_equal(name, SLICE("REDIS_VERSION_NUM"))) {
-        lua_Integer number = 0;
-        char *rest = NULL;
-        for (const char *part = compat_version(); !rest || *rest; part = rest + 1)
-            number = number << 8 | strtol(part, &rest, 10);
-        lua_pushinteger(lua, number);
+        lua_pushinteger(lua, version_number());
         return 1;
     }
     bool must_exist = lua_toboolean(lua, lua_upvalueindex(1));

@@ -250,6 +250,7 @@ static int run_command(lua_State *lua, bool raises) {
     const char *problem = read_request(lua, words, &r);
     if (unlikely(problem)) return refuse(lua, raises, problem);
     if (unlikely(debugger_is_on)) debugger_show_request(r.argv, r.argc);
+    if (unlikely(!r.command)) return refuse(lua, raises, form_problem(REFUSED_UNKNOWN, &r));
     verdict v = admit(&script_client, &r, FROM_SCRIPT);
     if (unlikely(v || run.is_doubtful || r.command->subcommand_count) && push_refusal(lua, &r, v))
         return fail(lua, raises);
