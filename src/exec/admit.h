@@ -47,7 +47,10 @@ ALWAYS_INLINE bool admit_is_ordinary(const request *r, origin from) {
 
 /* On a connection under maxmemory it evicts first. */
 ALWAYS_INLINE verdict admit(client *c, const request *r, origin from) {
-    return likely(admit_is_ordinary(r, from) && gates_are_all_open(c)) ? ADMITTED : admit_slowly(c, r, from);
+    if (likely(admit_is_ordinary(r, from) && gates_are_all_open(c))) return ADMITTED;
+    verdict v = admit_slowly(c, r, from);
+    require(v || r->command);
+    return v;
 }
 
 /* The whole error of the latest refusal, such as "OOM command not allowed ...". */
