@@ -20,14 +20,18 @@ static int64_t time_out_of_service(const instance *master) {
     return sentinel_since(sentinel_of(master), since);
 }
 
-/* One without a ledger cannot fence, so it stands only where it can be compared with all that could. */
+/* One without a ledger cannot fence, so only a stock one stands, and only if it can be compared with all that could. */
 static bool must_give_way(const instance *replica) {
-    if (replica->report.term || replica->shard->failover.forced) return false;
-    chain_each (member, &replica->shard->replicas) {
-        const instance *other = instance_at(member);
-        if (other->report.term && !is_reachable(other)) return true;
+    const shard *sh = replica->shard;
+    if (replica->report.term || sh->failover.forced) return false;
+    bool must = replica->report.confirms && sh->master->report.term;
+    chain_each (member, &sh->replicas) {
+        const server_report *other = &instance_at(member)->report;
+        bool is_comparable = !replica->report.confirms && !other->is_master && is_reachable(instance_at(member)) &&
+                             strcmp(other->history_id, replica->report.history_id) == 0;
+        must |= other->term && !is_comparable;
     }
-    return false;
+    return must;
 }
 
 bool replica_may_be_promoted(const instance *replica) {

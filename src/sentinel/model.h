@@ -50,7 +50,7 @@ typedef struct {
     int64_t master_port, link_down_ms, priority, offset;
     /* Confirmed writes. The term is 0 if it has no ledger. */
     int64_t term, step;
-    bool is_watched, is_taking_over;
+    bool confirms, is_watched, is_taking_over;
 } server_report;
 
 typedef enum { KIND_MASTER, KIND_REPLICA, KIND_PEER } instance_kind;

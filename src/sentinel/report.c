@@ -50,6 +50,7 @@ static void take_master_field(server_report *r, slice name, slice value) {
 }
 
 static void take_confirm_field(server_report *r, slice name, slice value) {
+    r->confirms = true;
     if (slice_is(name, "confirm_term")) r->term = number_or_zero(value);
     if (slice_is(name, "confirm_step")) r->step = number_or_zero(value);
     if (slice_is(name, "confirm_watched")) r->is_watched = slice_is(value, "1");

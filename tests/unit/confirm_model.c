@@ -104,8 +104,8 @@ static void copy_data(model_node *to, const model_node *from) {
 }
 
 static conclusion ask_around(model_node *own, const model_node **furthest) {
-    testimony heard[MODEL_NODES] = {{.said = &own->self}};
     standing own_standing = own->self;
+    testimony heard[MODEL_NODES] = {{.host = "node", .port = 1 + index_of(own), .said = &own_standing}};
     size_t count = 1;
     bool is_fencing = own->bid == BID_FENCING;
     each_node (n) {
@@ -118,9 +118,8 @@ static conclusion ask_around(model_node *own, const model_node **furthest) {
         heard[count++] = (testimony){.host = "node", .port = 1 + index_of(n), .said = &n->self};
     }
     if (is_fencing && ballot_compare(own->ballot, own_standing.promised) > 0) own_standing.promised = own->ballot;
-    heard[0].said = &own_standing;
     conclusion c = succession_conclude(heard, count, is_fencing ? &own->ballot : NULL);
-    *furthest = c.furthest ? &model.nodes[heard[c.furthest].port - 1] : own;
+    *furthest = &model.nodes[heard[c.furthest].port - 1];
     return c;
 }
 

@@ -4,11 +4,12 @@
 #include "base/num.h"
 #include "base/panic.h"
 #include "base/random.h"
+#include "confirm_model.h"
 #include "resp/encode.h"
 #include "sentinel/contact.h"
 #include "sentinel_world.h"
 
-enum { LINK_CHECK_PERIOD = 250, LONGEST_WRITE_GAP = 400, USUAL_PRIORITY = 100 };
+enum { LINK_CHECK_PERIOD = 250, LONGEST_WRITE_GAP = 400, USUAL_PRIORITY = 100, MODEL_PERIOD = 25 };
 
 static world_write *write_at(int32_t index) { return (world_write *)(void *)world.writes.data + index; }
 static int32_t write_count(void) { return (int32_t)(world.writes.len / sizeof(world_write)); }
@@ -53,6 +54,7 @@ static void drop_clients(const world_server *s, const world_connection *spared, 
 
 void world_set_master(world_server *s, int master) {
     if (s->master == master) return;
+    if (model.count) model_follow(index_of(s), master, world.now);
     if (s->master == NO_MASTER) s->link_down_at = world.now;
     if (master == NO_MASTER) s->history_id = ++world.last_id;
     s->master = master;
@@ -66,11 +68,13 @@ void world_start_server(world_server *s) {
     s->run_id = ++world.last_id;
     s->history_id = ++world.last_id;
     s->link_down_at = -1;
+    if (model.count) model_start(index_of(s));
 }
 
 void world_kill_server(world_server *s) {
     s->node.is_up = s->node.is_frozen = false;
     s->paused_until = 0;
+    if (model.count) model_stop(index_of(s));
     break_link(s);
     drop_replicas(s);
     drop_clients(s, NULL, true);
@@ -88,6 +92,20 @@ void world_begin_servers(void) {
         s->history_id = world.servers[0].history_id;
     }
     for (size_t i = 0; i < WRITERS; i++) world.writers[i].server = NO_MASTER;
+}
+
+static bool servers_reach(int a, int b) {
+    const world_server *x = &world.servers[a], *y = &world.servers[b];
+    return runs(x) && runs(y) && world_reaches(&x->node, &y->node);
+}
+
+void world_confirm_writes(uint64_t needed) { model_begin(world.server_count, 1, needed, servers_reach); }
+
+static void step_model(void) {
+    world.model_at = world.now + MODEL_PERIOD;
+    for (world_server *s = world.servers; s < world.servers + world.server_count; s++) {
+        if (runs(s) && model_step(index_of(s), !is_paused(s), world.now)) world_set_master(s, NO_MASTER);
+    }
 }
 
 static void send_writes_on(const world_server *master) {
@@ -133,7 +151,8 @@ static void write_once(world_writer *w) {
 }
 
 int64_t world_run_servers(void) {
-    int64_t next = INT64_MAX;
+    if (model.count && world.model_at <= world.now) step_model();
+    int64_t next = model.count ? world.model_at : INT64_MAX;
     for (size_t i = 0; i < WRITERS; i++) {
         if (world.writers[i].write_at <= world.now) write_once(&world.writers[i]);
         next = min_i64(next, world.writers[i].write_at);
@@ -165,6 +184,12 @@ static void add_info(const world_server *s, buf *out) {
         if (r->master != index_of(s) || !r->link_is_up) continue;
         buf_printf(&text, "slave%d:ip=192.0.2.1,port=%d,state=online\r\n", index_of(r), r->node.port);
     }
+    if (model.count) {
+        const model_node *n = &model.nodes[index_of(s)];
+        buf_printf(&text, "confirm_watched:1\r\nconfirm_term:%" PRIu64 "\r\nconfirm_step:%" PRIu64 "\r\n",
+                   n->self.ledger.term.number, n->self.ledger.step);
+        buf_printf(&text, "confirm_takeover:%s\r\n", n->bid ? "asking" : "none");
+    }
     buf_printf(&text, "master_replid:%040d\r\nmaster_repl_offset:%d\r\n", s->history_id, offset);
     resp_add_bulk(out, buf_slice(&text));
     buf_free(&text);
@@ -195,12 +220,16 @@ static const char *run_client(world_server *s, const world_connection *c, const 
 
 static void run(world_server *s, world_connection *c, const slice *words, size_t count, buf *out) {
     const char *reply = "+OK\r\n";
-    int64_t port;
+    int64_t port, ms;
     if (slice_is(words[0], "info")) {
         add_info(s, out);
         return;
     }
     if (slice_is(words[0], "ping")) reply = s->is_loading ? "-LOADING\r\n" : "+PONG\r\n";
+    if (slice_is(words[0], "ping") && model.count && model_counts_as_down(index_of(s))) reply = "-NOREPLICAS\r\n";
+    if (slice_is(words[0], "replconf") && s->master != NO_MASTER && num_parse_i64(words[2], &ms)) {
+        model_take_over(index_of(s), world.now + ms);
+    }
     if (slice_is(words[0], "client")) reply = run_client(s, c, words, count);
     if (slice_is(words[0], "publish")) publish(s, words[2]);
     if (slice_is(words[0], "subscribe")) c->is_subscribed = true;

@@ -13,6 +13,7 @@
 
 #include "base/mem.h"
 #include "base/random.h"
+#include "confirm_model.h"
 #include "sentinel/failover.h"
 #include "sentinel_world.h"
 
@@ -47,19 +48,20 @@ static void for_each_seed(void (*run)(void)) {
         run();
         promotions += world.promotions;
         world_end();
+        model_end();
         assert_int_equal(mem_used(), memory);
     }
     printf("# %d failovers\n", promotions);
     assert_true(only || promotions >= last);
 }
 
-static void begin_any_world(bool fails_over_unasked) {
+static void begin_world(bool fails_over_unasked, size_t servers) {
     size_t sentinels = random_below(2) ? 3 : 5;
     buf directives = {0};
     buf_printf(&directives, "sentinel down-after-milliseconds jobs %d\nsentinel failover-timeout jobs %d\n",
                between(1000, 4000), between(3000, 10000));
     int quorum = fails_over_unasked ? between(1, (int)sentinels) : MOST_SENTINELS + 1;
-    world_begin((size_t)between(2, 4), sentinels, quorum, buf_text(&directives));
+    world_begin(servers, sentinels, quorum, buf_text(&directives));
     buf_free(&directives);
     for (size_t i = 0; i < world.server_count; i++) {
         world.servers[i].knows_write_pause = random_below(3) > 0;
@@ -67,6 +69,8 @@ static void begin_any_world(bool fails_over_unasked) {
     }
     world_run(between(2000, 3000));
 }
+
+static void begin_any_world(bool fails_over_unasked) { begin_world(fails_over_unasked, (size_t)between(2, 4)); }
 
 static void cut_network(void) {
     for (size_t i = 0; i < world.server_count; i++) world.servers[i].node.side = random_below(3) == 0;
@@ -92,6 +96,7 @@ static void upset_server(world_server *s) {
         world_start_server(s);
     } else if (random_below(3)) {
         world_kill_server(s);
+        if (model.count && random_below(2)) model_wipe((int)(s - world.servers));
     } else {
         s->node.is_frozen = !s->node.is_frozen;
     }
@@ -109,7 +114,7 @@ static void upset_anything(void) {
     case 4: upset_sentinel(&world.sentinels[asked]); break;
     case 5: world.longest_delay = random_below(2) ? between(1, 20) : between(20, 700); break;
     case 6:
-        if (can_be_asked(asked)) sentinel_failover_by_command(world_shard(asked), random_below(2));
+        if (can_be_asked(asked)) sentinel_failover_by_command(world_shard(asked), !model.count && random_below(2));
         break;
     default: trace("heal", 0), world_heal();
     }
@@ -126,8 +131,7 @@ static void settle(void) {
     check(world_run_until(world_agrees, LONGEST_TO_AGREE), "they never agree on one master");
 }
 
-static void run_with_any_faults(void) {
-    begin_any_world(true);
+static void ride_out_faults(void) {
     for (int faults = 0; faults < 20; faults++) {
         upset_anything();
         world_run(random_below(4) ? between(1000, 8000) : between(1, 300));
@@ -135,9 +139,48 @@ static void run_with_any_faults(void) {
     settle();
 }
 
+static void run_with_any_faults(void) {
+    begin_any_world(true);
+    ride_out_faults();
+}
+
 static void an_epoch_has_one_leader_and_all_agree_once_the_faults_end(void **state) {
     (void)state;
     for_each_seed(run_with_any_faults);
+}
+
+static bool named_master_confirms(void) { return world_agrees() && model_confirms(world_named_master(0)); }
+
+static void run_confirming_with_any_faults(void) {
+    size_t servers = random_below(2) ? 3 : 5;
+    begin_world(true, servers);
+    world_confirm_writes(servers == 5 ? (uint64_t)between(1, 2) : 1);
+    world_run(2000);
+    ride_out_faults();
+    check(world_run_until(named_master_confirms, LONGEST_TO_AGREE), "writes never go on");
+    check(model_lost_writes(world_named_master(0)) == 0, "confirmed writes are lost");
+    check(model_kept_writes(world_named_master(0)) > 0, "nothing was confirmed");
+}
+
+static void no_fault_loses_a_confirmed_write_and_writes_go_on(void **state) {
+    (void)state;
+    for_each_seed(run_confirming_with_any_faults);
+}
+
+static void run_unfenced_failover(void) {
+    begin_world(false, 3);
+    world_confirm_writes(1);
+    world_run(2000);
+    world.servers[0].node.side = world.servers[1].node.side = 1;
+    world_run(500);
+    assert_int_equal(sentinel_failover_by_command(world_shard(0), true), FAILOVER_BEGUN);
+    world_run(20000);
+    check(model_lost_writes(world_named_master(0)) > 0, "the count of lost writes sees none");
+}
+
+static void without_the_fence_confirmed_writes_are_lost(void **state) {
+    (void)state;
+    for_each_seed(run_unfenced_failover);
 }
 
 static size_t leader;
@@ -218,6 +261,8 @@ int main(void) {
         cmocka_unit_test(an_epoch_has_one_leader_and_all_agree_once_the_faults_end),
         cmocka_unit_test(a_planned_failover_loses_nothing_wherever_it_is_upset),
         cmocka_unit_test(a_forced_failover_loses_writes),
+        cmocka_unit_test(no_fault_loses_a_confirmed_write_and_writes_go_on),
+        cmocka_unit_test(without_the_fence_confirmed_writes_are_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,7 +72,7 @@ typedef struct {
 } world_connection;
 
 typedef struct {
-    int64_t now;
+    int64_t now, model_at;
     int longest_delay, last_id;
     size_t server_count, sentinel_count, connection_count;
     world_server servers[MOST_SERVERS];
@@ -116,6 +116,8 @@ void world_consume(world_pipe *pipe, size_t size);
 
 /* sentinel_servers.c */
 void world_begin_servers(void);
+/* From now on the servers also run confirm_model.h, which has data of its own. */
+void world_confirm_writes(uint64_t needed);
 void world_start_server(world_server *s);
 void world_kill_server(world_server *s);
 void world_set_master(world_server *s, int master);
