@@ -13,6 +13,7 @@ TSAN_TESTS ?= $(addprefix tests/server/,io_threads.test modules.test clients.tes
 
 test-tsan: ## TSAN_TESTS with I/O threads, under ThreadSanitizer
 	+@$(call flavour,tsan) MALLOC=libc CFLAGS='-Og -g1 -fsanitize=thread' all
-	@tests/run --server $(abspath build/tsan/redis-server) $(THREADED) $(TSAN_TESTS)
+	@TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0 \
+		tests/run --server $(abspath build/tsan/redis-server) $(THREADED) $(TSAN_TESTS)
 
 .PHONY: test-threads test-tsan

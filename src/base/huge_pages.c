@@ -16,6 +16,7 @@ enum {
     FAST_US = 100 * 1000, /* to fill one */
     PAUSE_MS = 10,
     SLOW_FAULT_US = 4000, /* the kernel had to compact memory for it */
+    SLOW_FAULTS_BORNE = 3,
     REST_US = 1000 * 1000
 };
 
@@ -24,9 +25,10 @@ static extent_hooks_t *standard, hooks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *start, *frontier, *end; /* the latest mapping. From `frontier` on, it has never been used */
-static size_t used;
+static size_t used, slow_in_a_row;
 static int64_t crossed_us, moved_us, rest_until_us;
 static atomic_bool has_spare_end; /* to be given back: from `frontier` to the end of its huge page */
+static atomic_bool are_allowed = true;
 static bool in_child;
 
 static size_t to_boundary(const char *at) { return -(uintptr_t)at % HUGE_PAGE_SIZE; }
@@ -48,7 +50,8 @@ static void fault_in(char *page) {
     madvise(page, HUGE_PAGE_SIZE, MADV_HUGEPAGE);
     *(volatile char *)page = 0;
     madvise(page, HUGE_PAGE_SIZE, MADV_NOHUGEPAGE);
-    if (thread_cpu_us() - began > SLOW_FAULT_US) rest_until_us = moved_us + REST_US;
+    slow_in_a_row = thread_cpu_us() - began > SLOW_FAULT_US ? slow_in_a_row + 1 : 0;
+    if (slow_in_a_row >= SLOW_FAULTS_BORNE) rest_until_us = moved_us + REST_US;
 }
 
 static void advance(char *to, size_t extent_size) {
@@ -59,7 +62,7 @@ static void advance(char *to, size_t extent_size) {
     if (to <= page) return;
     bool is_worth_it = used >= BIG_HEAP || (used >= SMALL_HEAP && moved_us - crossed_us < FAST_US);
     bool fits = extent_size <= LARGEST_EXTENT && end - page >= HUGE_PAGE_SIZE && to - page <= HUGE_PAGE_SIZE;
-    bool takes_one = is_worth_it && fits && moved_us >= rest_until_us;
+    bool takes_one = is_worth_it && fits && are_allowed && moved_us >= rest_until_us;
     crossed_us = moved_us;
     if (takes_one) fault_in(page);
     has_spare_end = takes_one && used < BIG_HEAP;
@@ -112,7 +115,8 @@ void huge_pages_start(void) {
     mallctl(name, NULL, NULL, (void *)&(extent_hooks_t *){&hooks}, sizeof(void *));
 }
 
-int huge_pages_review(void) {
+int huge_pages_review(bool allow_more) {
+    atomic_store_explicit(&are_allowed, allow_more, memory_order_relaxed);
     if (likely(!atomic_load_explicit(&has_spare_end, memory_order_relaxed))) return 0;
     pthread_mutex_lock(&lock);
     if (clock_monotonic_us() - moved_us >= PAUSE_MS * INT64_C(1000)) give_back_spare_end();
@@ -122,5 +126,8 @@ int huge_pages_review(void) {
 
 #else
 void huge_pages_start(void) {}
-int huge_pages_review(void) { return 0; }
+int huge_pages_review(bool allow_more) {
+    (void)allow_more;
+    return 0;
+}
 #endif

@@ -12,5 +12,5 @@ enum { HUGE_PAGE_SIZE = 2 << 20 };
 /* For a kernel that gives them on advice, and overcommits. Does nothing without jemalloc. */
 void huge_pages_start(void);
 /* Gives back that unused end once the growth has paused. Returns in how many ms to call again, or 0 if only more
- * allocation can make that necessary. One load if so. */
-int huge_pages_review(void);
+ * allocation can make that necessary. Cheap enough for every turn of the loop. */
+int huge_pages_review(bool allow_more);

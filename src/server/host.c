@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/num.h"
 #include "config/config.h"
+#include "os/child.h"
 #include "os/timer.h"
 
 enum { RESERVED_FILES = 32, KERNEL_TEXT_SIZE = 128 };
@@ -114,7 +115,7 @@ static bool huge_pages_are_safe(void) {
 }
 
 int64_t host_end_turn(void) {
-    int wait_ms = huge_pages_review();
+    int wait_ms = huge_pages_review(child_running() == CHILD_NONE); /* memory is at its peak during a save */
     return wait_ms ? clock_now() + wait_ms : NEVER;
 }
 
