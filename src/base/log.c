@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/rehearsal.h"
+
 enum { MESSAGE_SIZE = 1024, PREFIX_SIZE = 80, ESCAPE_SIZE = 4 };
 
 static log_level threshold = LEVEL_NOTICE;
@@ -51,6 +53,7 @@ void log_raw(log_level level, const char *text) {
 }
 
 static size_t write_prefix(char *line, log_level level) {
+    if (rehearsing) return (size_t)snprintf(line, PREFIX_SIZE, "%s: ", level == LEVEL_WARNING ? "warning" : "note");
     struct timespec now;
     struct tm local;
     char date[32];

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "cluster/core/nodes_text.h"
 #include "config/settings.h"
 #include "os/file.h"
@@ -45,7 +46,17 @@ static bool lock(const char *path) {
     return true;
 }
 
+/* The running node has the lock. A missing file is as good as an empty one. */
+static bool open_unlocked(const char *path) {
+    int error = rehearse_write(path);
+    if (!error) locked = open(path, O_RDONLY | O_CLOEXEC);
+    if (!error && locked < 0 && errno != ENOENT) error = errno;
+    if (error) log_warning("Can't open %s in order to acquire a lock: %s", path, strerror(error));
+    return !error;
+}
+
 static int read_locked(buf *text) {
+    if (locked < 0) return 0;
     uint64_t size = 0;
     int error = file_size(locked, &size);
     if (error || size > LARGEST_FILE) return error ? error : EFBIG;
@@ -56,7 +67,7 @@ static int read_locked(buf *text) {
 
 bool nodes_file_load(cluster *c) {
     const char *path = settings.cluster_config_file;
-    if (!lock(path)) return false;
+    if (!(rehearsing ? open_unlocked(path) : lock(path))) return false;
     buf text = {0}, problem = {0};
     int error = read_locked(&text);
     bool loaded = !error && cluster_parse_file(c, buf_slice(&text), &problem);
@@ -100,6 +111,7 @@ static int overwrite(buf *text) {
 }
 
 int nodes_file_save(cluster *c) {
+    if (rehearsing) return 0;
     buf text = {0};
     cluster_format_file(c, &text);
     char target[PATH_MAX];

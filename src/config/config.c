@@ -34,6 +34,14 @@ static setting *known_setting(const char *name) {
     return row;
 }
 
+/* The table has 5.0's rows first. */
+bool setting_is_of_5(const setting *row) {
+    for (size_t i = 0; i < builtin_setting_count && !(builtin_settings[i].traits & AFTER_5_0); i++) {
+        if (row == &builtin_settings[i]) return true;
+    }
+    return false;
+}
+
 bool setting_is_default(const setting *row) {
     if (!row->initial) return false;
     buf value = {0};

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/rehearsal.h"
 #include "config/newer.h"
 #include "config/source.h"
 
@@ -33,6 +34,7 @@ typedef struct pending_rename {
 } pending_rename;
 
 static position here;
+static line_watcher *watch_line;
 static pending_rename *renames, **renames_end = &renames;
 static buf remarks; /* each ends with a NUL */
 static char file_path[PATH_MAX];
@@ -120,12 +122,26 @@ static bool read_directive(slice name, directive *line) {
     return accepted;
 }
 
-static void add_remark(slice name, buf *doubt) {
+static void add_place(buf *out) {
     if (here.origin == command_line) {
-        buf_printf(&remarks, "On %s", command_line);
+        buf_printf(out, "On %s", command_line);
     } else {
-        buf_printf(&remarks, "In %s, line %zu", here.origin, here.number);
+        buf_printf(out, "In %s, line %zu", here.origin, here.number);
     }
+}
+
+void config_watch_lines(line_watcher *watcher) { watch_line = watcher; }
+
+static void show_to_watcher(const word_list *words) {
+    buf place = {0};
+    add_place(&place);
+    directive line = {.words = words->items + 1, .count = words->count - 1};
+    watch_line(setting_find(words->items[0]), words->items[0], &line, buf_text(&place));
+    buf_free(&place);
+}
+
+static void add_remark(slice name, buf *doubt) {
+    add_place(&remarks);
     buf_printf(&remarks, " (%.*s): %s", SLICE_ARGS(name), buf_text(doubt));
     buf_add_char(&remarks, '\0');
 }
@@ -142,6 +158,7 @@ static bool read_line(void) {
         line.words = words.items + 1;
         line.count = words.count - 1;
         accepted = read_directive(words.items[0], &line);
+        if (accepted && watch_line) show_to_watcher(&words);
         if (accepted && line.doubt.len > 0) add_remark(words.items[0], &line.doubt);
     }
     if (!accepted && here.report->len == 0) { /* an included file has made its own report */
@@ -309,6 +326,7 @@ void config_load(int argc, char **argv) {
     buf_free(&options);
 
     settle_save_points();
+    if (rehearsing) return; /* its log is its report */
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);
 }

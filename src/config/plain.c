@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/rehearsal.h"
 #include "config/setting.h"
 
 static bool set_flag(const setting *row, slice value, buf *problem) {
@@ -92,6 +93,11 @@ static bool set_locale(const setting *row, slice value, buf *problem) {
 static bool read_log_file(const setting *row, directive *line) {
     if (!check_text(line)) return false;
     slice path = line->words[0];
+    if (rehearsing) {
+        int error = path.len ? rehearse_write(path.ptr) : 0;
+        return error ? directive_refuse(line, "Can't open the log file: %s", strerror(error))
+                     : set_text(row, path, NULL);
+    }
     log_set_file(path.ptr);
     int fd = log_open();
     if (fd < 0) {

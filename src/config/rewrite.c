@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/rehearsal.h"
 #include "config/newer.h"
 #include "config/source.h"
 
@@ -150,6 +151,7 @@ bool config_replace_file(const char *path, slice text) {
 }
 
 bool config_save(void) {
+    if (rehearsing) return true;
     const char *path = config_file_path();
     buf old_text = {0}, new_text = {0};
     bool done = source_read_file(path, &old_text) || errno == ENOENT;

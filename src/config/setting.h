@@ -112,6 +112,8 @@ size_t setting_count(void);
 setting *setting_at(size_t index);
 /* By any of its names, in any letter case. */
 setting *setting_find(slice name);
+/* Whether Redis 5.0 has it. Only rows of the built-in table are known to. */
+bool setting_is_of_5(const setting *row);
 bool setting_is_default(const setting *row);
 void setting_log_if_idle(const setting *row);
 /* Whether a DEFAULT_ONLY row has been given another value. If so, the cause is in `problem`. */
@@ -122,6 +124,10 @@ void setting_store(const setting *row, slice value);
 /* These two add to the line's refusal, which returns false, and to its doubt. */
 bool directive_refuse(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
 void directive_doubt(directive *line, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Shows `watcher` each line that is accepted. `place` reads "In FILE, line N". */
+typedef void line_watcher(const setting *row, slice name, const directive *line, const char *place);
+void config_watch_lines(line_watcher *watcher);
 
 /* For a line that is judged later: the start of its fatal error, and whether it is in the file that gets rewritten. */
 void directive_add_heading(buf *report);

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/panic.h"
+#include "base/rehearsal.h"
 
 static const feature *const *features;
 static size_t count;
@@ -66,6 +67,7 @@ bool features_may_stop(shutdown_saving saving) {
 }
 
 void features_stop(void) {
+    if (rehearsing) return; /* the socket file and the rest belong to the running server */
     for (size_t i = count; i-- > 0;) {
         if (features[i]->stop) features[i]->stop();
     }

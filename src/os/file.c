@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/rehearsal.h"
 #include "os/jobs.h"
 
 enum { PACE_BYTES = 8 << 20, IN_FLIGHT_BYTES = 32 << 20, COPY_BYTES = 64 << 10 };
@@ -75,7 +76,8 @@ int file_lock_name(const char *name, int *holder) {
     struct flock other = own;
     other.l_type = F_WRLCK;
     /* A file system with no locks must still be usable. */
-    if (fcntl(fd, F_OFD_SETLK, &own) == 0 && fcntl(fd, F_OFD_GETLK, &other) == 0 && other.l_type != F_UNLCK) {
+    if ((rehearsing || fcntl(fd, F_OFD_SETLK, &own) == 0) && fcntl(fd, F_OFD_GETLK, &other) == 0 &&
+        other.l_type != F_UNLCK) {
         close(fd);
         return EWOULDBLOCK;
     }
@@ -101,6 +103,10 @@ int file_sync_name(const char *path) {
 
 int file_draft_open(file_draft *draft, const char *name, file_pace pace) {
     uint64_t old_size = 0;
+    if (rehearsing) {
+        *draft = (file_draft){.fd = -1};
+        return EROFS;
+    }
     *draft = (file_draft){.fd = open(name, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666), .pace = pace};
     if (draft->fd < 0) return errno;
     /* Servers in two containers can have one process ID, and so one name for their drafts. */

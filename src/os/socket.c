@@ -11,6 +11,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/rehearsal.h"
+
 enum { STREAM_SOCKET = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
 
 /* Describes errno, and closes `fd` if there is one. */
@@ -40,7 +42,7 @@ static int listen_at(const struct addrinfo *at, int backlog, socket_problem *pro
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (at->ai_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
     if (bind(fd, at->ai_addr, at->ai_addrlen) != 0) return fail(problem, "bind", fd);
-    if (listen(fd, backlog) != 0) return fail(problem, "listen", fd);
+    if (!rehearsing && listen(fd, backlog) != 0) return fail(problem, "listen", fd);
     return fd;
 }
 
@@ -61,6 +63,10 @@ int socket_listen_unix(const char *path, unsigned mode, int backlog, socket_prob
     memcpy(address.sun_path, path, strlen(path) + 1);
     int fd = socket(AF_UNIX, STREAM_SOCKET, 0);
     if (fd < 0) return fail(problem, "socket", fd);
+    if (rehearsing) {
+        errno = rehearse_naming(path);
+        return errno ? fail(problem, "bind", fd) : fd;
+    }
     mode_t usual = mode ? umask(~mode & 0777) : 0;
     int bound = bind(fd, (struct sockaddr *)&address, sizeof address);
     if (mode) umask(usual);

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/rehearsal.h"
 #include "base/words.h"
 #include "config/settings.h"
 #include "os/file.h"
@@ -109,7 +110,8 @@ bool aof_directory_retire(void) {
     for (int number = 2; access(name, F_OK) == 0; number++) {
         snprintf(name, sizeof name, "%s.converted.%d", settings.appenddirname, number);
     }
-    int error = rename(settings.appenddirname, name) == 0 ? file_sync_name(name) : errno;
+    int error = rehearsing ? rehearse_naming(name) : 0;
+    if (!rehearsing) error = rename(settings.appenddirname, name) == 0 ? file_sync_name(name) : errno;
     if (error) {
         log_warning("Can't rename %s to %s: %s", settings.appenddirname, name, strerror(error));
     } else {

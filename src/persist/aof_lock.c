@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
+#include "base/rehearsal.h"
 #include "config/settings.h"
 #include "os/file.h"
 
@@ -31,6 +33,10 @@ const char *aof_lock_take(void) {
 
 const char *aof_lock_take_at_start(void) {
     const char *problem = aof_lock_take();
+    if (rehearsing && problem == in_use) {
+        log_notice("A server is using %s, and has to stop first.", settings.appendfilename);
+        return NULL;
+    }
     for (int tries = 1; problem == in_use && tries < START_TRIES; tries++) {
         usleep(RETRY_US);
         problem = aof_lock_take();

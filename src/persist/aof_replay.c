@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "exec/exec.h"
 #include "os/file.h"
 #include "persist/aof_reader.h"
@@ -48,6 +49,7 @@ static bool load_preamble(replay *r) {
         return false;
     }
     keyspace_install(&side);
+    loading_note_snapshot(&summary);
     if (summary.version > RDB_VERSION) {
         r->newer = true;
         r->client.flags |= CLIENT_SPEAKS_7;
@@ -130,6 +132,7 @@ static int keep_end(const replay *r) {
 
 /* Opening the log syncs the new size. */
 static int cut_file(replay *r) {
+    if (rehearsing) return rehearse_write(r->path);
     int error = r->reader.cut_is_doubtful ? keep_end(r) : 0;
     if (error) return error;
     return truncate(r->path, (off_t)r->reader.offset) == 0 ? 0 : errno;
@@ -213,9 +216,11 @@ bool aof_replay_file(const char *path, bool *newer) {
     replay r = {0};
     bool loaded = replay_all(&r, &path, 1);
     *newer = r.newer;
+    if (r.newer) loading_note_later_format();
     return loaded;
 }
 
 bool aof_replay_parts(const aof_parts *parts) {
+    loading_note_later_format();
     return replay_all(&(replay){.from_directory = true}, (const char *const *)parts->paths, parts->count);
 }

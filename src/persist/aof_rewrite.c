@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "client/latency.h"
 #include "exec/exec.h"
 #include "os/child.h"
@@ -88,12 +89,17 @@ static int write_data(file_draft *draft) {
     return error ? error : aof_seal_write(draft, settings.appendonly ? seal : aof_seal_disowned(seal));
 }
 
-bool aof_rewrite_to(const char *name) {
+static int write_whole(const char *name) {
     file_draft draft;
     int error = open_draft(&draft, "temp-rewriteaof");
     if (!error) error = write_data(&draft);
     if (!error) error = file_draft_publish(&draft, name);
     file_draft_discard(&draft);
+    return error;
+}
+
+bool aof_rewrite_to(const char *name) {
+    int error = rehearsing ? rehearse_naming(name) : write_whole(name);
     if (error) log_warning("Write error writing append only file on disk: %s", strerror(error));
     return !error;
 }
@@ -107,6 +113,11 @@ static void adopt_file(void) {
 }
 
 bool aof_open_existing(void) {
+    if (rehearsing) {
+        int refusal = rehearse_write(settings.appendfilename);
+        if (refusal) log_warning("Can't open the append-only file: %s", strerror(refusal));
+        return !refusal;
+    }
     uint64_t size = 0;
     int fd = open(settings.appendfilename, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     int error = fd < 0 ? errno : file_size(fd, &size);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/num.h"
+#include "base/rehearsal.h"
 #include "base/words.h"
 #include "config/settings.h"
 #include "persist/aof_directory.h"
@@ -103,8 +104,8 @@ void lineage_write_note(buf *note) {
 bool lineage_keep_copy(const char *name) {
     char aside[PATH_MAX];
     snprintf(aside, sizeof aside, "%s.superseded", name);
-    unlink(aside);
-    if (link(name, aside) != 0 && rename(name, aside) != 0) {
+    if (!rehearsing) unlink(aside);
+    if (!rehearsing && link(name, aside) != 0 && rename(name, aside) != 0) {
         log_warning("Can't keep %s as %s: %s", name, aside, strerror(errno));
         return false;
     }

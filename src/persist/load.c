@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "exec/commit.h"
 #include "os/child.h"
 #include "os/jobs.h"
@@ -14,11 +15,13 @@
 #include "persist/aof_seal.h"
 #include "persist/leftovers.h"
 #include "persist/lineage.h"
+#include "persist/loading.h"
 #include "persist/persist.h"
 #include "persist/snapshots.h"
 #include "rdb/format.h"
 
 static bool give_real_name(const char *converted) {
+    if (rehearsing) return true;
     if (rename(converted, settings.appendfilename) == 0) return true; /* opening the log syncs the name */
     log_warning("Can't rename %s to %s: %s", converted, settings.appendfilename, strerror(errno));
     return false;
@@ -42,9 +45,9 @@ static bool convert_directory(const char *converted) {
     return loaded && aof_rewrite_to(converted) && aof_directory_retire() && give_real_name(converted);
 }
 
-static bool load_single_file(void) {
+static bool load_file(const char *path) {
     bool newer;
-    if (!aof_replay_file(settings.appendfilename, &newer)) return false;
+    if (!aof_replay_file(path, &newer)) return false;
     if (newer) log_warning("Converting %s to the plain format of 5.0", settings.appendfilename);
     return !newer || aof_rewrite_to(settings.appendfilename);
 }
@@ -60,17 +63,20 @@ static bool load_for_aof(void) {
         return false;
     }
     if (has_directory) return convert_directory(converted);
-    if (has_file) return load_single_file();
-    if (file_exists(converted)) return give_real_name(converted) && load_single_file();
+    if (has_file) return load_file(settings.appendfilename);
+    if (file_exists(converted))
+        return give_real_name(converted) && load_file(rehearsing ? converted : settings.appendfilename);
     if (!file_exists(settings.dbfilename)) return true;
     log_warning("There is no append only file: loading the snapshot %s, and writing %s from it", settings.dbfilename,
                 settings.appendfilename);
+    loading_note_other_file();
     return snapshots_load_at_start() && aof_rewrite_to(settings.appendfilename);
 }
 
 static bool replace_log_from_snapshot(void) {
     log_warning("The snapshot %s is newer than the append only file: loading it, and writing %s from it",
                 settings.dbfilename, settings.appendfilename);
+    loading_note_other_file();
     if (!snapshots_load_at_start()) return false;
     lineage_before_replacing_log();
     return (!aof_directory_exists() || aof_directory_retire()) && aof_rewrite_to(settings.appendfilename);
@@ -98,8 +104,9 @@ static bool load_later_log(void) {
     log_warning(
         "`appendonly` is off, but %s has writes that no snapshot has: loading it. To start without them, move it away.",
         settings.appendfilename);
-    if (!load_single_file()) return false;
-    if (aof_open_existing()) aof_log_finish();
+    loading_note_other_file();
+    if (!load_file(settings.appendfilename)) return false;
+    if (!rehearsing && aof_open_existing()) aof_log_finish();
     lineage_log_is_ours();
     bool had_snapshot = file_exists(settings.dbfilename);
     if (had_snapshot ? lineage_keep_copy(settings.dbfilename) : settings.save_count > 0) snapshots_schedule();
@@ -117,7 +124,7 @@ static bool load_with_log_off(void) {
 
 bool persist_load(void) {
     jobs_setup();
-    leftovers_remove();
+    if (!rehearsing) leftovers_remove();
     bool loaded = settings.appendonly ? load_with_log_on() : load_with_log_off();
     if (!settings.appendonly) aof_lock_release();
     snapshots_mark_clean();

@@ -7,6 +7,7 @@
 #include "base/reclaim.h"
 #include "exec/exec.h"
 #include "exec/gates.h"
+#include "rdb/format.h"
 
 enum { PAUSE_EVERY_US = 5000, LOG_EVERY_US = 2000000 };
 
@@ -15,7 +16,15 @@ static struct {
     int64_t started_at, started_us, paused_us, logged_us;
 } load;
 
+static struct {
+    int writer_major;
+    bool later_format, other_file;
+} met;
+
 static void (*on_pause)(void);
+static void (*on_progress)(double percent, double seconds);
+
+void loading_on_progress(void (*report)(double percent, double seconds)) { on_progress = report; }
 
 void loading_on_pause(void (*keep_alive)(void)) { on_pause = keep_alive; }
 
@@ -37,6 +46,7 @@ static void advance(uint64_t offset) {
     load.done = load.file_start + offset;
     if (now - load.logged_us >= LOG_EVERY_US) {
         log_notice("Loading: %.0f%% of %" PRIu64 " bytes", percent_done(), load.total);
+        if (on_progress) on_progress(percent_done(), seconds_so_far());
         load.logged_us = now;
     }
     if (now - load.paused_us < PAUSE_EVERY_US) return;
@@ -55,6 +65,17 @@ double loading_end(void) {
     gate_set(GATE_LOADING, false);
     return seconds_so_far();
 }
+
+void loading_note_snapshot(const rdb_summary *summary) {
+    met.writer_major = summary->writer_major;
+    met.later_format |= summary->version > RDB_VERSION;
+}
+
+void loading_note_later_format(void) { met.later_format = true; }
+void loading_note_other_file(void) { met.other_file = true; }
+int loading_writer_major(void) { return met.writer_major; }
+bool loading_met_later_format(void) { return met.later_format; }
+bool loading_chose_other_file(void) { return met.other_file; }
 
 void loading_info(buf *out) {
     if (!gate_is_closed(GATE_LOADING)) return;

@@ -217,6 +217,7 @@ bool snapshots_load(const char *path, const rdb_load_options *options, rdb_summa
     double seconds = loading_end();
     if (loaded) {
         keyspace_install(&side);
+        loading_note_snapshot(summary);
         snapshots_stats.last_expired_keys = options->keep_expired ? 0 : summary->expired_keys;
         snapshots_stats.last_loaded_keys = summary->keys - snapshots_stats.last_expired_keys;
         log_notice("DB loaded from disk: %.3f seconds", seconds);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/random.h"
+#include "base/rehearsal.h"
 #include "client/pubsub.h"
 #include "sentinel/commands.h"
 #include "sentinel/config_file.h"
@@ -125,6 +126,7 @@ static void set_up(void) {
 const feature sentinel_config_feature = {.setup = set_up, .start = sentinel_file_apply};
 
 static bool start(void) {
+    if (rehearsing) return true;
     sentinel *s = sentinel_now();
     s->unsaved = false;
     if (!s->id[0]) {

@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "base/version.h"
 #include "config/config.h"
 #include "net/net.h"
 
 #define WORD_BITS (sizeof(void *) * CHAR_BIT)
 
-void announce_starting(bool has_arguments) {
+static void log_greeting(bool has_arguments) {
     log_warning("oO0OoO0OoO0Oo Redis is starting oO0OoO0OoO0Oo");
     log_warning("Redis version=" REDIS_VERSION ", bits=%zu, commit=00000000, modified=0, pid=%d, just started",
                 WORD_BITS, (int)getpid());
@@ -21,6 +22,10 @@ void announce_starting(bool has_arguments) {
         log_warning("Warning: no config file specified, using the default config. In order to specify a config file "
                     "use redis-server /path/to/redis.conf");
     }
+}
+
+void announce_starting(bool has_arguments) {
+    if (!rehearsing) log_greeting(has_arguments);
     config_log_remarks();
 }
 

@@ -14,6 +14,8 @@ enum { MEGABYTE = 1 << 20, MEMORY_TEST_PASSES = 8 };
 static const char usage[] = "Usage: ./redis-server [/path/to/redis.conf] [options]\n"
                             "       ./redis-server - [options]    (the configuration comes from stdin)\n"
                             "       ./redis-server /path/to/sentinel.conf --sentinel\n"
+                            "       ./redis-server --preflight [/path/to/redis.conf] [options]    (would it start?)\n"
+                            "       ./redis-server --preflight --for-rollback [/path/to/redis.conf]    (would 5.0?)\n"
                             "       ./redis-server -v or --version\n"
                             "       ./redis-server -h or --help\n"
                             "       ./redis-server --test-memory <megabytes>\n\n"

@@ -1,6 +1,7 @@
 #include "server/features.h"
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "broker/backlog.h"
 #include "broker/broker.h"
 #include "cluster/cluster.h"
@@ -46,7 +47,7 @@ static bool start_process(void) {
     log_set_role(*settings.master_host ? 'S' : 'M');
     if (settings.sentinel_mode) log_set_role('X');
     crash_setup();
-    shutdown_catch_signals();
+    if (!rehearsing) shutdown_catch_signals();
     host_prepare();
     return true;
 }
@@ -85,9 +86,11 @@ static const feature keyspace_feature = {
 
 static bool announce_process(void) {
     service_write_pid_file();
-    identity_set_title(NULL);
-    announce_running();
-    log_warning("Server initialized");
+    if (!rehearsing) {
+        identity_set_title(NULL);
+        announce_running();
+        log_warning("Server initialized");
+    }
     host_warn_of_kernel_settings();
     return true;
 }

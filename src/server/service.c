@@ -10,9 +10,13 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "config/config.h"
 
+enum { LEAST_EXTENSION_S = 90 };
+
 static supervision supervisor;
+static bool is_ready, has_shown_status;
 static volatile sig_atomic_t has_pid_file;
 
 static supervision find_supervisor(void) {
@@ -47,6 +51,7 @@ static void daemonize(void) {
 }
 
 void service_detach(void) {
+    if (rehearsing) return;
     supervisor = find_supervisor();
     if (supervisor == SUPERVISED_SYSTEMD) log_notice("supervised by systemd, will signal readiness");
     if (supervisor == SUPERVISED_UPSTART) log_notice("supervised by upstart, will stop to signal readiness");
@@ -58,6 +63,11 @@ void service_detach(void) {
 /* The cause is given as a number: launchers take the words for EACCES, anywhere in the log, for a failed start. */
 void service_write_pid_file(void) {
     if (!*settings.pidfile) return;
+    if (rehearsing) {
+        int error = rehearse_write(settings.pidfile);
+        if (error) log_warning("Going on without the pid file %s: %s", settings.pidfile, strerror(error));
+        return;
+    }
     has_pid_file = true; /* before the file exists, since a signal may come as soon as it does */
     int fd = open(settings.pidfile, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     has_pid_file = fd >= 0;
@@ -86,7 +96,19 @@ static bool notify_systemd(const char *path, slice message) {
     return sent;
 }
 
+/* The extension also has to cover what follows a load and reports nothing, such as converting the file. */
+void service_report_loading(double percent, double seconds) {
+    if (supervisor != SUPERVISED_SYSTEMD || is_ready) return;
+    buf message = {0};
+    buf_printf(&message, "STATUS=Loading: %.0f%%\nEXTEND_TIMEOUT_USEC=%.0f", percent,
+               (LEAST_EXTENSION_S + 2 * seconds) * 1e6);
+    has_shown_status |= notify_systemd(getenv("NOTIFY_SOCKET"), buf_slice(&message));
+    buf_free(&message);
+}
+
 void service_signal_ready(void) {
+    is_ready = true;
+    if (has_shown_status) notify_systemd(getenv("NOTIFY_SOCKET"), SLICE("STATUS="));
     if (supervisor == SUPERVISED_UPSTART) raise(SIGSTOP);
     if (supervisor == SUPERVISED_SYSTEMD && !notify_systemd(getenv("NOTIFY_SOCKET"), SLICE("READY=1"))) {
         log_warning("Can't send notification to systemd: %s", strerror(errno));

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rehearsal.h"
 #include "wire/inside.h"
 
 enum { ACCEPTS_PER_TURN = 256, REST_MS = 100 };
@@ -83,6 +84,10 @@ static void accept_waiting(loop_watch *watch, unsigned events) {
 static bool add_socket(listener *l, int fd) {
     listening_socket *added = &l->sockets[l->count++];
     *added = (listening_socket){{.fd = fd, .ready = accept_waiting}, l};
+    if (rehearsing) {
+        loop_close(&added->watch);
+        return true;
+    }
     keep_spare_descriptor();
     if (loop_try_interest(&added->watch, LOOP_READ)) return true;
     log_warning("Could not watch a listening socket: %s", strerror(errno));
@@ -93,6 +98,10 @@ static bool listen_on(listener *l, const char *address, int port, const char *sh
     socket_problem problem;
     int fd = socket_listen_tcp(address, port, (int)settings.tcp_backlog, &problem);
     if (fd >= 0) return add_socket(l, fd);
+    if (rehearsing && problem.code == EADDRINUSE) {
+        log_notice("%s:%d is in use. Whatever listens there has to stop first.", shown, port);
+        return add_socket(l, -1);
+    }
     log_warning("Could not create server TCP listening socket %s:%d: %s", shown, port, problem.text);
     /* As in 5.0, an address that this machine lacks is skipped, so long as another works. */
     int code = problem.code;
@@ -128,7 +137,7 @@ const char *listener_first_address(void) {
 bool listener_open_unix(listener *l, const char *path, unsigned mode) {
     socket_problem problem;
     l->is_unix = true;
-    unlink(path);
+    if (!rehearsing) unlink(path);
     int fd = socket_listen_unix(path, mode, (int)settings.tcp_backlog, &problem);
     if (fd >= 0 && add_socket(l, fd)) return true;
     if (fd < 0) log_warning("Opening Unix socket: %s", problem.text);
