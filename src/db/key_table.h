@@ -49,11 +49,13 @@ static inline void key_table_remove(key_table *t, const object *o, uint64_t hash
                          : (void)table_remove_hashed(&t->all, object_key(o), hash);
 }
 
+void key_table_prefetch_bucket_by_slot(const key_table *t, slice key, uint64_t hash);
+void key_table_prefetch_object_by_slot(const key_table *t, slice key, uint64_t hash);
 static inline void key_table_prefetch_bucket(const key_table *t, slice key, uint64_t hash) {
-    table_prefetch_bucket(key_table_choose(t, key, hash), hash);
+    unlikely(t->slots) ? key_table_prefetch_bucket_by_slot(t, key, hash) : table_prefetch_bucket(&t->all, hash);
 }
 static inline void key_table_prefetch_object(const key_table *t, slice key, uint64_t hash) {
-    table_prefetch_item(key_table_choose(t, key, hash), hash);
+    unlikely(t->slots) ? key_table_prefetch_object_by_slot(t, key, hash) : table_prefetch_item(&t->all, hash);
 }
 
 object *key_table_random(const key_table *t);

@@ -164,9 +164,23 @@ static void resize_segment(table *t, table_segment *s, unsigned bucket_bits) {
     rehome(t, old);
 }
 
+static table_segment *own_row(table *t) { return t->is_fixed ? &container_of(t, fixed_table, table)->only_row : NULL; }
+
+/* It keeps the first rows. */
+static void resize_directory(table *t, size_t rows) {
+    table_segment *old = t->directory, *own = own_row(t);
+    if (!own || (old != own && rows > 1)) {
+        t->directory = mem_realloc_array(old, rows, sizeof *old);
+        return;
+    }
+    t->directory = rows > 1 ? mem_realloc_array(NULL, rows, sizeof *old) : own;
+    if (old) t->directory[0] = old[0];
+    if (old != own) mem_free(old);
+}
+
 static void double_directory(table *t) {
     size_t rows = rows_at_depth(t, 0);
-    t->directory = mem_realloc_array(t->directory, 2 * rows, sizeof *t->directory);
+    resize_directory(t, 2 * rows);
     while (rows-- > 0) t->directory[2 * rows] = t->directory[2 * rows + 1] = t->directory[rows];
     t->depth++;
 }
@@ -187,7 +201,7 @@ static NOINLINE void grow(table *t, uint64_t position) {
 void table_add_hashed(table *t, void *item, uint64_t hash) {
     if (unlikely(!t->directory)) {
         t->salt = random_next() | 1;
-        t->directory = mem_alloc(sizeof *t->directory);
+        resize_directory(t, 1);
         install_segment(t, t->directory, 0, 0);
     }
     uint64_t position = position_of(t, hash);
@@ -213,7 +227,7 @@ static bool merge_with_sibling(table *t, table_segment *s) {
     rehome(t, other);
     if (one.depth == 1) {
         t->depth = 0;
-        t->directory = mem_realloc(t->directory, sizeof *t->directory);
+        resize_directory(t, 1);
     }
     return true;
 }
@@ -324,8 +338,8 @@ bool table_drain_some(table *t, void (*release)(void *item)) {
     free_segment(t, s);
     t->drain_at = (uint32_t)row << MAX_BUCKET_BITS;
     if (row < rows_at_depth(t, 0)) return false;
-    mem_free(t->directory);
-    *t = TABLE_OF(t->key_of);
+    if (t->directory != own_row(t)) mem_free(t->directory);
+    *t = (table){.key_of = t->key_of, .is_fixed = t->is_fixed};
     return true;
 }
 
@@ -337,7 +351,7 @@ void table_clear(table *t, void (*release)(void *item)) {
  */
 uint64_t table_relocate(table *t, uint64_t cursor, table_relocator *relocate, void *context) {
     if (!t->directory) return 0;
-    if (cursor == 0) t->directory = mem_relocate(t->directory);
+    if (cursor == 0 && t->directory != own_row(t)) t->directory = mem_relocate(t->directory);
     uint64_t position = reverse_bits(cursor);
     table_segment *s = segment_for(t, position);
     size_t from = home_of(s, position), to = relocate ? min_size(from + DRAIN_BUCKETS, buckets_in(s)) : buckets_in(s);

@@ -24,7 +24,14 @@ typedef struct {
     uint64_t salt;
     uint32_t bucket_count, drain_at;
     uint8_t depth;
+    bool is_fixed; /* it is in a fixed_table */
 } table;
+
+/* A table that is never moved or copied can have a directory of one row in its own cache line. */
+typedef struct {
+    _Alignas(CACHE_LINE) table table;
+    table_segment only_row;
+} fixed_table;
 
 /* An empty table. It allocates nothing until the first item, and nothing again after the last. */
 #define TABLE_OF(key_function) ((table){.key_of = (key_function)})

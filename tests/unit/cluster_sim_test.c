@@ -146,6 +146,17 @@ static void a_manual_failover_to_a_lagging_replica_is_given_up(void) {
     assert_false(node(0)->view->handover.paused || is_master(node(3)));
 }
 
+static void a_manual_failover_that_the_master_sleeps_through_spares_the_wait(void) {
+    start(10, 5, 10);
+    sim_run((int64_t)random_below(T));
+    node(0)->stalled_until = sim.now + 5 * T;
+    fail_over(node(5), HANDOVER_PLAIN);
+    sim_run(T / 2 + T + 250);
+    assert_true(is_master(node(5)));
+    sim_heal();
+    await_agreement();
+}
+
 static void a_spare_replica_moves_to_an_orphan(void) {
     start(8, 3, 10);
     sim_crash(node(5), false);
@@ -335,6 +346,7 @@ int main(void) {
         SCENARIO(a_replica_with_old_data_stands_only_when_forced),
         SCENARIO(a_manual_failover_loses_nothing_either_way),
         SCENARIO(a_manual_failover_to_a_lagging_replica_is_given_up),
+        SCENARIO(a_manual_failover_that_the_master_sleeps_through_spares_the_wait),
         SCENARIO(a_spare_replica_moves_to_an_orphan),
         SCENARIO(a_moved_slot_stays_moved_when_its_old_owner_gets_a_higher_epoch),
         SCENARIO(a_forgotten_node_stays_out_for_a_minute),
