@@ -379,6 +379,7 @@ static bool nodes_reach(int a, int b) {
 }
 
 void sim_start(sim_shape shape, uint64_t seed) {
+    if (sim.nodes) sim_end(); /* after a failed test */
     if (!getenv("SIM_LOG")) {
         log_set_level(LEVEL_WARNING);
         log_set_file("/dev/null");
@@ -409,6 +410,7 @@ void sim_end(void) {
     mem_free(sim.nodes);
     mem_free(sim.confirmed);
     mem_free(cuts);
+    sim.nodes = NULL;
     model_end();
 }
 

@@ -82,7 +82,15 @@ static bool wait_is_over(cluster *c) {
     return c->now >= e->due;
 }
 
+/* With no wait, our request could overtake the news that the master has failed, and be refused. */
+static void repeat_failure(cluster *c) {
+    packet p = cluster_new_packet(c, PACKET_FAIL);
+    p.subject = c->myself->master->id;
+    cluster_send_to_all(c, &p);
+}
+
 static void ask_for_votes(cluster *c) {
+    if (c->handover.until && !c->handover.may_stand) repeat_failure(c);
     c->election = (cluster_election){.phase = ELECTION_ASKING, .due = c->now + poll_ms(c), .epoch = ++c->current_epoch};
     cluster_changed(c, SAVE_BEFORE_SENDING);
     log_notice("Starting a failover election for epoch %" PRIu64 ".", c->current_epoch);
