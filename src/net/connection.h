@@ -17,7 +17,8 @@ typedef struct {
     request_progress progress;
     bool input_ended, reading_now;
     bool handshaking;
-    bool throttled; /* it has requests that wait until it has read more replies */
+    bool throttled;                 /* it has requests that wait until it has read more replies */
+    uint32_t over_soft_limit_since; /* Unix seconds, or 0 */
 
     /* Output that is safe, and that the socket would not take or an I/O thread is sending. New replies collect in the
      * client's own buffer meanwhile. */
@@ -25,11 +26,10 @@ typedef struct {
     size_t unsent_at;
     /* While replies wait for their marks: an output_seal for each turn that has added to them, oldest first. */
     buf seals;
-    size_t largest_output; /* since the last output_trim */
-    int64_t over_soft_limit_since;
 
     chain in_attended, in_resumable, in_rounds, in_holding;
     socket_address peer;
+    uint32_t largest_output; /* since the last output_trim */
 } connection;
 
 static inline connection *connection_of(const client *c) { return container_of(c, connection, client); }

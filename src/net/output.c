@@ -5,17 +5,19 @@
 #include "exec/housekeeping.h"
 #include "net/connection.h"
 
-enum { FEED_PER_TURN = 1 << 20, IDLE_MS = 2000 };
+enum { FEED_PER_TURN = 1 << 20, IDLE_MS = 2000, MANY_CLIENTS = 1000 };
 enum { KEPT_AT_MOST = 4 << 20, KEPT_WHILE_ACTIVE = 32 * 1024, KEPT_WHILE_IDLE = 1024 };
 
-/* Room for the next replies saves allocations, but when memory is full it would be paid for in keys. */
+/* Room for the next replies saves allocations, but when memory is full it would be paid for in keys. Among many
+ * clients a small buffer has left the processor's cache before its next use, and the allocator has a warm one. */
 static void empty_for_reuse(buf *out) {
+    if (client_count() >= MANY_CLIENTS && out->cap <= KEPT_WHILE_IDLE) buf_free(out);
     buf_reset(out, out->cap > KEPT_WHILE_ACTIVE && housekeeping_memory_is_full() ? KEPT_WHILE_ACTIVE : KEPT_AT_MOST);
 }
 
 void output_trim(connection *conn) {
     client *c = &conn->client;
-    size_t needed = max_size(4 * conn->largest_output, KEPT_WHILE_ACTIVE);
+    size_t needed = max_size(4 * (size_t)conn->largest_output, KEPT_WHILE_ACTIVE);
     size_t room = c->reply.out.cap;
     if (c->reply.out.len == 0)
         buf_reset(&c->reply.out, clock_now() - c->active_at > IDLE_MS ? KEPT_WHILE_IDLE : needed);
@@ -74,7 +76,7 @@ void output_note_sent(connection *conn, size_t size) {
 
 static bool send_replies(connection *conn) {
     buf *out = &conn->client.reply.out;
-    conn->largest_output = max_size(conn->largest_output, out->len);
+    conn->largest_output = (uint32_t)min_size(max_size(conn->largest_output, out->len), UINT32_MAX);
     size_t sent = transmit(conn, buf_slice(out));
     if (likely(sent == out->len)) {
         empty_for_reuse(out);
@@ -146,8 +148,8 @@ static bool is_over_limit(connection *conn, const output_limit *limit) {
         conn->over_soft_limit_since = 0;
         return false;
     }
-    if (!conn->over_soft_limit_since) conn->over_soft_limit_since = clock_now();
-    return clock_now() / 1000 - conn->over_soft_limit_since / 1000 > limit->soft_seconds;
+    if (!conn->over_soft_limit_since) conn->over_soft_limit_since = (uint32_t)(clock_now() / 1000);
+    return clock_now() / 1000 - conn->over_soft_limit_since > limit->soft_seconds;
 }
 
 void output_enforce_limit(connection *conn) {
