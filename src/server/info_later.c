@@ -116,6 +116,7 @@ static void add_persistence(buf *out) {
     info_number(out, "rdb_saves_consecutive_failures", child_stats.failed_in_a_row[CHILD_SNAPSHOT]);
     info_number(out, "rdb_last_load_keys_expired", snapshots_stats.last_expired_keys);
     info_number(out, "rdb_last_load_keys_loaded", snapshots_stats.last_loaded_keys);
+    buf_add_text(out, "module_fork_in_progress:0\r\nmodule_fork_last_cow_size:0\r\n"); /* 5.0's modules cannot fork */
     info_number(out, "aof_rewrites", child_stats.started[CHILD_REWRITE]);
     info_number(out, "aof_rewrites_consecutive_failures", child_stats.failed_in_a_row[CHILD_REWRITE]);
 }
