@@ -98,6 +98,11 @@ static bool set_slot(call *c, cluster *view, unsigned slot) {
 
 bool cluster_setslot_command(call *c, cluster *view) {
     unsigned slot;
+    /* A Valkey master repeats it to its replicas and waits for them. We learn the outcome from its claims. */
+    if (c->client->flags & CLIENT_MASTER) {
+        reply_ok(c->reply);
+        return true;
+    }
     if (!node_is_master(view->myself)) return call_fail(c, "ERR Please use SETSLOT only with masters.");
     if (!arg_slot(c, 2, &slot)) return false;
     if (slot_set_has(&view->lost_slots, slot)) cluster_drop_lost_keys(view, true);
