@@ -213,6 +213,8 @@ static bool send_output(connection *conn) {
     return wire_want(&conn->wire, LOOP_READ | (conn->output.len ? LOOP_WRITE : 0));
 }
 
+bool bus_has_output(void) { return !chain_is_empty(&attended); }
+
 void bus_flush(void) {
     for (chain *link; (link = chain_pop(&attended));) {
         connection *conn = container_of(link, connection, in_attended);

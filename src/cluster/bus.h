@@ -8,6 +8,7 @@ bool bus_listen(void);
 void bus_close(void);
 /* Output leaves only here, so that nodes.conf can be saved first. */
 void bus_flush(void);
+bool bus_has_output(void);
 
 /* For cluster_host. */
 cluster_link *bus_dial(cluster *c, const node_address *address);

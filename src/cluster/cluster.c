@@ -143,6 +143,7 @@ static void tick(timer *self) {
     configure();
     confirm_set_watched();
     cluster_tick(c);
+    nodes_file_sync_or_exit();
     if (!c->unsaved || c->now - news_saved_at < NEWS_SAVING_GAP_MS) return;
     c->unsaved = SAVE_BEFORE_SENDING;
     news_saved_at = c->now;
@@ -162,7 +163,8 @@ static int64_t end_turn(void) {
 /* It comes before net/'s, so replies too leave only after the save. */
 static bool flush(void) {
     if (likely(!cluster_local)) return false;
-    if (cluster_local->unsaved == SAVE_BEFORE_SENDING) nodes_file_save_or_exit(cluster_local);
+    if (cluster_local->unsaved == SAVE_BEFORE_SENDING) nodes_file_write_or_exit(cluster_local);
+    if (bus_has_output()) nodes_file_sync_or_exit();
     bus_flush();
     return false;
 }
@@ -199,7 +201,8 @@ static bool load_view(cluster *c) {
         log_notice("No cluster configuration found, I'm %s", id.text);
     }
     configure();
-    nodes_file_save_or_exit(c);
+    nodes_file_write_or_exit(c);
+    nodes_file_sync_or_exit();
     return true;
 }
 
@@ -227,7 +230,7 @@ static bool join(void) {
 
 static void stop(void) {
     if (!cluster_local) return;
-    if (cluster_local->unsaved && nodes_file_save(cluster_local) != 0) return;
+    if (nodes_file_save(cluster_local) != 0) return;
     bus_flush();
     bus_close();
     nodes_file_close();

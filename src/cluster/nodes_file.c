@@ -18,6 +18,7 @@
 enum { LARGEST_FILE = 64 << 20 };
 
 static int locked = -1;
+static buf unsynced_name;
 
 static bool has_name(int fd, const char *path) {
     struct stat opened, named;
@@ -110,7 +111,7 @@ static int overwrite(buf *text) {
     return error || ftruncate(locked, (off_t)size) == 0 ? error : errno;
 }
 
-int nodes_file_save(cluster *c) {
+static int write_view(cluster *c) {
     if (rehearsing) return 0;
     buf text = {0};
     cluster_format_file(c, &text);
@@ -118,7 +119,8 @@ int nodes_file_save(cluster *c) {
     const char *path = realpath(settings.cluster_config_file, target) ? target : settings.cluster_config_file;
     int error = replace(path, buf_slice(&text));
     if (!error) {
-        error = file_sync_name(path);
+        unsynced_name.len = 0;
+        buf_add_text(&unsynced_name, path);
     } else if (has_name(locked, path)) {
         error = overwrite(&text); /* it is mounted by itself, or its folder is closed to us */
     }
@@ -127,12 +129,25 @@ int nodes_file_save(cluster *c) {
     return error;
 }
 
-void nodes_file_save_or_exit(cluster *c) {
-    int error = nodes_file_save(c);
+static int sync_name(void) {
+    int error = unsynced_name.len ? file_sync_name(buf_text(&unsynced_name)) : 0;
+    if (!error) unsynced_name.len = 0;
+    return error;
+}
+
+int nodes_file_save(cluster *c) {
+    int error = write_view(c);
+    return error ? error : sync_name();
+}
+
+static void exit_on(int error) {
     if (!error) return;
     log_warning("Fatal: can't update cluster config file %s: %s", settings.cluster_config_file, strerror(error));
     _exit(EXIT_FAILURE);
 }
+
+void nodes_file_write_or_exit(cluster *c) { exit_on(write_view(c)); }
+void nodes_file_sync_or_exit(void) { exit_on(sync_name()); }
 
 void nodes_file_close(void) {
     if (locked >= 0) close(locked);

@@ -7,6 +7,8 @@
 bool nodes_file_load(cluster *c);
 /* Returns 0 once the view is on the disk, or the errno. */
 int nodes_file_save(cluster *c);
-/* A node that cannot keep its promises must not go on making them. */
-void nodes_file_save_or_exit(cluster *c);
+/* The same in two steps, for a node that must not go on making promises if it cannot keep them. After the first, only a
+ * power cut can bring the previous file back, whole. The second does nothing if there is nothing to do. */
+void nodes_file_write_or_exit(cluster *c);
+void nodes_file_sync_or_exit(void);
 void nodes_file_close(void);

@@ -164,7 +164,8 @@ static inline cluster_node *node_replica_at(chain *link) {
          (replica) = node_replica_at(chain_next(&(of)->replicas, &(replica)->sibling)))
 /* The body must not add or remove nodes. */
 #define cluster_each_node(n, c)                                                                                        \
-    for (cluster_node * (n), **n##_at = (c)->nodes; n##_at < (c)->nodes + (c)->node_count && ((n) = *n##_at); n##_at++)
+    for (cluster_node * (n), **n##_at = (c)->nodes;                                                                    \
+         n##_at && n##_at < (c)->nodes + (c)->node_count && ((n) = *n##_at); n##_at++)
 unsigned node_count_replicas(const cluster_node *n, unsigned without_flags);
 
 static inline cluster_node *cluster_find(const cluster *c, slice id) { return table_find(&c->by_id, id); }
