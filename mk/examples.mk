@@ -10,9 +10,11 @@ examples: $(CONSUMER) ## build the reference consumer
 
 check: $(CONSUMER)
 
-demo: ## show what heavy trimming loses, without and with a stream policy
+demo: ## show what heavy trimming and a failover lose, without and with the settings that prevent it
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) optional test
 	+@$(SUBMAKE) all examples
 	@examples/demo $(abspath $(SERVER)) $(CONSUMER)
+	@echo
+	@examples/failover_demo.py $(abspath $(SERVER))
 
 .PHONY: examples demo
