@@ -264,8 +264,11 @@ static bool apply_replica_count(buf *problem) {
     return true;
 }
 
+/* Data from before the first replica joined, as the first sync's snapshot is, names nobody to ask what came after. So
+ * the master starts as an empty one would: replicas that know better refuse it. */
 static bool start(void) {
     confirm.started = true;
+    if (!role_is_replica() && node_ledger()->shard && !node_ledger()->count) node_forget_shard();
     follow_setting();
     return true;
 }

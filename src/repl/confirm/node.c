@@ -189,7 +189,7 @@ static bool expects_own_shard(void) {
     bool expected = master_is_at(&node.followed);
     for (size_t i = 0; i < l->count && (l->watched || !node.followed.port); i++)
         expected |= master_is_at(&l->members[i]);
-    return l->shard && expected;
+    return l->count && expected;
 }
 
 void node_introduce(buf *out) {

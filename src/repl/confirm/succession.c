@@ -69,7 +69,13 @@ conclusion succession_conclude(const testimony *heard, size_t count, const ballo
         c.missing += p != WITNESS;
         all_answered &= p != UNHEARD;
     }
-    c.enough = c.missing <= furthest->needed || all_answered;
+    /* A roster that was too short to confirm anything may have grown since, unless this node is its author. */
+    bool is_own = furthest->term.by == heard[0].said->id;
+    if (furthest->count > furthest->needed || is_own) {
+        c.enough = c.missing <= furthest->needed || all_answered;
+    } else {
+        c.enough = furthest->count && all_answered;
+    }
     c.settled = is_settled(&h, furthest);
     return c;
 }

@@ -280,6 +280,8 @@ static void decide(void) {
     } else if (role_is_replica() && c.someone_serves &&
                ballot_compare(furthest->said->ledger.term, attempt.first_term) > 0) {
         give_up("another node has become the master");
+    } else if (role_is_replica() && !own.ledger.count) {
+        give_up("its data is from before it joined the shard, and names no node to ask for the rest");
     } else if (!asking && ballot_compare(c.highest, attempt.ballot) > 0) {
         start_over();
     } else if (!c.enough) {
