@@ -51,7 +51,8 @@ class Process:
             return
         self.data.mkdir(exist_ok=True)
         with self.log.open("a") as log:
-            self.child = subprocess.Popen(self.command, stdout=log, stderr=log)
+            # In our process group, the kernel would wake a frozen server when the shell that started us ends.
+            self.child = subprocess.Popen(self.command, stdout=log, stderr=log, start_new_session=True)
 
     def has_died(self) -> bool:
         return self.child is not None and self.child.poll() is not None
