@@ -20,7 +20,7 @@ uninstall: ## remove what install put there
 	[ ! -d "$(DESTDIR)$(INCLUDEDIR)" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(INCLUDEDIR)"
 	[ ! -d "$(DESTDIR)$(DOCDIR)" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DOCDIR)"
 
-DIST_FILES := $(wildcard Makefile COPYING README.md 00-RELEASENOTES redis.conf sentinel.conf .ci .clang-format .clang-tidy \
+DIST_FILES := $(wildcard Makefile Containerfile COPYING README.md 00-RELEASENOTES redis.conf sentinel.conf .ci .clang-format .clang-tidy \
 	.gitattributes .gitignore setup.cfg debian deps docs examples mk packaging patches src tests)
 
 dist: ## write build/freshet-VERSION.tar.gz; the same tree always gives the same bytes

@@ -2,7 +2,8 @@
 
 # $(call find_files,TESTS) lists the project's own files that pass the tests of find(1).
 find_files = $(sort $(shell find $(wildcard .ci debian deps examples packaging patches src tests) \
-	\( -name node_modules -o -name corpus -o -path debian/freshet-server -o -path debian/freshet-sentinel \) -prune -o -type f \( $(1) \) -print))
+	\( -name node_modules -o -name corpus -o -path debian/freshet-server -o -path debian/freshet-sentinel \
+	-o -path debian/freshet-preflight \) -prune -o -type f \( $(1) \) -print))
 scripts_for = $(shell grep -lsE '^.!.*\b$(1)$$' $(call find_files,-perm -u+x ! -name redis-server) /dev/null)
 
 C_FILES = $(call find_files,-name '*.[ch]')

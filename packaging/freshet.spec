@@ -2,6 +2,10 @@
 
 %bcond_without check
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
+# Crash reports name functions from the symbol table, so only the debug sections are stripped.
+%global _find_debuginfo_opts -g
+%undefine _include_minidebuginfo
+%global swap_notes /run/freshet-swap
 %global make_options PREFIX=%{_prefix} MANDIR=%{_mandir} DOCDIR=%{_docdir}/%{name} ISAL=yes V=1 \\\
     CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
 
@@ -19,6 +23,7 @@ BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-d
 BuildRequires:  hiredis-devel libcmocka-devel openssl tcl tcltls util-linux /usr/bin/redis-cli
 %endif
 Requires(pre):  shadow-utils
+Requires:       util-linux
 # The redis package has /usr/bin/redis-server too, beside redis-cli.
 Conflicts:      redis
 
@@ -39,6 +44,7 @@ make install DESTDIR=%{buildroot} %{make_options}
 cp -r 00-RELEASENOTES README.md docs %{buildroot}%{_docdir}/%{name}/
 packaging/install-service %{buildroot} %{_unitdir} redis /var/log/redis/redis.log
 packaging/install-service %{buildroot} %{_unitdir} redis-sentinel /var/log/redis/sentinel.log
+install -D packaging/preflight %{buildroot}%{_datadir}/%{name}/preflight
 mkdir -p %{buildroot}/var/lib/redis %{buildroot}/var/log/redis
 
 %if %{with check}
@@ -49,6 +55,15 @@ make %{?_smp_mflags} check %{make_options}
 %pre
 getent group redis >/dev/null || groupadd --system redis
 getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/lib/redis --shell /sbin/nologin redis
+# Erasing the redis package, later in a swap, stops and disables the services. Note their state.
+if [ "$1" = 1 ] && [ -e /etc/redis/redis.conf ]; then
+    mkdir -p %{swap_notes}
+    for unit in redis redis-sentinel; do
+        for state in enabled active; do
+            if systemctl --quiet is-$state $unit 2>/dev/null; then touch %{swap_notes}/$unit.$state; fi
+        done
+    done
+fi
 
 %post
 %{?systemd_post:%systemd_post redis.service redis-sentinel.service}
@@ -57,7 +72,24 @@ getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/l
 %{?systemd_preun:%systemd_preun redis.service redis-sentinel.service}
 
 %postun
-%{?systemd_postun_with_restart:%systemd_postun_with_restart redis.service redis-sentinel.service}
+%{?systemd_postun:%systemd_postun redis.service redis-sentinel.service}
+
+%posttrans
+status=0
+# take_over UNIT PROGRAM CONFIG: a server that still runs is restarted only if the new one would start.
+take_over() {
+    [ ! -e %{swap_notes}/$1.enabled ] || systemctl --quiet enable $1
+    if systemctl --quiet is-active $1 2>/dev/null; then
+        %{_datadir}/%{name}/preflight %{_bindir}/$2 /etc/redis/$3 && systemctl restart $1
+    elif [ -e %{swap_notes}/$1.active ]; then
+        systemctl start $1
+    fi
+}
+[ ! -d /run/systemd/system ] || systemctl daemon-reload
+take_over redis redis-server redis.conf || status=1
+take_over redis-sentinel redis-sentinel sentinel.conf || status=1
+rm -rf %{swap_notes}
+exit $status
 
 %files
 %license COPYING
@@ -65,6 +97,7 @@ getent passwd redis >/dev/null || useradd --system --gid redis --home-dir /var/l
 %{_bindir}/redis-server
 %{_bindir}/redis-sentinel
 %{_includedir}/freshet
+%{_datadir}/%{name}
 %{_mandir}/man1/redis-server.1*
 %{_mandir}/man1/redis-sentinel.1*
 %{_unitdir}/redis.service
