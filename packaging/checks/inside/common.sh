@@ -7,17 +7,21 @@ export DEBIAN_FRONTEND=noninteractive
 # expect WHAT WANT GOT
 expect() { [[ $2 = "$3" ]] || { printf '%s:\nwant %s\ngot  %s\n' "$@" >&2 && exit 1; }; }
 
+# eventually WANT COMMAND...
+eventually() {
+    for _ in {1..300}; do
+        [[ $("${@:2}" 2>&1) != "$1" ]] || return 0
+        sleep 0.2
+    done
+    expect "${*:2}" "$1" "$("${@:2}" 2>&1)"
+}
+
 apt_get() { apt-get -qq -y -o Dpkg::Options::=--force-confold "$@" >/tmp/apt.log 2>&1 || { cat /tmp/apt.log && exit 1; }; }
 
 # No init runs here, so the packages' scripts cannot start or stop the service themselves.
 start() {
     /etc/init.d/redis-server start >/dev/null
-    for _ in {1..200}; do
-        [[ $(redis-cli PING 2>&1) != PONG ]] || return 0
-        sleep 0.1
-    done
-    tail /var/log/redis/redis-server.log >&2
-    exit 1
+    eventually PONG redis-cli PING
 }
 
 stop() { /etc/init.d/redis-server stop >/dev/null; }
