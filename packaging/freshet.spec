@@ -20,7 +20,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gcc make pkgconfig systemd-rpm-macros
 BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel libzstd-devel lz4-devel openssl-devel xxhash-devel
 %if %{with check}
-BuildRequires:  hiredis-devel libcmocka-devel openssl tcl tcltls util-linux /usr/bin/redis-cli
+BuildRequires:  hiredis-devel iproute libcmocka-devel nftables openssl python3 tcl tcltls util-linux /usr/bin/redis-cli
 %endif
 Requires(pre):  shadow-utils
 Requires:       util-linux
