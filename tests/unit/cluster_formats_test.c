@@ -184,6 +184,8 @@ static void a_file_as_people_save_it_loads_the_same(void **state) {
                                         "vars lastVoteEpoch 2 later 9")),
                         ME
                         " ::1:7000@17000 myself,master - 0 0 4 connected 1-3\nvars currentEpoch 4 lastVoteEpoch 2\n");
+    assert_string_equal(rewritten(SLICE(MY_LINE " 7 # ours\rvars currentEpoch 3\r")),
+                        MY_LINE " 7\nvars currentEpoch 3 lastVoteEpoch 0\n");
     assert_string_equal(rewritten(SLICE("\n \n")), "");
 }
 
@@ -198,6 +200,7 @@ static void a_bad_file_is_refused_with_its_cause(void **state) {
         {ME " :70000@2 myself,master - 0 0 1 connected", "line 1: bad address ':70000@2'"},
         {ME " :1@2 myself,slave " ME " 0 0 1 connected", "line 1: bad master ID '" ME "'"},
         {ME " :1@2 master - 0 0 1 connected", "no node is flagged myself"},
+        {"vars currentEpoch 0 lastVoteEpoch 0", "no node is flagged myself"},
         {MY_LINE "\n" MY_LINE, "line 2: a second line for the node '" ME "'"},
         {MY_LINE " 7\n" PEER " :3@4 master - 0 0 2 connected 1-9", "line 2: another node has a slot of '1-9'"},
         {MY_LINE "\nvars currentEpoch", "line 2: no number after 'currentEpoch'"},

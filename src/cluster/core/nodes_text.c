@@ -248,7 +248,7 @@ static const char *parse_vars(node_line *line, slice rest) {
 
 static const char *parse_line(node_line *line, slice text, const char *(*pass)(node_line *)) {
     slice first = line->fields[0] = next_word(&text);
-    if (!first.len || first.ptr[0] == '#') return NULL;
+    if (!first.len) return NULL;
     if (slice_is(first, "vars")) return parse_vars(line, text);
     for (size_t i = 1; i < FIELD_COUNT; i++) line->fields[i] = next_word(&text);
     if (!line->fields[AT_LINK].len) return refuse(line, first, "fewer than eight fields for");
@@ -258,9 +258,11 @@ static const char *parse_line(node_line *line, slice text, const char *(*pass)(n
 }
 
 static bool parse_lines(cluster *c, slice text, const char *(*pass)(node_line *), buf *problem) {
+    char line_end = memchr(text.ptr, '\n', text.len) ? '\n' : '\r';
     for (size_t number = 1; text.len; number++) {
         node_line line = {.c = c};
-        const char *cause = parse_line(&line, cut(&text, '\n'), pass);
+        slice with_comment = cut(&text, line_end);
+        const char *cause = parse_line(&line, cut(&with_comment, '#'), pass);
         if (!cause) continue;
         buf_printf(problem, "line %zu: %s '%.*s'", number, cause, SLICE_ARGS(line.culprit));
         return false;
@@ -272,7 +274,7 @@ bool cluster_parse_file(cluster *c, slice text, buf *problem) {
     const slice byte_order_mark = SLICE("\xef\xbb\xbf");
     if (slice_starts_with(text, byte_order_mark)) text = slice_from(text, byte_order_mark.len);
     if (!parse_lines(c, text, define_node, problem)) return false;
-    if (!c->myself && (c->node_count || c->current_epoch)) {
+    if (!c->myself && (c->node_count || memmem(text.ptr, text.len, "vars", 4))) {
         buf_add_text(problem, "no node is flagged myself");
         return false;
     }
