@@ -63,7 +63,7 @@ static void contact_lost(remote *r, const char *cause) {
 }
 
 static slice info_field(slice info, const char *start) {
-    const char *found = memmem(info.ptr, info.len, start, strlen(start));
+    const char *found = info.ptr ? memmem(info.ptr, info.len, start, strlen(start)) : NULL;
     slice value = found ? slice_from(info, (size_t)(found - info.ptr) + strlen(start)) : SLICE("");
     const char *end = memchr(value.ptr, '\r', value.len);
     return (slice){value.ptr, end ? (size_t)(end - value.ptr) : 0};
