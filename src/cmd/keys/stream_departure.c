@@ -60,7 +60,9 @@ static chain departures;
 static slice key_of(const departure *d) { return d->words[d->at]; }
 
 bool stream_departs_in_pieces(const object *o) {
-    return o->type == TYPE_STREAM && object_memory(o, 5) > BIG_STREAM_BYTES;
+    if (o->type != TYPE_STREAM) return false;
+    const stream *s = object_value(o); /* compressed and cold entries take little memory, and as long to send */
+    return s->block_bytes > BIG_STREAM_BYTES || object_memory(o, 5) > BIG_STREAM_BYTES;
 }
 
 bool stream_is_departing(const database *db, slice key) {
