@@ -3,6 +3,7 @@
 #include "stream/storage.h"
 
 #include "base/mem.h"
+#include "base/panic.h"
 #include "ds/chain.h"
 #include "ds/table.h"
 #include "stream/fetch.h"
@@ -109,6 +110,7 @@ static void gather(run *r, const stream *s, stream_block *b, stream_id end) {
         r->bytes += bytes;
         r->memory += block_memory(b) + sizeof(tree_row);
     }
+    require(r->count > 0);
     r->may_grow = r->bytes < limit && !is_closed_below(s, b, end);
 }
 

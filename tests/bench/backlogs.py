@@ -14,7 +14,9 @@ from server import Client, Sample, Server, by_wall, check, wait_until
 from trial import MILLION, Trial, fixture
 
 ENTRY_BYTES = 1000
-SPILLING = ("--stream-spill-above", "64mb")
+# The generator's text comes from a small pool, so it stands for data that does not compress only with compression off.
+UNPACKED = ("--stream-compression", "no")
+SPILLING = (*UNPACKED, "--stream-spill-above", "64mb")
 
 
 @fixture(*((f"{work}-{mode}", "k/s", f"{text}, for long enough that blocks lie idle, with stream-compression {codec}")
@@ -111,7 +113,7 @@ def waits_while(s: Server, work: threading.Thread) -> list[float]:
          own=True)
 def catching_up(t: Trial) -> None:
     n = t.scaled(MILLION) // 100 * 100
-    for name, flags in ("catch-up-memory", ()), ("catch-up-disk", SPILLING):
+    for name, flags in ("catch-up-memory", UNPACKED), ("catch-up-disk", SPILLING):
         if t.starts(name):
             with t.server(*flags) as s:
                 fill(s, n)
