@@ -18,7 +18,7 @@ Source0:        freshet-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc make pkgconfig systemd-rpm-macros
-BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel libzstd-devel lz4-devel openssl-devel xxhash-devel
+BuildRequires:  compat-lua-devel isa-l-devel jemalloc-devel liblzf-devel libmd-devel libmicrohttpd-devel libzstd-devel lz4-devel openssl-devel xxhash-devel
 %if %{with check}
 BuildRequires:  hiredis-devel iproute libcmocka-devel nftables openssl python3 tcl tcltls util-linux /usr/bin/redis-cli
 %endif

@@ -212,3 +212,10 @@ void user_describe(const acl_user *user, buf *out) {
         if (i) buf_add_char(out, ')');
     }
 }
+
+bool user_may_read_key(const acl_user *user, slice key) {
+    for (size_t i = 0; !user->unrestricted && i < user->selector_count; i++) {
+        if (selector_allows_key(&user->selectors[i], key, ACL_READ)) return true;
+    }
+    return user->unrestricted;
+}

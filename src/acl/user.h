@@ -49,6 +49,9 @@ void user_set_password(acl_user *user, slice password);
 /* In a time that tells nothing of where a guess went wrong. */
 bool user_has_password(const acl_user *user, slice password);
 
+/* By any of its selectors. */
+bool user_may_read_key(const acl_user *user, slice key);
+
 /* Appends "user NAME RULE ...", which gives the same user when applied to a new one. */
 void user_describe(const acl_user *user, buf *out);
 

@@ -61,6 +61,22 @@ void due_each_listed(database *db, void (*visit)(void *context, object *o), void
     }
 }
 
+typedef struct {
+    database *db;
+    void (*visit)(void *context, object *o);
+    void *context;
+} listed_scan;
+
+static void visit_if_listed(void *context, void *item) {
+    const listed_scan *scan = context;
+    const appointment *a = item;
+    if (a->listed) scan->visit(scan->context, db_find_raw(scan->db, key_of(a)));
+}
+
+uint64_t due_scan_listed(database *db, uint64_t cursor, void (*visit)(void *context, object *o), void *context) {
+    return table_scan(&db->agenda.keys, cursor, visit_if_listed, &(listed_scan){db, visit, context});
+}
+
 void due_forget_key(database *db, slice key) {
     appointment *a = table_remove_hashed(&db->agenda.keys, key, db_hash(key));
     if (!a) return;

@@ -29,6 +29,8 @@ int64_t due_time_of(const database *db, slice key);
  * among many keys. `visit` must not change the database. */
 void due_enlist(database *db, slice key);
 void due_each_listed(database *db, void (*visit)(void *context, object *o), void *context);
+/* The same in steps, as table_scan. */
+uint64_t due_scan_listed(database *db, uint64_t cursor, void (*visit)(void *context, object *o), void *context);
 
 /* Runs the type's `consider`. For whoever changes a stored value without knowing its type. */
 void due_consider(database *db, object *o);

@@ -17,6 +17,7 @@
 #include "exec/due_work.h"
 #include "exec/headroom.h"
 #include "exec/housekeeping.h"
+#include "metrics/metrics.h"
 #include "module/module.h"
 #include "net/net.h"
 #include "os/child.h"
@@ -110,6 +111,7 @@ static const feature loading_feature = {.start = persist_load};
 const feature *const data_server_features[] = {
     &process_feature,
     &keyspace_feature,
+    &metrics_feature,
     &net_feature,
     &cluster_feature,
     &announcement_feature,

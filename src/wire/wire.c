@@ -68,6 +68,13 @@ void wire_close(wire *w) {
     release(w);
 }
 
+int wire_give_up_socket(wire *w) {
+    loop_set_interest(&w->watch, 0);
+    int fd = w->watch.fd;
+    *w = WIRE_CLOSED;
+    return fd;
+}
+
 void wire_disown(wire *w) {
     loop_close(&w->watch); /* first, so that TLS has nowhere to send its farewell */
     release(w);

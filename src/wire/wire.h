@@ -46,6 +46,8 @@ static inline bool wire_has_failed(const wire *w) { return w->state == WIRE_DOWN
 void wire_move(wire *to, wire *from, wire_handler *ready);
 /* The peer sees the end at once, even if a child holds the descriptor. Does nothing to a closed wire. */
 void wire_close(wire *w);
+/* Leaves a plain connection to a library that makes its own socket calls. Returns the socket; the wire is closed. */
+int wire_give_up_socket(wire *w);
 /* Closes it here without a sign to the peer, since a child goes on with the connection. */
 void wire_disown(wire *w);
 /* Sends a few last bytes if it can, after the handshake if there is one, and closes. It leaves nothing for the owner to

@@ -5,7 +5,7 @@
 #include "acl/user.h"
 #include "base/arena.h"
 #include "base/glob.h"
-#include "broker/read_plan.h"
+#include "broker/health.h"
 #include "broker/rule_grammar.h"
 #include "broker/terms.h"
 #include "cmd/streams/stream_args.h"
@@ -79,29 +79,6 @@ void xinfo_waiting_command(call *c) {
     fields_of_waiting(c->reply, g, c->now);
 }
 
-/* How far the search for a group's oldest available entry goes, among the ready and among the unread. */
-enum { LOOKS = 100 };
-
-/* The lowest ID that a read could get for the first time now, or STREAM_ID_MAX. Where many unread entries would be
- * passed over, the first that is not looked at stands in. */
-static stream_id oldest_available(const stream_ref *ref, stream_group *g) {
-    const stream_rule *rule = stream_group_rule_for(ref, g);
-    stream_id oldest = STREAM_ID_MAX;
-    if (!read_room_under_cap(g, rule, false)) return oldest;
-    timed_id ready = {0};
-    for (int i = 0; g->queue && i < LOOKS && queue_next_eligible(g->queue, &ready) && ready.time <= ref->now; i++)
-        oldest = stream_id_lower(oldest, ready.id);
-    if (!stream_id_equal(oldest, STREAM_ID_MAX)) return oldest;
-
-    job_terms terms = terms_of_rules(stream_rule_for(ref), rule);
-    stream_cursor at = stream_seek_after(ref->stream, g->last_delivered);
-    stream_entry entry;
-    for (int i = 0; stream_next(&at, &entry); i++) {
-        if (i == LOOKS || queue_would_admit(g->queue, &terms, &entry, ref->now)) return entry.id;
-    }
-    return oldest;
-}
-
 typedef struct {
     stream_ref ref;
     stream_group *group;
@@ -115,25 +92,18 @@ typedef struct {
     ARENA_LIST(queue_row) rows;
 } queue_list;
 
-static bool may_read(const acl_user *user, slice key) {
-    for (size_t i = 0; !user->unrestricted && i < user->selector_count; i++) {
-        if (selector_allows_key(&user->selectors[i], key, ACL_READ)) return true;
-    }
-    return user->unrestricted;
-}
-
 static void list_groups(void *context, object *o) {
     queue_list *list = context;
     const call *c = list->call;
     if (o->type != TYPE_STREAM || db_has_expired(c->db, o)) return;
-    if (!glob_match(list->pattern, object_key(o)) || !may_read(c->client->user, object_key(o))) return;
+    if (!glob_match(list->pattern, object_key(o)) || !user_may_read_key(c->client->user, object_key(o))) return;
     stream_ref ref = stream_ref_of(c->db, o);
     ref.heeds_rules = true; /* a replica shows the rules that it would act on */
     for (size_t i = 0; i < stream_group_count(ref.stream); i++) {
         stream_group *g = stream_group_unordered(ref.stream, i);
         terms_index_some(&ref, g, &list->budget);
-        stream_id available = oldest_available(&ref, g);
-        stream_id unfinished = g->pending_count ? stream_id_lower(pending_first_id(g), available) : available;
+        stream_id available = group_oldest_available(&ref, g);
+        stream_id unfinished = group_oldest_unfinished(g, available);
         arena_push(&list->rows, (queue_row){ref, g, available, unfinished});
     }
 }
@@ -164,7 +134,7 @@ static void reply_queue(reply *r, const queue_row *row) {
     reply_bulk(r, ref->key);
     fields_of_health(r, row->group, ref->now);
     fields_of_waiting(r, row->group, ref->now);
-    field_int(r, "oldest-unread", row->available.ms < (uint64_t)ref->now ? ref->now - (int64_t)row->available.ms : 0);
+    field_int(r, "oldest-unread", entry_age(row->available, ref->now));
     field_rule(r, "stream-rule", stream_rule_for(ref));
     field_rule(r, "group-rule", stream_group_rule_for(ref, row->group));
 }
