@@ -12,8 +12,9 @@ typedef struct {
     uint32_t plain, stored;
 } parcel_frame;
 
-/* A warm parcel lies in chunks of this size, which lose nothing to the allocator's size classes. */
-enum { PARCEL_CHUNK = 4096 };
+/* A warm parcel lies in chunks of this size, which lose nothing to the allocator's size classes. In the class of
+ * the blocks that they replace, they would take those blocks' places and keep their slabs from being freed. */
+enum { PARCEL_CHUNK = 8192 };
 
 typedef struct parcel {
     uint32_t references;
