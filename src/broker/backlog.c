@@ -17,7 +17,7 @@ enum {
     BUSY_SHARE = 50, /* beside commands, packing gets this part of the time that they take, */
     SPARE_SHARE = 8, /* and this part of the time that they leave */
     QUIET_US = 5000,
-    PURGE_BYTES = 4 << 20,
+    PURGE_BYTES = 512 << 10,
     RETRY_MS = 1000,
     MOST_EXCESS = 32 << 20, /* beyond it, the server waits for the disk */
     CACHE_SHARE = 4,
@@ -44,6 +44,7 @@ static uint64_t bytes_in_memory(void) { return block_plain_bytes + parcel_bytes.
 static void give_memory_back(void) {
     static uint64_t most;
     if (most >= bytes_in_memory() + PURGE_BYTES) {
+        mem_flush_cache();
         mem_purge();
         most = 0;
     }
