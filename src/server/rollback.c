@@ -67,8 +67,8 @@ typedef enum { FIELD_EXPIRIES, TOKENS, WAITING, RELEASED, LOSS_COUNTS, LOSS_KIND
 static const char *const loss_texts[LOSS_KINDS] = {
     [FIELD_EXPIRIES] = "the expiries of hash fields. The fields would stay for good: delete them, or expire the key",
     [TOKENS] = "the tokens of idempotent XADD. A retry would add a duplicate: stop the producers first",
-    [WAITING] = "the times and order of waiting entries. They would be pending for __freshet_waiting__: let them "
-                "drain, or claim them",
+    [WAITING] = ("the times and order of waiting entries. They would be pending for __freshet_waiting__: let them "
+                 "drain, or claim them"),
     [RELEASED] = "the release of entries. They would be pending for __freshet_released__: read or claim them",
     [LOSS_COUNTS] = "the counts of losses and dead letters. Note XINFO HEALTH first",
 };
@@ -90,7 +90,7 @@ static void report_keys(const database *db) {
     struct {
         size_t keys;
         slice example;
-    } found[LOSS_KINDS] = {[FIELD_EXPIRIES] = {db_hashes_with_expiries(db)}};
+    } found[LOSS_KINDS] = {[FIELD_EXPIRIES] = {.keys = db_hashes_with_expiries(db)}};
     key_iterator it = {0};
     for (const object *o; (o = db_next(db, &it));) {
         unsigned kinds = o->type == TYPE_STREAM ? losses_of_stream(object_value(o)) : 0;
