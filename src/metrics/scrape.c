@@ -37,7 +37,7 @@ typedef struct {
     char labels[];
 } group_row;
 
-typedef enum { FIGURES, GATHERING, SORTING, WRITING, OVER } scrape_stage;
+typedef enum { FIGURES, GATHERING, SORTING, WRITING, FREEING, OVER } scrape_stage;
 
 struct scrape {
     scrape_stage stage;
@@ -219,7 +219,7 @@ static void write_one(scrape *s) {
     }
     if (s->next_row < s->row_count) return;
     s->next_row = 0;
-    if (++s->family == countof(families)) s->stage = OVER;
+    if (++s->family == countof(families)) s->stage = FREEING;
 }
 
 /* False if it can do nothing now. */
@@ -235,6 +235,9 @@ static bool step(scrape *s) {
         return true;
     case SORTING: sort_one(s); return true;
     case WRITING: write_one(s); return true;
+    case FREEING: /* here, since the slices of base/reclaim may be longer than ours */
+        if (table_drain_some(&s->by_labels, mem_free)) s->stage = OVER;
+        return true;
     case OVER: break;
     }
     return false;
