@@ -286,7 +286,7 @@ static void change_group(model *m, size_t which) {
     }
 }
 
-void model_step(model *m) {
+void model_mutate(model *m) {
     m->now += (int64_t)random_below(3);
     uint64_t choice = random_below(20);
     if (choice < 2 || !m->count) {

@@ -43,7 +43,7 @@ model *model_new(uint64_t seed, model_shape shape);
 void model_free(model *m);
 
 /* One random change to both, whose results must agree. */
-void model_step(model *m);
+void model_mutate(model *m);
 /* Everything that can be asked of the stream must agree with the model. */
 void model_check(model *m);
 

@@ -48,7 +48,7 @@ static void run(model_shape shape, uint64_t seeds, size_t steps, size_t checks) 
         size_t used = mem_used();
         model *m = model_new(seed, shape);
         for (size_t step = 1; step <= steps; step++) {
-            model_step(m);
+            model_mutate(m);
             if (step % (steps / checks) == 0) model_check(m);
             if (step % (steps / 2) == 0) check_copies(m);
         }
@@ -74,7 +74,7 @@ static void run_stored(model_shape shape, uint64_t seeds, size_t steps, size_t c
         bool spills = seed % 2 == 0;
         uint64_t stored = 0;
         for (size_t step = 1; step <= steps; step++) {
-            model_step(m);
+            model_mutate(m);
             size_t nodes = m->real->block_count;
             if (step % 7 == 0) (spills ? spill_all : pack_all)((parcel_codec)(step / 7 % 3));
             assert_int_equal(m->real->block_count, nodes);
