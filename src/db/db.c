@@ -124,7 +124,7 @@ static NOINLINE object *unless_expired(database *db, object *o, bool for_write) 
 }
 
 ALWAYS_INLINE object *find(database *db, slice key, bool for_write) {
-    object *o = db_find_raw(db, key);
+    object *o = key_table_find(&db->keys, key, db_hash(key));
     return o && heap_holds(&o->expiry) ? unless_expired(db, o, for_write) : o;
 }
 

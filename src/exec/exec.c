@@ -116,8 +116,7 @@ ALWAYS_INLINE void run_handler(call *c, client *caller) {
     if (journal.open_targets && journal.changed && !journal.described && !(spec->flags & CMD_ADMIN)) {
         call_keep_request(c);
     }
-    commit_mark shown = likely(c->command->touches_data) ? shown_mark(c->command, c->argv, c->argc) : 0;
-    if (shown > c->client->mark) c->client->mark = shown;
+    if (likely(c->command->touches_data)) shown_mark_raise(&c->client->mark, c->command, c->argv, c->argc);
 }
 
 ALWAYS_INLINE call call_for(client *c, const request *r) {

@@ -12,3 +12,9 @@ static inline commit_mark shown_mark(const command *cmd, const slice *argv, size
     if (unlikely(recent_writes_are_kept()) && cmd->reads_only_its_keys) return shown_mark_of_keys(cmd, argv, argc);
     return journal_mark();
 }
+
+/* The journal's own mark is the highest there is, so the usual case needs no comparison. */
+static inline void shown_mark_raise(commit_mark *mark, const command *cmd, const slice *argv, size_t argc) {
+    commit_mark shown = shown_mark(cmd, argv, argc);
+    if (likely(!recent_writes_are_kept()) || shown > *mark) *mark = shown;
+}
