@@ -152,7 +152,8 @@ static void need_new(const read_request *read, const read_source *source, size_t
 static size_t reach_of(const read_request *read, const read_source *source) {
     size_t times = 0;
     for (size_t i = 0; i < read->source_count; i++) times += read->sources[i].group == source->group;
-    return read->count > SIZE_MAX / read->source_count ? SIZE_MAX : read->count * times;
+    size_t reach;
+    return __builtin_mul_overflow(read->count, times, &reach) ? SIZE_MAX : reach;
 }
 
 static void need_payloads(const read_request *read, const read_source *source) {
