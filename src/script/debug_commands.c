@@ -201,7 +201,15 @@ static bool compile_words(const order *o, const char *before) {
     return vm_compile(o->lua, buf_slice(&vm.scratch), "@ldb_eval");
 }
 
+static int do_nothing(lua_State *lua) {
+    (void)lua;
+    return 0;
+}
+
 static void evaluate(const order *o) {
+    /* A failed compilation puts the stopped function back at its last call, or anywhere if it has made none. */
+    lua_pushcfunction(o->lua, do_nothing);
+    lua_call(o->lua, 0, 0);
     lua_State *holder = o->lua;
     if ((compile_words(o, "return ") || compile_words(o, "")) && call_aside(o, 0, &holder)) {
         show_top(o, holder, "<retval> ");
