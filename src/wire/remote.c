@@ -128,10 +128,13 @@ static const char *serve(remote *r, unsigned events, const bool *closed) {
     return send_output(r) && watch(r) ? NULL : wire_error(&r->wire);
 }
 
+/* Not inlined, or gcc takes the flag for a dangling pointer: it cannot see that remote_close lets go of it. */
+static NOINLINE void report_closing_to(remote *r, bool *flag) { r->closed = flag; }
+
 static void wire_ready(wire *w, unsigned events) {
     remote *r = container_of(w, remote, wire);
     bool closed = false;
-    r->closed = &closed;
+    report_closing_to(r, &closed);
     const char *problem = serve(r, events, &closed);
     if (closed) return;
     r->closed = NULL;
