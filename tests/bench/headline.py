@@ -48,6 +48,15 @@ def xadd(t: Trial) -> None:
             t.record(result)
 
 
+@fixture(("xadd-acl", "k/cpu-s", "xadd-p64 as a user limited to some commands and key patterns"))
+def xadd_acl(t: Trial) -> None:
+    t.starts("xadd-acl")
+    with t.server() as s:
+        rules = ["resetkeys", "~jobs:*", "~s*", "-@all", "+@stream", "+@connection", "+@admin", "+info"]
+        check("ACL SETUSER", s.call("ACL", "SETUSER", "default", *rules), "OK")
+        t.record(s.timed("xadd", n=t.scaled(MILLION), conns=50, depth=64))
+
+
 @fixture(("xadd-tls", "k/cpu-s", "XADD at pipeline 64 under TLS 1.3"))
 def xadd_tls(t: Trial) -> None:
     t.starts("xadd-tls")
