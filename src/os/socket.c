@@ -11,6 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/buf.h"
 #include "base/rehearsal.h"
 
 enum { STREAM_SOCKET = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
@@ -36,12 +37,36 @@ static struct addrinfo *resolve(const char *host, int port, int family, socket_p
     return NULL;
 }
 
+/* A rehearsal listens nowhere, so the kernel cannot tell it that two of its own addresses overlap. */
+static bool overlaps_rehearsed(const struct addrinfo *at) {
+    typedef struct {
+        int family;
+        char host[NI_MAXHOST], port[NI_MAXSERV];
+    } place;
+    static buf rehearsed;
+    place own = {.family = at->ai_family}, other;
+    getnameinfo(at->ai_addr, at->ai_addrlen, own.host, sizeof own.host, own.port, sizeof own.port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    const char *any = own.family == AF_INET6 ? "::" : "0.0.0.0";
+    for (size_t i = 0; i < rehearsed.len; i += sizeof other) {
+        memcpy(&other, rehearsed.data + i, sizeof other);
+        if (other.family != own.family || strcmp(other.port, own.port) != 0) continue;
+        if (strcmp(other.host, own.host) == 0 || strcmp(other.host, any) == 0 || strcmp(own.host, any) == 0)
+            return true;
+    }
+    buf_add(&rehearsed, &own, sizeof own);
+    return false;
+}
+
 static int listen_at(const struct addrinfo *at, int backlog, socket_problem *problem) {
     int fd = socket(at->ai_family, STREAM_SOCKET, 0);
     if (fd < 0) return fail(problem, "socket", fd);
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (at->ai_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (bind(fd, at->ai_addr, at->ai_addrlen) != 0) return fail(problem, "bind", fd);
+    int error = bind(fd, at->ai_addr, at->ai_addrlen) == 0 ? 0 : errno;
+    problem->is_own_doing = rehearsing && (!error || error == EADDRINUSE) && overlaps_rehearsed(at);
+    errno = problem->is_own_doing ? EADDRINUSE : error;
+    if (errno) return fail(problem, problem->is_own_doing ? "the settings name it twice" : "bind", fd);
     if (!rehearsing && listen(fd, backlog) != 0) return fail(problem, "listen", fd);
     return fd;
 }

@@ -6,8 +6,9 @@
 enum { SOCKET_IP_SIZE = 46 };
 
 typedef struct {
-    int code;       /* errno */
-    char text[160]; /* as in "bind: Address already in use" */
+    int code;          /* errno */
+    char text[160];    /* as in "bind: Address already in use" */
+    bool is_own_doing; /* with EADDRINUSE in a rehearsal: an earlier socket of this start would be in the way */
 } socket_problem;
 
 /* `address` is numeric or a host name; one with a colon is IPv6. */

@@ -41,6 +41,8 @@ static const struct {
     {"redis-compat", 8, INT_MAX, "the version that clients see is 5.0.14", "redis-compat 8.8"},
     {"repl-diskless-sync", 7, INT_MAX, "a full sync goes through a file", "repl-diskless-sync yes"},
     {"io-threads", 0, INT_MAX, "I/O threads start under load, on four cores or more", "io-threads 1"},
+    {"disable-thp", 0, INT_MAX, "a growing heap gets huge pages", "disable-thp yes"},
+    {"stream-compression", 0, INT_MAX, "idle stream entries are compressed", "stream-compression no"},
     {"lua-memory-limit", 0, INT_MAX, "scripts may take 1 GB of memory", "lua-memory-limit 0"},
 };
 

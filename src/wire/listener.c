@@ -98,7 +98,7 @@ static bool listen_on(listener *l, const char *address, int port, const char *sh
     socket_problem problem;
     int fd = socket_listen_tcp(address, port, (int)settings.tcp_backlog, &problem);
     if (fd >= 0) return add_socket(l, fd);
-    if (rehearsing && problem.code == EADDRINUSE) {
+    if (rehearsing && problem.code == EADDRINUSE && !problem.is_own_doing) {
         log_notice("%s:%d is in use. Whatever listens there has to stop first.", shown, port);
         return add_socket(l, -1);
     }
