@@ -10,7 +10,7 @@ INSTALL_PACKAGES = $(PROBE_ENV) deps/packages install
 
 LUA := $(firstword $(foreach name,lua5.1 lua-5.1 lua51,$(if $(call pkg,--modversion $(name)),$(name))))
 LIBRARY_CPPFLAGS := $(call pkg,--cflags $(LUA)) $(call pkg,--cflags liblzf)
-LIBS := $(call pkg,--libs $(LUA)) $(or $(call pkg,--libs liblzf),-llzf) -lmd -lxxhash -llz4 -lzstd -lmicrohttpd -lm
+LIBS := $(call pkg,--libs $(LUA)) $(or $(call pkg,--libs liblzf),-llzf) -lmd -lxxhash -llz4 -lzstd -ldl -lm
 BUILD_PACKAGES := build
 
 ifeq ($(MALLOC),jemalloc)

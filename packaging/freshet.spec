@@ -24,6 +24,8 @@ BuildRequires:  hiredis-devel iproute libcmocka-devel nftables openssl python3 t
 %endif
 Requires(pre):  shadow-utils
 Requires:       util-linux
+# Loaded at run time, so rpmbuild does not see it.
+Requires:       libmicrohttpd.so.12()(64bit)
 # The redis package has /usr/bin/redis-server too, beside redis-cli.
 Conflicts:      redis
 

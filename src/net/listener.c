@@ -30,16 +30,16 @@ static void turn_away_as_full(listener *l, wire *w) {
     turn_away(w, SLICE(TOO_MANY_CLIENTS));
 }
 
-static bool protected_mode_refuses(const wire *w) {
+bool net_protected_mode_refuses(int fd) {
     if (!settings.protected_mode || settings.bind_count || !acl_default_is_open()) return false;
-    socket_address peer = wire_peer(w);
+    socket_address peer = socket_peer(fd);
     return !socket_address_is_local(&peer);
 }
 
 static void take_client(listener *l, wire *w) {
     if (client_count() >= (size_t)settings.maxclients) {
         turn_away_as_full(l, w);
-    } else if (protected_mode_refuses(w)) {
+    } else if (net_protected_mode_refuses(w->watch.fd)) {
         turn_away(w, SLICE(PROTECTED_MODE_REFUSAL));
     } else {
         client *c = net_adopt(w, l->is_unix ? CLIENT_UNIX_SOCKET : 0, (slice){0});
@@ -100,14 +100,18 @@ static void remember_address(void) {
     has_moved("bind", &open_addresses, true);
 }
 
+static bool (*move_other_port)(void);
+
+void net_on_rebind(bool (*move)(void)) { move_other_port = move; }
+
 /* The old sockets go first, since the new ones may overlap them. */
-static bool listen_afresh(bool under_tls_too) {
+static bool listen_afresh(bool on_all_ports) {
     listener_close(&tcp_port);
-    for (size_t i = 0; under_tls_too && i < countof(tls_ports); i++) listener_close(&tls_ports[i]);
-    if (under_tls_too) open_tls_port = 0;
+    for (size_t i = 0; on_all_ports && i < countof(tls_ports); i++) listener_close(&tls_ports[i]);
+    if (on_all_ports) open_tls_port = 0;
     if (settings.port && !(listener_open_tcp(&tcp_port, (int)settings.port) && listener_is_open(&tcp_port)))
         return false;
-    return !under_tls_too || move_tls_port();
+    return !on_all_ports || (move_tls_port() && (!move_other_port || move_other_port()));
 }
 
 bool listeners_apply_address(buf *problem) {

@@ -15,6 +15,10 @@ extern const feature net_feature;
 
 /* The port that names this server: the plain one, or if that is off, the TLS one. */
 int64_t net_main_port(void);
+/* Whether protected mode turns away the peer of this socket. */
+bool net_protected_mode_refuses(int fd);
+/* For a port of another feature. `move` listens on what `bind` now says; if it cannot, CONFIG SET is undone. */
+void net_on_rebind(bool (*move)(void));
 
 /* Makes a client of a connection, which it takes over. `unread` is input already received; it is handled after the
  * caller has returned to the loop. If the kernel has no room to watch it, the client is closed at the end of the turn.
