@@ -263,7 +263,7 @@ static void take_writes(sim_node *n) {
 /* A log that is not the start of its master's is replaced, as by a full sync. Otherwise it gains part of the rest. */
 static void replicate(sim_node *n) {
     const sim_node *source = n->source;
-    n->linked = is_awake(source) && !*cut_between(source, n) && !*cut_between(n, source);
+    n->linked = !n->cannot_link && is_awake(source) && !*cut_between(source, n) && !*cut_between(n, source);
     if (!n->linked) return;
     n->heard_at = sim.now;
     if (n->lags) return;
@@ -357,7 +357,8 @@ void sim_isolate(const sim_node *n) {
 
 void sim_heal(void) {
     memset(cuts, 0, sim.shape.nodes * sim.shape.nodes);
-    for (sim_node *n = sim.nodes; n < sim.nodes + sim.shape.nodes; n++) n->stalled_until = n->lags = false;
+    for (sim_node *n = sim.nodes; n < sim.nodes + sim.shape.nodes; n++)
+        n->stalled_until = n->lags = n->cannot_link = false;
 }
 
 static void write_first_file(sim_node *own) {

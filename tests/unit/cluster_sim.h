@@ -23,6 +23,7 @@ typedef struct sim_node {
     sim_log log;
     struct sim_node *source; /* the master that it replicates */
     bool linked, lags;       /* while it lags, it copies nothing */
+    bool cannot_link;
     int64_t heard_at;
 } sim_node;
 

@@ -157,6 +157,63 @@ static void a_manual_failover_that_the_master_sleeps_through_spares_the_wait(voi
     await_agreement();
 }
 
+static void a_manual_failover_pauses_nobody_until_the_replica_is_linked(void) {
+    start(6, 3, 10);
+    node(3)->cannot_link = true;
+    sim_run(100);
+    fail_over(node(3), HANDOVER_PLAIN);
+    sim_run(1000);
+    assert_false(node(0)->view->handover.paused);
+    sim_heal();
+    sim_run(1000);
+    assert_ptr_equal(sim_owner(0), node(3));
+    assert_int_equal(sim_lost_writes(0), 0);
+}
+
+static void a_manual_failover_may_follow_a_change_of_master_at_once(void) {
+    start(7, 3, 10);
+    cluster_follow(sim_enter(node(6)), sim_seen_by(node(6), node(2)));
+    sim_settle(node(6));
+    cluster_follow(sim_enter(node(6)), sim_seen_by(node(6), node(1)));
+    fail_over(node(6), HANDOVER_PLAIN);
+    sim_run(1000);
+    assert_ptr_equal(sim_owner(sim_home_slot(1)), node(6));
+}
+
+static void a_replica_that_had_failed_is_trusted_once_it_is_promoted(void) {
+    start(9, 3, 10);
+    sim.has_unvoted_epochs = true;
+    sim_crash(node(3), false);
+    sim_run(T + 500);
+    assert_true(sim_seen_by(node(1), node(3))->flags & NODE_FAILED);
+    sim_boot(node(3));
+    fail_over(node(3), HANDOVER_TAKEOVER);
+    await_agreement_within(500);
+    assert_ptr_equal(sim_owner(0), node(3));
+}
+
+static void a_successor_that_dies_before_it_has_fed_anyone_is_replaced(void) {
+    start(9, 3, 10);
+    node(0)->cannot_link = node(6)->cannot_link = true;
+    fail_over(node(3), HANDOVER_FORCE);
+    sim_run(500);
+    assert_ptr_equal(node(6)->source, node(3));
+    sim_crash(node(3), false);
+    await_agreement();
+    assert_ptr_equal(sim_owner(0), node(6));
+}
+
+static void a_replica_with_another_shards_data_does_not_stand(void) {
+    start(7, 3, 10);
+    sim_crash(node(4), false);
+    node(6)->cannot_link = true;
+    cluster_follow(sim_enter(node(6)), sim_seen_by(node(6), node(1)));
+    sim_run(500);
+    sim_crash(node(1), false);
+    sim_run(3 * T);
+    assert_false(is_master(node(6)));
+}
+
 static void a_spare_replica_moves_to_an_orphan(void) {
     start(8, 3, 10);
     sim_crash(node(5), false);
@@ -347,6 +404,11 @@ int main(void) {
         SCENARIO(a_manual_failover_loses_nothing_either_way),
         SCENARIO(a_manual_failover_to_a_lagging_replica_is_given_up),
         SCENARIO(a_manual_failover_that_the_master_sleeps_through_spares_the_wait),
+        SCENARIO(a_manual_failover_pauses_nobody_until_the_replica_is_linked),
+        SCENARIO(a_manual_failover_may_follow_a_change_of_master_at_once),
+        SCENARIO(a_replica_that_had_failed_is_trusted_once_it_is_promoted),
+        SCENARIO(a_successor_that_dies_before_it_has_fed_anyone_is_replaced),
+        SCENARIO(a_replica_with_another_shards_data_does_not_stand),
         SCENARIO(a_spare_replica_moves_to_an_orphan),
         SCENARIO(a_moved_slot_stays_moved_when_its_old_owner_gets_a_higher_epoch),
         SCENARIO(a_forgotten_node_stays_out_for_a_minute),

@@ -44,8 +44,16 @@ bool cluster_bump_epoch(cluster *c) {
 void cluster_follow(cluster *c, cluster_node *master) {
     if (c->myself->master == master) return;
     cluster_end_failovers(c);
+    c->earlier_heard_at = 0;
     cluster_make_replica(c, c->myself, master);
     cluster_announce(c, 0);
+}
+
+/* Our data is no older for the change, so we may stand even if the successor dies before it has fed us. */
+static void follow_successor(cluster *c, cluster_node *successor) {
+    int64_t heard_at = c->myself->master ? max_i64(c->host->replication(c).heard_at, c->earlier_heard_at) : 0;
+    cluster_follow(c, successor);
+    c->earlier_heard_at = heard_at;
 }
 
 void cluster_assign_slot(cluster *c, unsigned slot, cluster_node *n, bool has_keys) {
@@ -94,7 +102,7 @@ static unsigned hear_claim(cluster *c, cluster_node *claimant, const slot_set *s
     bool was_replaced = was_ours || lost == claimed;
     if (cluster_claims_nothing(c) && (was_replaced || c->options.allows_migration)) {
         log_notice("Configuration change detected. Reconfiguring myself as a replica of %s", claimant->id.text);
-        cluster_follow(c, claimant);
+        (was_ours ? follow_successor : cluster_follow)(c, claimant);
     }
     return held;
 }

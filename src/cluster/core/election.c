@@ -36,7 +36,7 @@ static void replace_master(cluster *c) {
 static bool is_fresh(cluster *c) {
     const cluster_options *o = &c->options;
     if (!o->validity_factor || c->host->replication(c).must_fence) return true;
-    int64_t heard_at = c->host->replication(c).heard_at;
+    int64_t heard_at = max_i64(c->host->replication(c).heard_at, c->earlier_heard_at);
     int64_t allowed = saturating_add(o->replication_ping_ms, saturating_mul(o->node_timeout, o->validity_factor));
     return heard_at && c->now - heard_at - o->node_timeout <= allowed;
 }
@@ -195,8 +195,6 @@ void cluster_start_handover(cluster *c, handover_kind kind) {
     } else if (!c->handover.may_stand) {
         log_notice("Manual failover user request accepted.");
         c->handover.until = c->now + HANDOVER_MS;
-        packet request = cluster_new_packet(c, PACKET_HANDOVER);
-        cluster_send(c, c->myself->master->link, &request);
     }
 }
 
@@ -209,9 +207,19 @@ void cluster_hear_handover_request(cluster *c, cluster_node *sender) {
 }
 
 void cluster_hear_pause(cluster *c, const cluster_node *sender, const packet *p) {
-    if (!c->handover.until || sender != c->myself->master || !(p->flags & PACKET_PAUSED)) return;
+    if (!c->handover.has_asked || sender != c->myself->master || !(p->flags & PACKET_PAUSED)) return;
     c->handover.knows_offset = true;
     c->handover.master_offset = p->offset;
+}
+
+/* A paused master serves no PSYNC, and one that has yet to hear of our role would not pause. */
+static void ask_for_pause_if_ready(cluster *c) {
+    const cluster_node *master = c->myself->master;
+    cluster_replication ours = c->host->replication(c);
+    if (!master || !node_is_connected(master) || !ours.linked || ours.is_unfit || c->announce_at) return;
+    c->handover.has_asked = true;
+    packet request = cluster_new_packet(c, PACKET_HANDOVER);
+    cluster_send(c, master->link, &request);
 }
 
 static void advance_handover(cluster *c) {
@@ -224,6 +232,8 @@ static void advance_handover(cluster *c) {
     } else if (h->successor && !h->paused) {
         h->paused = true;
         cluster_ping(c, h->successor);
+    } else if (!h->has_asked && !h->may_stand) {
+        ask_for_pause_if_ready(c);
     } else if (h->knows_offset && !h->may_stand) {
         cluster_replication ours = c->host->replication(c);
         h->may_stand = ours.linked && !ours.is_unfit && ours.offset == h->master_offset;

@@ -55,6 +55,7 @@ void cluster_reset(cluster *c, const node_id *new_id) {
     cluster_end_failovers(c);
     cluster_make_master(c, me);
     cluster_free_slots_of(c, me);
+    cluster_close_slots(c, NULL);
     for (size_t i = c->node_count; i-- > 0;) {
         if (c->nodes[i] != me) cluster_remove_node(c, c->nodes[i]);
     }

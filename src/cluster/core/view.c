@@ -120,7 +120,7 @@ static void leave_master(cluster_node *n) {
     n->master = NULL;
 }
 
-static void close_slots(cluster *c, const cluster_node *only_with) {
+void cluster_close_slots(cluster *c, const cluster_node *only_with) {
     for (unsigned slot = 0; slot < SLOT_COUNT && c->open_count; slot++) {
         if (!only_with || c->partner[slot] == only_with) cluster_open_slot(c, slot, NULL, false);
     }
@@ -128,7 +128,7 @@ static void close_slots(cluster *c, const cluster_node *only_with) {
 
 void cluster_remove_node(cluster *c, cluster_node *n) {
     cluster_free_slots_of(c, n);
-    close_slots(c, n);
+    cluster_close_slots(c, n);
     cluster_drop_link(c, n);
     cluster_set_doubt(c, n, 0);
     leave_master(n);
@@ -154,6 +154,7 @@ static void role_changed(cluster *c, cluster_node *n) {
 void cluster_make_master(cluster *c, cluster_node *n) {
     if (node_is_master(n)) return;
     if (n->master) n->flags |= NODE_WANTS_REPLICA;
+    n->failed_at = 0; /* if it failed as a replica, nobody is replacing it */
     leave_master(n);
     n->flags = (uint16_t)((n->flags & ~NODE_ROLE) | NODE_MASTER);
     role_changed(c, n);
@@ -163,7 +164,7 @@ void cluster_make_replica(cluster *c, cluster_node *n, cluster_node *master) {
     if ((n->flags & NODE_REPLICA) && n->master == master) return;
     cluster_free_slots_of(c, n);
     if (n == c->myself) {
-        close_slots(c, NULL);
+        cluster_close_slots(c, NULL);
         c->lost_slots = (slot_set){0};
     }
     leave_master(n);

@@ -98,7 +98,7 @@ typedef struct {
     cluster_node *successor;
     bool paused;
     /* On the replica. */
-    bool knows_offset, may_stand;
+    bool has_asked, knows_offset, may_stand;
     uint64_t master_offset;
 } cluster_handover;
 
@@ -127,6 +127,7 @@ struct cluster {
     cluster_election election;
     const char *obstacle; /* to standing for election, as last logged */
     cluster_handover handover;
+    int64_t earlier_heard_at; /* the last of the streams of this shard's earlier masters, or 0 */
     uint64_t sent[PACKET_TYPE_COUNT], received[PACKET_TYPE_COUNT];
     buf gossip, extensions, encoded; /* scratch */
 
@@ -195,6 +196,8 @@ unsigned cluster_run_end(const cluster *c, unsigned first);
 
 /* A NULL partner makes the slot stable. */
 void cluster_open_slot(cluster *c, unsigned slot, cluster_node *partner, bool importing);
+/* With a NULL partner, all of them. */
+void cluster_close_slots(cluster *c, const cluster_node *only_with);
 static inline bool cluster_is_importing(const cluster *c, unsigned slot) { return slot_set_has(&c->importing, slot); }
 static inline cluster_node *cluster_migrating_to(const cluster *c, unsigned slot) {
     return c->open_count && !cluster_is_importing(c, slot) ? c->partner[slot] : NULL;
