@@ -144,7 +144,7 @@ static void tick(timer *self) {
     confirm_set_watched();
     cluster_tick(c);
     nodes_file_sync_or_exit();
-    if (!c->unsaved || c->now - news_saved_at < NEWS_SAVING_GAP_MS) return;
+    if (!(c->unsaved || nodes_file_is_amended()) || c->now - news_saved_at < NEWS_SAVING_GAP_MS) return;
     c->unsaved = SAVE_BEFORE_SENDING;
     news_saved_at = c->now;
 }

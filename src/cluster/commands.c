@@ -15,6 +15,10 @@ static void save_before_reply(void) {
     if (cluster_local->unsaved) cluster_local->unsaved = SAVE_BEFORE_SENDING;
 }
 
+static void look(call *c, cluster_handler *handler) {
+    if (is_enabled(c)) handler(c, cluster_enter());
+}
+
 /* What it shows outlives a crash. */
 static void show(call *c, cluster_handler *handler) {
     if (is_enabled(c) && handler(c, cluster_enter())) save_before_reply();
@@ -24,8 +28,7 @@ static void show(call *c, cluster_handler *handler) {
 static void change(call *c, cluster_handler *handler) {
     if (!is_enabled(c) || !handler(c, cluster_enter())) return;
     cluster_apply();
-    /* A reshard tells every master of every slot, and those that are not involved need not wait for their disks. */
-    if (handler != cluster_setslot_command) save_before_reply();
+    if (handler != cluster_setslot_command) save_before_reply(); /* that one amends the file */
 }
 
 #define HANDLER(how, name)                                                                                             \
@@ -34,19 +37,19 @@ static void change(call *c, cluster_handler *handler) {
 HANDLER(change, addslots)
 HANDLER(change, addslotsrange)
 HANDLER(change, bumpepoch)
-HANDLER(show, count_failure_reports)
-HANDLER(show, countkeysinslot)
+HANDLER(look, count_failure_reports)
+HANDLER(look, countkeysinslot)
 HANDLER(change, delslots)
 HANDLER(change, delslotsrange)
 HANDLER(change, failover)
 HANDLER(change, flushslots)
 HANDLER(change, forget)
-HANDLER(show, getkeysinslot)
+HANDLER(look, getkeysinslot)
 HANDLER(show, info)
-HANDLER(show, keyslot)
-HANDLER(show, links)
+HANDLER(look, keyslot)
+HANDLER(look, links)
 HANDLER(change, meet)
-HANDLER(show, myid)
+HANDLER(look, myid)
 HANDLER(show, myshardid)
 HANDLER(show, nodes)
 HANDLER(show, replicas)

@@ -5,6 +5,7 @@
 #include "cluster/commands.h"
 #include "cluster/core/claims.h"
 #include "cluster/core/send.h"
+#include "cluster/nodes_file.h"
 #include "cluster/slot_keys.h"
 #include "db/keyspace.h"
 
@@ -106,7 +107,12 @@ bool cluster_setslot_command(call *c, cluster *view) {
     if (!node_is_master(view->myself)) return call_fail(c, "ERR Please use SETSLOT only with masters.");
     if (!arg_slot(c, 2, &slot)) return false;
     if (slot_set_has(&view->lost_slots, slot)) cluster_drop_lost_keys(view, true);
+    cluster_saving unsaved = view->unsaved;
+    uint64_t epoch = view->myself->config_epoch;
     if (!set_slot(c, view, slot)) return false;
+    /* A reshard takes four such steps for each slot, and tells every other master too. */
+    bool may_amend = unsaved != SAVE_BEFORE_SENDING && epoch == view->myself->config_epoch;
+    view->unsaved = may_amend && nodes_file_amend(view, slot) ? unsaved : SAVE_BEFORE_SENDING;
     reply_ok(c->reply);
     return true;
 }

@@ -19,6 +19,7 @@ enum { LARGEST_FILE = 64 << 20 };
 
 static int locked = -1;
 static buf unsynced_name;
+static bool is_amended, has_unsynced_promise;
 
 static bool has_name(int fd, const char *path) {
     struct stat opened, named;
@@ -124,20 +125,38 @@ static int write_view(cluster *c) {
     } else if (has_name(locked, path)) {
         error = overwrite(&text); /* it is mounted by itself, or its folder is closed to us */
     }
-    if (!error) c->unsaved = SAVED;
+    if (!error) {
+        c->unsaved = SAVED;
+        is_amended = has_unsynced_promise = false;
+    }
     buf_free(&text);
     return error;
 }
 
-static int sync_name(void) {
-    int error = unsynced_name.len ? file_sync_name(buf_text(&unsynced_name)) : 0;
-    if (!error) unsynced_name.len = 0;
-    return error;
+bool nodes_file_amend(const cluster *c, unsigned slot) {
+    buf line = {0};
+    cluster_format_amendment(c, slot, &line);
+    bool is_written = lseek(locked, 0, SEEK_END) >= 0 && file_write_all(locked, buf_slice(&line)) == 0;
+    buf_free(&line);
+    is_amended = true;
+    has_unsynced_promise |= c->unsaved == SAVE_BEFORE_SENDING;
+    return is_written;
+}
+
+bool nodes_file_is_amended(void) { return is_amended; }
+
+static int sync_written(void) {
+    int error = has_unsynced_promise ? file_sync(locked) : 0;
+    if (!error && unsynced_name.len) error = file_sync_name(buf_text(&unsynced_name));
+    if (error) return error;
+    has_unsynced_promise = false;
+    unsynced_name.len = 0;
+    return 0;
 }
 
 int nodes_file_save(cluster *c) {
     int error = write_view(c);
-    return error ? error : sync_name();
+    return error ? error : sync_written();
 }
 
 static void exit_on(int error) {
@@ -147,7 +166,7 @@ static void exit_on(int error) {
 }
 
 void nodes_file_write_or_exit(cluster *c) { exit_on(write_view(c)); }
-void nodes_file_sync_or_exit(void) { exit_on(sync_name()); }
+void nodes_file_sync_or_exit(void) { exit_on(sync_written()); }
 
 void nodes_file_close(void) {
     if (locked >= 0) close(locked);

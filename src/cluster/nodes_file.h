@@ -11,4 +11,8 @@ int nodes_file_save(cluster *c);
  * power cut can bring the previous file back, whole. The second does nothing if there is nothing to do. */
 void nodes_file_write_or_exit(cluster *c);
 void nodes_file_sync_or_exit(void);
+/* Stands in for the first step where one slot is all that has changed, and waits for no disk. After false, the whole
+ * view must be written. */
+bool nodes_file_amend(const cluster *c, unsigned slot);
+bool nodes_file_is_amended(void);
 void nodes_file_close(void);

@@ -189,6 +189,18 @@ static void a_file_as_people_save_it_loads_the_same(void **state) {
     assert_string_equal(rewritten(SLICE("\n \n")), "");
 }
 
+static void amendments_count_as_far_as_they_are_whole(void **state) {
+    (void)state;
+#define WHOLE MY_LINE " 1-3\n" PEER " :3@4 slave - 0 0 1 connected\nvars slotAmendment1 1:" PEER ":\n"
+    char text[] = WHOLE "vars slotAmendment1 2:" ME ":[2->-" PEER "]\n";
+    assert_non_null(strstr(rewritten(slice_of(text)), " connected 2-3 [2->-" PEER "]\n"));
+    for (size_t size = strlen(text); size-- > strlen(WHOLE);) {
+        assert_non_null(strstr(rewritten((slice){text, size}), " 2-3\n" PEER " :3@4 master - 0 0 1 disconnected 1\n"));
+        text[size] = '\0';
+        assert_non_null(strstr(rewritten((slice){text, sizeof text}), " connected 2-3\n"));
+    }
+}
+
 static void a_bad_file_is_refused_with_its_cause(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -203,6 +215,7 @@ static void a_bad_file_is_refused_with_its_cause(void **state) {
         {"vars currentEpoch 0 lastVoteEpoch 0", "no node is flagged myself"},
         {MY_LINE "\n" MY_LINE, "line 2: a second line for the node '" ME "'"},
         {MY_LINE " 7\n" PEER " :3@4 master - 0 0 2 connected 1-9", "line 2: another node has a slot of '1-9'"},
+        {MY_LINE "\nvars slotAmendment1 5:x:\n", "line 2: bad slot amendment '5:x:'"},
         {MY_LINE "\nvars currentEpoch", "line 2: no number after 'currentEpoch'"},
     };
     for (size_t i = 0; i < countof(cases); i++) assert_string_equal(rewritten(slice_of(cases[i][0])), cases[i][1]);
@@ -217,6 +230,7 @@ int main(void) {
         cmocka_unit_test(odd_messages_are_dropped_or_end_the_connection),
         cmocka_unit_test(stock_files_load),
         cmocka_unit_test(a_file_as_people_save_it_loads_the_same),
+        cmocka_unit_test(amendments_count_as_far_as_they_are_whole),
         cmocka_unit_test(a_bad_file_is_refused_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

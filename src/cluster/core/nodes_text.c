@@ -5,6 +5,10 @@
 #include "base/mem.h"
 #include "base/num.h"
 
+/* `vars slotAmendment1 SLOT:OWNER:OPEN`, where OWNER is an ID, and OPEN is as on the line of myself. Either may be
+ * empty. */
+#define AMENDMENT "vars slotAmendment1 "
+
 static const struct {
     const char *word;
     unsigned flag;
@@ -43,10 +47,15 @@ static void add_slot(buf *out, char before, unsigned slot) {
     buf_end_at(out, num_format_u64(buf_room(out, NUM_INT_SIZE), slot));
 }
 
+static void add_open_slot(const cluster *c, unsigned slot, buf *out) {
+    buf_printf(out, "[%u-%c-%s]", slot, cluster_is_importing(c, slot) ? '<' : '>', c->partner[slot]->id.text);
+}
+
 static void add_open_slots(const cluster *c, buf *out) {
     for (unsigned slot = 0, left = c->open_count; left; slot++) {
         if (!c->partner[slot]) continue;
-        buf_printf(out, " [%u-%c-%s]", slot, cluster_is_importing(c, slot) ? '<' : '>', c->partner[slot]->id.text);
+        buf_add_char(out, ' ');
+        add_open_slot(c, slot, out);
         left--;
     }
 }
@@ -84,6 +93,12 @@ void cluster_list_nodes(const cluster *c, node_listing listing, buf *out) {
 void cluster_format_file(const cluster *c, buf *out) {
     cluster_list_nodes(c, (node_listing){.for_file = true}, out);
     buf_printf(out, "vars currentEpoch %" PRIu64 " lastVoteEpoch %" PRIu64 "\n", c->current_epoch, c->last_vote_epoch);
+}
+
+void cluster_format_amendment(const cluster *c, unsigned slot, buf *out) {
+    buf_printf(out, AMENDMENT "%u:%s:", slot, c->owner[slot] ? c->owner[slot]->id.text : "");
+    if (c->partner[slot]) add_open_slot(c, slot, out);
+    buf_add_char(out, '\n');
 }
 
 /* Takes what comes before the first `separator` off `rest`, and the separator too; without one, all of it. */
@@ -233,6 +248,20 @@ static const char *relate_node(node_line *line) {
     return NULL;
 }
 
+/* The owner's own line may be from before its promotion. */
+static const char *parse_amendment(node_line *line, slice word) {
+    cluster *c = line->c;
+    unsigned slot;
+    slice open = word, number = cut(&open, ':'), id = cut(&open, ':');
+    cluster_node *owner = mentioned_node(c, id);
+    bool is_sound = parse_below(number, SLOT_COUNT, &slot) && (owner || !id.len) && node_is_master(c->myself);
+    if (!is_sound || (open.len && open.ptr[0] != '[')) return refuse(line, word, "bad slot amendment");
+    if (owner) cluster_make_master(c, owner);
+    cluster_set_owner(c, slot, owner);
+    cluster_open_slot(c, slot, NULL, false);
+    return open.len ? refuse(line, word, parse_open_slot(c, c->myself, open)) : NULL;
+}
+
 static const char *parse_vars(node_line *line, slice rest) {
     for (slice name; (name = next_word(&rest)).len;) {
         slice text = next_word(&rest);
@@ -246,7 +275,14 @@ static const char *parse_vars(node_line *line, slice rest) {
     return NULL;
 }
 
-static const char *parse_line(node_line *line, slice text, const char *(*pass)(node_line *)) {
+typedef enum { DEFINE_NODES, RELATE_NODES, AMEND_SLOTS } reading_pass;
+
+static const char *parse_line(node_line *line, slice text, reading_pass pass) {
+    if (pass == AMEND_SLOTS) {
+        if (!slice_starts_with(text, SLICE(AMENDMENT))) return NULL;
+        text = slice_from(text, strlen(AMENDMENT));
+        return parse_amendment(line, next_word(&text));
+    }
     slice first = line->fields[0] = next_word(&text);
     if (!first.len) return NULL;
     if (slice_is(first, "vars")) return parse_vars(line, text);
@@ -254,10 +290,11 @@ static const char *parse_line(node_line *line, slice text, const char *(*pass)(n
     if (!line->fields[AT_LINK].len) return refuse(line, first, "fewer than eight fields for");
     if (!parse_flags(line->fields[AT_FLAGS], &line->flags)) return refuse(line, line->fields[AT_FLAGS], "bad flags");
     line->slots = text;
-    return line->flags & NODE_HANDSHAKE ? NULL : pass(line);
+    if (line->flags & NODE_HANDSHAKE) return NULL;
+    return pass == DEFINE_NODES ? define_node(line) : relate_node(line);
 }
 
-static bool parse_lines(cluster *c, slice text, const char *(*pass)(node_line *), buf *problem) {
+static bool parse_lines(cluster *c, slice text, reading_pass pass, buf *problem) {
     char line_end = memchr(text.ptr, '\n', text.len) ? '\n' : '\r';
     for (size_t number = 1; text.len; number++) {
         node_line line = {.c = c};
@@ -270,13 +307,23 @@ static bool parse_lines(cluster *c, slice text, const char *(*pass)(node_line *)
     return true;
 }
 
+/* A power cut can end the file anywhere in its amendments, and some file systems show zeros for the rest. */
+static slice without_torn_amendment(slice text) {
+    const char *line_end = memrchr(text.ptr, '\n', text.len);
+    if (!line_end) return text;
+    slice whole = {text.ptr, (size_t)(line_end + 1 - text.ptr)}, last = slice_from(text, whole.len);
+    while (last.len && !last.ptr[last.len - 1]) last.len--;
+    return slice_starts_with(last, SLICE(AMENDMENT)) || slice_starts_with(SLICE(AMENDMENT), last) ? whole : text;
+}
+
 bool cluster_parse_file(cluster *c, slice text, buf *problem) {
     const slice byte_order_mark = SLICE("\xef\xbb\xbf");
     if (slice_starts_with(text, byte_order_mark)) text = slice_from(text, byte_order_mark.len);
-    if (!parse_lines(c, text, define_node, problem)) return false;
+    text = without_torn_amendment(text);
+    if (!parse_lines(c, text, DEFINE_NODES, problem)) return false;
     if (!c->myself && (c->node_count || memmem(text.ptr, text.len, "vars", 4))) {
         buf_add_text(problem, "no node is flagged myself");
         return false;
     }
-    return parse_lines(c, text, relate_node, problem);
+    return parse_lines(c, text, RELATE_NODES, problem) && parse_lines(c, text, AMEND_SLOTS, problem);
 }

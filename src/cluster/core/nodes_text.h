@@ -16,6 +16,8 @@ static inline unsigned node_client_port(const cluster_node *n, bool second) {
 /* Each line ends in LF. */
 void cluster_list_nodes(const cluster *c, node_listing listing, buf *out);
 void cluster_format_file(const cluster *c, buf *out);
+/* A line for the end of the file, which overrides what it says of one slot. Stock servers pass over it. */
+void cluster_format_amendment(const cluster *c, unsigned slot, buf *out);
 
 /* Fills a view that has no nodes. A blank file leaves it so. On false, `problem` names the line and the cause, and the
  * view is good only to be freed. */
