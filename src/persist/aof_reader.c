@@ -5,7 +5,7 @@
 #include "persist/aof_seal.h"
 #include "rdb/crc64.h"
 
-enum { LONGEST_ANNOTATION = 1024, PIECE_BYTES = 16 << 10 };
+enum { LONGEST_ANNOTATION = 1024, PIECE_BYTES = 16 << 10, MOST_ADDED_DIGITS = 8 };
 
 static aof_step damaged(rdb_in *in, uint64_t offset, const char *cause) {
     if (!in->failed) {
@@ -112,6 +112,24 @@ static uint64_t checksum_again(rdb_in *in, uint64_t from, uint64_t to) {
     return crc;
 }
 
+/* A length that has grown may end at the end of a later command. All parses then, and the seals that it took in seem
+ * never to have been written. The first of them shows it, since it reaches back to the last one that was read. */
+static bool hides_seal(aof_reader *r, uint64_t to) {
+    char piece[PIECE_BYTES];
+    for (uint64_t from = r->sealed_to; from < to; from += sizeof piece - AOF_SEAL_LONGEST_TEXT) {
+        slice bytes = {piece, min_size(to - from, sizeof piece)};
+        if (!read_at(r->in, piece, bytes.len, from)) return true;
+        aof_seal seal;
+        for (size_t at = 0; aof_seal_find(bytes, &at, &seal); at++) {
+            if (from + at - AOF_SEAL_HEAD - seal.length - r->sealed_to > MOST_ADDED_DIGITS) continue;
+            r->offset = r->sealed_to;
+            damaged(r->in, r->offset, "a length runs over the commands that follow");
+            return true;
+        }
+    }
+    return false;
+}
+
 static aof_step pass_seal(aof_reader *r, size_t size) {
     aof_seal seal;
     slice text = r->args.items[1];
@@ -123,6 +141,7 @@ static aof_step pass_seal(aof_reader *r, size_t size) {
         r->offset -= min_size(seal.length, unsealed);
         return damaged(r->in, r->offset, "the commands from there to the next checksum do not match it");
     }
+    if (hides_seal(r, r->offset - seal.length)) return AOF_DAMAGED;
     r->in->at += size;
     r->sealed_to = r->offset + size;
     r->saw_seal = r->writer_seals = true;
@@ -130,11 +149,15 @@ static aof_step pass_seal(aof_reader *r, size_t size) {
     return AOF_COMMAND;
 }
 
+static aof_step end_as(aof_reader *r, aof_step step) {
+    return r->saw_seal && hides_seal(r, r->offset) ? AOF_DAMAGED : step;
+}
+
 static aof_step judge_cut(aof_reader *r) {
     if (!rdb_in_fill(r->in, left(r, 0))) return AOF_DAMAGED;
     aof_cut_verdict verdict = aof_judge_cut(in_hand(r, r->cut_at - r->offset), r->writer_seals);
     r->cut_is_doubtful |= verdict.doubtful;
-    return verdict.damage ? damaged(r->in, r->cut_at, verdict.damage) : AOF_CUT;
+    return verdict.damage ? damaged(r->in, r->cut_at, verdict.damage) : end_as(r, AOF_CUT);
 }
 
 static void begin(aof_reader *r) {
@@ -149,7 +172,7 @@ aof_step aof_reader_next(aof_reader *r) {
     for (;;) {
         if (r->in->failed) return AOF_DAMAGED;
         r->offset = rdb_in_offset(r->in);
-        if (r->offset == r->in->size) return AOF_END;
+        if (r->offset == r->in->size) return end_as(r, AOF_END);
         size_t size = 0;
         aof_step step = peek(r, 0, &size);
         bool opens = step == AOF_COMMAND && is(r, "multi", 1);

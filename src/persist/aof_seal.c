@@ -8,7 +8,8 @@
 #define OFF " off"
 
 enum { OWNER_AT = sizeof TAG - 1, OWNER_DIGITS = 4, SUM_AT = OWNER_AT + OWNER_DIGITS + 1, SUM_DIGITS = 8 };
-enum { LENGTH_AT = SUM_AT + SUM_DIGITS + 1, LONGEST_TEXT = LENGTH_AT + NUM_INT_SIZE + sizeof OFF + 2 };
+enum { LENGTH_AT = SUM_AT + SUM_DIGITS + 1 };
+_Static_assert(LENGTH_AT + NUM_INT_SIZE + sizeof OFF + 2 <= AOF_SEAL_LONGEST_TEXT, "the text fits");
 
 static uint16_t our_owner(void) { return (uint16_t)(1 + crc64_update(0, slice_of(settings.dbfilename)) % UINT16_MAX); }
 
@@ -40,7 +41,7 @@ static char *put_text(char *out, aof_seal seal) {
 }
 
 void aof_seal_add(buf *out, aof_seal seal) {
-    char *head = buf_room(out, AOF_SEAL_HEAD + LONGEST_TEXT);
+    char *head = buf_room(out, AOF_SEAL_HEAD + AOF_SEAL_LONGEST_TEXT);
     char *text = copy_bytes(head, "*2\r\n$4\r\nECHO\r\n$00\r\n", AOF_SEAL_HEAD), *end = put_text(text, seal);
     ptrdiff_t len = end - text - 2;
     text[-4] = (char)('0' + len / 10);
@@ -72,13 +73,13 @@ static uint32_t hex_value(const char *text, int digits) {
 
 bool aof_seal_parse(slice bytes, aof_seal *seal) {
     size_t end = LENGTH_AT;
-    while (end < min_size(bytes.len, LONGEST_TEXT) && bytes.ptr[end] >= '0' && bytes.ptr[end] <= '9') end++;
+    while (end < min_size(bytes.len, AOF_SEAL_LONGEST_TEXT) && bytes.ptr[end] >= '0' && bytes.ptr[end] <= '9') end++;
     if (end >= bytes.len || !num_parse_u64((slice){bytes.ptr + LENGTH_AT, end - LENGTH_AT}, &seal->length))
         return false;
     seal->owner = (uint16_t)hex_value(bytes.ptr + OWNER_AT, OWNER_DIGITS);
     seal->sum = hex_value(bytes.ptr + SUM_AT, SUM_DIGITS);
     seal->off = bytes.ptr[end] == ' ';
-    char text[LONGEST_TEXT];
+    char text[AOF_SEAL_LONGEST_TEXT];
     return slice_starts_with(bytes, (slice){text, (size_t)(put_text(text, *seal) - text)});
 }
 

@@ -17,8 +17,8 @@ typedef struct {
     bool off;
 } aof_seal;
 
-/* The bytes of the command that come before its text. */
-enum { AOF_SEAL_HEAD = 19 };
+/* The bytes of the command that come before its text, and the most that the text and its CRLF take. */
+enum { AOF_SEAL_HEAD = 19, AOF_SEAL_LONGEST_TEXT = 64 };
 
 /* This server's seal for `length` bytes with this CRC-64. */
 aof_seal aof_seal_of(uint64_t length, uint64_t crc);
