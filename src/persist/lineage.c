@@ -19,7 +19,7 @@
 #include "rdb/format.h"
 #include "rdb/snapshot.h"
 
-enum { NOTE_VERSION = 1, NOTE_WORDS = 5, PRINTED_BYTES = 4096, LONGEST_UNSEALED_END = 16 << 20, CLOCK_SLACK_MS = 1000 };
+enum { NOTE_VERSION = 1, NOTE_WORDS = 6, PRINTED_BYTES = 4096, LONGEST_UNSEALED_END = 16 << 20, CLOCK_SLACK_MS = 1000 };
 
 /* What a log is to the data in memory. A note holds one of these names. */
 typedef enum {
@@ -48,13 +48,15 @@ static int64_t changed_ms(const struct stat *status) {
     return (int64_t)status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000;
 }
 
-static log_print print_of(const char *path) {
+/* Of the file as it was when it had `most` bytes, if it has more now. */
+static log_print print_of(const char *path, uint64_t most) {
     rdb_in in;
     struct stat status;
     char end[PRINTED_BYTES];
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || rdb_in_open(&in, path) != 0) return (log_print){0};
-    size_t size = min_size(in.size, sizeof end);
-    log_print print = {file_read_at(in.fd, end, size, in.size - size) == 0, in.size, 0, changed_ms(&status)};
+    uint64_t whole = min_size(in.size, most);
+    size_t size = min_size(whole, sizeof end);
+    log_print print = {file_read_at(in.fd, end, size, whole - size) == 0, whole, 0, changed_ms(&status)};
     if (print.exists) print.crc = crc64_update(0, (slice){end, size});
     rdb_in_close(&in);
     return print;
@@ -62,12 +64,13 @@ static log_print print_of(const char *path) {
 
 /* Of the file, or else of the last part of a directory. */
 static log_print print_log(void) {
-    if (file_exists(settings.appendfilename) || !aof_directory_exists()) return print_of(settings.appendfilename);
+    if (file_exists(settings.appendfilename) || !aof_directory_exists())
+        return print_of(settings.appendfilename, UINT64_MAX);
     buf manifest = {0}, problem = {0};
     aof_parts parts = {0};
     log_print print = {0};
     if (aof_parts_read(&parts, aof_directory_manifest(&manifest), &problem))
-        print = print_of(parts.paths[parts.count - 1]);
+        print = print_of(parts.paths[parts.count - 1], UINT64_MAX);
     aof_parts_free(&parts);
     buf_free(&manifest);
     buf_free(&problem);
@@ -94,11 +97,13 @@ static relation relation_to(log_print now) {
     return same_log(now, known.print) ? known.relation : OTHERS;
 }
 
+static uint64_t name_of_log(void) { return crc64_update(0, slice_of(settings.appendfilename)); }
+
 void lineage_write_note(buf *note) {
     log_print now = print_log();
     note->len = 0;
-    buf_printf(note, "%d %s %" PRIu64 " %" PRIu64 " %" PRId64, NOTE_VERSION, relation_names[relation_to(now)], now.size,
-               now.crc, clock_wall_us() / 1000);
+    buf_printf(note, "%d %s %" PRIu64 " %" PRIu64 " %" PRId64 " %" PRIu64, NOTE_VERSION,
+               relation_names[relation_to(now)], now.size, now.crc, clock_wall_us() / 1000, name_of_log());
 }
 
 bool lineage_keep_copy(const char *name) {
@@ -115,7 +120,7 @@ bool lineage_keep_copy(const char *name) {
 
 void lineage_before_replacing_log(void) {
     if (aof_log.fd >= 0 && !aof_log.interim) return;
-    log_print now = print_of(settings.appendfilename);
+    log_print now = print_of(settings.appendfilename, UINT64_MAX);
     if (now.size && relation_to(now) != PAST) lineage_keep_copy(settings.appendfilename);
 }
 
@@ -123,6 +128,7 @@ void lineage_before_replacing_log(void) {
 
 typedef struct {
     bool exists, has_keys, has_note;
+    bool is_neighbours; /* its note is of a log with another name */
     int64_t taken_ms, changed_ms;
     relation relation; /* of the note */
     log_print log;
@@ -131,22 +137,26 @@ typedef struct {
 static void read_note(snapshot_head *head, slice text) {
     word_list note = {0};
     int64_t version, taken_ms;
+    uint64_t name;
     head->has_note = words_split(&note, text) && note.count == NOTE_WORDS && num_parse_i64(note.items[0], &version) &&
                      version == NOTE_VERSION && num_parse_u64(note.items[2], &head->log.size) &&
-                     num_parse_u64(note.items[3], &head->log.crc) && num_parse_i64(note.items[4], &taken_ms);
+                     num_parse_u64(note.items[3], &head->log.crc) && num_parse_i64(note.items[4], &taken_ms) &&
+                     num_parse_u64(note.items[5], &name);
     for (size_t i = 0; head->has_note && i < countof(relation_names); i++) {
         if (slice_is(note.items[1], relation_names[i])) head->relation = (relation)i;
     }
     if (head->has_note) head->taken_ms = taken_ms;
+    head->is_neighbours = head->has_note && name != name_of_log();
     head->log.exists = head->has_note;
     words_free(&note);
 }
 
-static snapshot_head read_snapshot_head(void) {
-    snapshot_head head = {.exists = file_exists(settings.dbfilename)};
+/* Of a snapshot, or of a log's preamble. */
+static snapshot_head read_snapshot_head(const char *path) {
+    snapshot_head head = {.exists = file_exists(path)};
     struct stat status;
     rdb_in in;
-    if (stat(settings.dbfilename, &status) != 0 || rdb_in_open(&in, settings.dbfilename) != 0) return head;
+    if (stat(path, &status) != 0 || rdb_in_open(&in, path) != 0) return head;
     head.changed_ms = changed_ms(&status);
     buf name = {0};
     unsigned record;
@@ -187,11 +197,29 @@ static bool began_after(const snapshot_head *snapshot, log_print log) {
            min_i64(snapshot->taken_ms, snapshot->changed_ms) > log.changed_ms;
 }
 
+/* Whether the log has grown from the one in the note, or was begun anew since. A preamble's time is in whole seconds.
+ */
+static bool log_went_on_from(const snapshot_head *snapshot) {
+    return (snapshot->log.size && same_log(snapshot->log, print_of(settings.appendfilename, snapshot->log.size))) ||
+           read_snapshot_head(settings.appendfilename).taken_ms + 1000 > snapshot->taken_ms;
+}
+
+/* One of the two was put here, or the log was cut. A copy may have lost its time, so only an old time proves anything,
+ * and only if the clock has not gone back since. */
+static lineage_verdict judge_strange_log(const snapshot_head *snapshot, log_print log) {
+    bool is_older = min_i64(snapshot->taken_ms, snapshot->changed_ms) > log.changed_ms + CLOCK_SLACK_MS &&
+                    snapshot->taken_ms <= clock_wall_us() / 1000;
+    return is_older && !snapshot->is_neighbours ? LINEAGE_SNAPSHOT_IS_LATER : LINEAGE_SNAPSHOT_MAY_HAVE_MORE;
+}
+
 static lineage_verdict judge_with_log_on(const snapshot_head *snapshot, log_print log) {
     relation r = same_log(snapshot->log, log) ? snapshot->relation : OTHERS;
     know(r, log);
     if (r == PAST || began_after(snapshot, log)) return LINEAGE_SNAPSHOT_IS_LATER;
-    return r == APART && snapshot->has_keys ? LINEAGE_UNRELATED : LINEAGE_AS_CONFIGURED;
+    if (!snapshot->has_keys) return LINEAGE_AS_CONFIGURED;
+    if (r == APART) return LINEAGE_UNRELATED;
+    if (!snapshot->has_note) return log.size ? LINEAGE_AS_CONFIGURED : LINEAGE_SNAPSHOT_MAY_HAVE_MORE;
+    return log_went_on_from(snapshot) ? LINEAGE_AS_CONFIGURED : judge_strange_log(snapshot, log);
 }
 
 /* Only a log that this server wrote is ever loaded unasked. */
@@ -218,6 +246,6 @@ lineage_verdict lineage_judge(bool log_is_free) {
     log_print log = print_log();
     know(OTHERS, log);
     if (!log.exists || !log_is_free) return LINEAGE_AS_CONFIGURED;
-    snapshot_head snapshot = read_snapshot_head();
+    snapshot_head snapshot = read_snapshot_head(settings.dbfilename);
     return settings.appendonly ? judge_with_log_on(&snapshot, log) : judge_with_log_off(&snapshot, log);
 }

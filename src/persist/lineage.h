@@ -1,17 +1,18 @@
 /* Which of the snapshot and the append-only file holds the later data.
  *
  * Each snapshot notes the log that stood beside it, by its size and last bytes, and whether its data came after that
- * log's. So the choice survives a copy of the folder, and a clock that is set back. Only for another server's snapshot
- * is there nothing to go by but times. */
+ * log's. So the choice survives a copy of the folder, and a clock that is set back. Only for another server's snapshot,
+ * or a log that is not the noted one, is there nothing to go by but times. */
 #pragma once
 
 #include "base/buf.h"
 
 typedef enum {
     LINEAGE_AS_CONFIGURED,
-    LINEAGE_SNAPSHOT_IS_LATER, /* although `appendonly` is on */
-    LINEAGE_LOG_IS_LATER,      /* although it is off */
-    LINEAGE_UNRELATED          /* each has writes that the other lacks */
+    LINEAGE_SNAPSHOT_IS_LATER,      /* although `appendonly` is on */
+    LINEAGE_LOG_IS_LATER,           /* although it is off */
+    LINEAGE_SNAPSHOT_MAY_HAVE_MORE, /* than the log, which is loaded as configured */
+    LINEAGE_UNRELATED               /* each has writes that the other lacks */
 } lineage_verdict;
 
 /* Once, at start-up. `log_is_free` is false if another server holds the log. */

@@ -96,7 +96,13 @@ static bool load_with_log_on(void) {
             settings.dbfilename);
         return false;
     }
-    return (verdict == LINEAGE_SNAPSHOT_IS_LATER ? replace_log_from_snapshot() : load_for_aof()) && aof_open_existing();
+    if (!(verdict == LINEAGE_SNAPSHOT_IS_LATER ? replace_log_from_snapshot() : load_for_aof())) return false;
+    if (verdict == LINEAGE_SNAPSHOT_MAY_HAVE_MORE) {
+        log_warning("The append only file may lack writes that the snapshot %s has. To load that, move the other away.",
+                    settings.dbfilename);
+        lineage_keep_copy(settings.dbfilename);
+    }
+    return aof_open_existing();
 }
 
 /* The log is then marked as left behind, and the snapshot takes over. */

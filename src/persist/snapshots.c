@@ -11,6 +11,7 @@
 #include "exec/exec.h"
 #include "exec/gates.h"
 #include "os/child.h"
+#include "persist/aof_lock.h"
 #include "persist/aof_log.h"
 #include "persist/aof_rewrite.h"
 #include "persist/lineage.h"
@@ -235,6 +236,11 @@ bool snapshots_load_at_start(void) {
     if (!snapshots_load(settings.dbfilename, &(rdb_load_options){.keep_expired = role_is_replica()}, &summary)) {
         log_warning("Fatal error loading the DB: %s. Exiting.",
                     strerror(access(settings.dbfilename, R_OK) == 0 ? EINVAL : errno));
+        return false;
+    }
+    struct stat status;
+    if (aof_name_is_snapshots() && stat(settings.dbfilename, &status) == 0 && (uint64_t)status.st_size > summary.size) {
+        log_warning("Refusing to start: `dbfilename` names the append only file, whose commands a save would erase.");
         return false;
     }
     const rdb_position *position = &summary.position;
