@@ -54,9 +54,12 @@ static bool is_word_edge(slice line, size_t outside) {
 }
 
 bool source_has_stray_mark(slice line, buf *problem) {
-    static const char *const blanks[] = {"\u00a0", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000", NULL};
-    static const char *const quotes[] = {"\u2018", "\u2019", "\u201a", "\u201c", "\u201d",
-                                         "\u201e", "\u00ab", "\u00bb", NULL};
+    static const char *const blanks[] = {"\u00a0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005",
+                                         "\u2006", "\u2007", "\u2008", "\u2009", "\u200a", "\u200b", "\u200e", "\u200f",
+                                         "\u2028", "\u2029", "\u202f", "\u205f", "\u2060", "\u3000", "\ufeff", NULL};
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201a", "\u201c", "\u201d", "\u201e",
+                                         "\u00ab", "\u00bb", "\u201b", "\u201f", "\u2032", "\u2033",
+                                         "\u2039", "\u203a", "\uff02", "\uff07", NULL};
     char open_quote = 0;
     for (size_t i = 0; i < line.len; i++) {
         char c = line.ptr[i];
