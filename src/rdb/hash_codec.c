@@ -10,6 +10,7 @@ typedef struct {
 } builder;
 
 static bool add(builder *b, slice field, slice value, int64_t expiry) {
+    if (!rdb_in_keeps(b->in, hash_count(b->hash))) return true;
     if (hash_is_compact(b->hash) && name_is_surely_new(&b->fields, field) &&
         hash_try_append(&b->hash, field, value, expiry))
         return true;

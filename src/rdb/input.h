@@ -12,9 +12,10 @@ typedef enum { RDB_FAULT_DAMAGED, RDB_FAULT_CUT, RDB_FAULT_IO } rdb_fault;
 typedef struct {
     const char *at, *end; /* the bytes in hand */
     bool failed;
-    bool from_valkey; /* whose later types differ from those of Redis */
-    bool only_checks; /* what is read is thrown away */
-    slice key;        /* of the value that is being read */
+    bool from_valkey;  /* whose later types differ from those of Redis */
+    bool only_checks;  /* what is read is thrown away */
+    bool keeps_little; /* with that: see rdb_in_keeps */
+    slice key;         /* of the value that is being read */
     rdb_fault fault;
     uint64_t failed_at;
     char problem[400];
@@ -36,6 +37,9 @@ void rdb_in_close(rdb_in *in);
 
 static inline uint64_t rdb_in_offset(const rdb_in *in) { return in->end_offset - (uint64_t)(in->end - in->at); }
 static inline uint64_t rdb_in_left(const rdb_in *in) { return in->size - rdb_in_offset(in); }
+
+/* Whether a value that has `count` elements is to be given the next one. If not, that is read all the same. */
+static inline bool rdb_in_keeps(const rdb_in *in, uint64_t count) { return !in->keeps_little || count < 1024; }
 
 /* Records the cause and the offset, unless it has failed already. Returns false. */
 bool rdb_in_fail(rdb_in *in, const char *format, ...) PRINTF_LIKE(2, 3);

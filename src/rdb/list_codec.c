@@ -4,16 +4,19 @@
 
 enum { NODE_PLAIN = 1, NODE_PACKED = 2, NODE_BYTES = 8192, ZIPLIST_USUAL_OVERHEAD = 3 };
 
+/* With no list, the element is only read. */
 static bool push_packed(void *list, const packed_item *item) {
     char digits[NUM_INT_SIZE];
-    list_push(list, LIST_TAIL, packed_text(*item, digits));
+    if (list) list_push(list, LIST_TAIL, packed_text(*item, digits));
     return true;
 }
 
 static void read_node(rdb_in *in, rdb_type type, list_value **l) {
     uint64_t kind = type == RDB_LIST_OF_LISTPACKS ? rdb_read_len(in) : type == RDB_LIST ? NODE_PLAIN : NODE_PACKED;
+    if (!rdb_in_keeps(in, list_count(*l))) l = NULL;
     if (kind == NODE_PLAIN) {
-        list_push(l, LIST_TAIL, rdb_read_string(in));
+        slice element = rdb_read_string(in);
+        if (l) list_push(l, LIST_TAIL, element);
     } else if (kind == NODE_PACKED) {
         rdb_read_packed(in, type == RDB_LIST_OF_LISTPACKS ? PACKED_LISTPACK : PACKED_ZIPLIST, push_packed, (void *)l);
     } else {

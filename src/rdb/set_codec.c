@@ -7,6 +7,7 @@ typedef struct {
 } builder;
 
 static bool add(builder *b, slice member) {
+    if (!rdb_in_keeps(b->in, set_count(b->set))) return true;
     return set_add(&b->set, member) || rdb_in_fail(b->in, "a member occurs twice");
 }
 

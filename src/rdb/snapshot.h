@@ -35,6 +35,7 @@ void rdb_save(rdb_out *out, const rdb_save_options *options);
 
 typedef struct {
     bool keep_expired; /* a replica and an AOF leave expiry to the commands that follow */
+    bool keep_little; /* a check holds only the start of each value, and so misses an element that occurs twice later */
 } rdb_load_options;
 
 typedef struct {

@@ -192,6 +192,7 @@ static void read_checksum(rdb_in *in, uint64_t actual, rdb_summary *summary) {
 bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_summary *summary) {
     loader l = {.in = in, .side = side, .options = options, .summary = summary, .prefix = no_prefix};
     in->only_checks = !side;
+    in->keeps_little = !side && options->keep_little;
     if (side) l.db = &side->dbs[0];
     *summary = (rdb_summary){.position = {.offset = UNSAID, .stream_db = UNSAID}};
     if (settings.rdbchecksum) rdb_in_start_checksum(in);

@@ -85,6 +85,10 @@ static bool add_node(loader *l, stream_id base, slice bytes) {
     if (node.failed) return rdb_in_fail(l->in, "a stream node's listpack is damaged");
     if (stated_count != count) return rdb_in_fail(l->in, "a stream node does not hold as many entries as it says");
     if (count == 0) return true;
+    if (!rdb_in_keeps(l->in, l->stream->length)) {
+        stream_set_last_id(l->stream, last);
+        return true;
+    }
     slice data = {(const char *)start, (size_t)(out - start)};
     stream_append_block(l->stream,
                         block_from_parts(data, name_count, (const block_slot *)(void *)l->slots.data, count));
@@ -206,7 +210,7 @@ static bool read_group(loader *l) {
     if (list.unclaimed) rdb_in_fail(in, "a pending entry has no owner");
     if (in->failed) return false;
     stream_cursor entries = stream_start(l->stream);
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; i < list.count && rdb_in_keeps(in, i); i++) {
         const pending_entry *entry = &list.entries[i];
         if (entry->owner != &waiting_owner) {
             pending_restore(g, entry, stream_has_id(&entries, entry->id));

@@ -15,6 +15,7 @@ typedef struct {
 
 static bool add(builder *b, slice member, double score) {
     if (isnan(score)) return rdb_in_fail(b->in, "a score is not a number");
+    if (!rdb_in_keeps(b->in, zset_count(b->zset))) return true;
     if (zset_is_compact(b->zset) && name_is_surely_new(&b->members, member) &&
         zset_try_append(&b->zset, &b->appender, member, score))
         return true;

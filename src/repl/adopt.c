@@ -1,5 +1,5 @@
-/* The old data must outlast a snapshot that cannot load. So a big replica reads the file twice: first dropping each key
- * as it is read, and then, with the old data gone, for good. */
+/* The old data must outlast a snapshot that cannot load. So a big replica reads the file twice: first dropping what it
+ * reads, and then, with the old data gone, for good. */
 #include "repl/adopt.h"
 
 #include <inttypes.h>
@@ -25,7 +25,7 @@ static bool has_keys(void) {
 static bool would_load(rdb_in *in, const char *path) {
     rdb_summary summary;
     loading_follow(in);
-    if (rdb_load(in, NULL, &(rdb_load_options){.keep_expired = true}, &summary) &&
+    if (rdb_load(in, NULL, &(rdb_load_options){.keep_expired = true, .keep_little = true}, &summary) &&
         summary.highest_db >= (uint64_t)live_keyspace.count) {
         rdb_in_fail(in, "it uses database %" PRIu64 ", and `databases` is only %d", summary.highest_db,
                     live_keyspace.count);
@@ -45,6 +45,7 @@ static void free_old_data(void (*keep_alive)(void)) {
         keep_alive();
         exec_yield();
     }
+    mem_purge(); /* the new data may be given other pages than the old has left */
 }
 
 static bool make_room(const char *path, void (*keep_alive)(void)) {
