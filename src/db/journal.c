@@ -74,6 +74,13 @@ buf *journal_begin_effect(const database *db, unsigned targets) {
     return begin_effect(db->index, targets & journal.allowed_targets);
 }
 
+buf *journal_begin_module_effect(const database *db, unsigned targets) {
+    bool described = journal.described;
+    buf *effect = journal_begin_effect(db, targets);
+    journal.described = described;
+    return effect;
+}
+
 buf *journal_begin_server_effect(bool changes_every_key) {
     if (changes_every_key) {
         recent_writes_note_all();

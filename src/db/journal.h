@@ -81,6 +81,8 @@ static inline void journal_keep_events(int classes) {
     journal_listen_for(0, false);
 }
 
+static inline bool journal_keeps_events(void) { return journal.kept_events != 0; }
+
 /* The running handler has said all that is to be replicated, which may be nothing. */
 static inline void journal_take_no_request(void) { journal.described = true; }
 
@@ -130,6 +132,9 @@ static inline bool journal_wants_effects(void) { return (journal.open_targets & 
 /* Starts an effect. Append exactly one RESP command to the buffer before the next call to the journal. Only when
  * journal_wants_effects. From then on the handler's request is no longer its effect. */
 buf *journal_begin_effect(const database *db, unsigned targets);
+
+/* The same for a module, which may speak in the midst of a command whose request is still to be its effect. */
+buf *journal_begin_module_effect(const database *db, unsigned targets);
 
 /* Bracket an effect that is being gathered elsewhere. A commit in between is a mistake, and stops the server. */
 static inline void journal_begin_draft(void) { journal.drafts++; }

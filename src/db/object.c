@@ -134,6 +134,18 @@ char *object_resize_string(object *o, size_t len) {
     return s->bytes;
 }
 
+char *object_terminate_string(object *o) {
+    long_string *s = object_value(o);
+    if (s->len == s->cap) {
+        size_t size = mem_good_size(sizeof *s + s->len + 1);
+        s = mem_realloc(s, size);
+        s->cap = size - sizeof *s;
+        object_set_value(o, s);
+    }
+    s->bytes[s->len] = '\0';
+    return s->bytes;
+}
+
 void object_relocate_value(object *o, uint64_t *cursor) {
     void *old = object_value(o), *value = old;
     if (!o->embedded && o->type != TYPE_STRING && types[o->type]->relocate) {

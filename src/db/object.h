@@ -122,6 +122,8 @@ bool object_try_overwrite(object *o, slice value, string_tag tag);
 object *object_new_editable(slice key, slice value);
 /* For a string that is not embedded: grows it with zeros to at least `len` bytes. NULL if there is no memory. */
 char *object_resize_string(object *o, size_t len);
+/* For such a string too: its bytes, with a zero after them. */
+char *object_terminate_string(object *o);
 
 /* A step of value_ops.relocate, for a value of any type. The object itself stays. */
 void object_relocate_value(object *o, uint64_t *cursor);

@@ -67,6 +67,9 @@ struct RedisModuleString {
 };
 
 /* context.c */
+/* While this thread is in a type's aof_rewrite, the value's database. Modules DUMP the key through a new context, so
+ * such contexts start there, and their calls are not held to this node's slots. */
+extern _Thread_local database *context_rewritten_db;
 context context_new(module *m, database *db);
 void context_end(context *ctx);
 void context_own(context *ctx, owned *thing, void (*release)(owned *self));

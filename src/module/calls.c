@@ -182,6 +182,7 @@ static bool needs_interpreter(const command *cmd) { return (cmd->categories & ca
 static RedisModuleCallReply *run_call(context *ctx, const formatted *f) {
     client caller;
     uint32_t replay = ctx->call ? ctx->call->client->flags & (CLIENT_REPLAY | CLIENT_SPEAKS_5 | CLIENT_SPEAKS_7) : 0;
+    if (context_rewritten_db) replay |= CLIENT_REPLAY;
     client_init(&caller, NULL, CLIENT_MODULE | CLIENT_AUTHENTICATED | replay);
     caller.db = ctx->db;
     request r = {.argv = f->words, .argc = f->count, .command = exec_find_command(&caller, f->words, f->count)};
@@ -239,7 +240,7 @@ void calls_send_effects(context *ctx) {
         memcpy(&e, ctx->effects.data + at, sizeof e);
         at += sizeof e + e.size;
         if (journal_wants_effects())
-            buf_add(journal_begin_effect(e.db, e.targets), ctx->effects.data + at - e.size, e.size);
+            buf_add(journal_begin_module_effect(e.db, e.targets), ctx->effects.data + at - e.size, e.size);
         in_transaction |= e.in_transaction;
     }
     if (in_transaction) commit_as_transaction();

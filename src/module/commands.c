@@ -1,4 +1,5 @@
 /* The commands that modules add. */
+#include "base/log.h"
 #include "base/mem.h"
 #include "db/keyspace.h"
 #include "module/api.h"
@@ -10,6 +11,7 @@ typedef struct {
     bool finds_keys;
     int first, last, step;
     unsigned access;
+    const command *displaced; /* ours of the same name */
 } module_command;
 
 static module_command *own_part(const command *cmd) { return container_of(cmd->spec.extension, module_command, head); }
@@ -110,12 +112,22 @@ static const char *categories_of(unsigned flags) {
     return buf_text(&text);
 }
 
+/* What came after 5.0 was a free name when the module was written. */
+static bool may_be_displaced(const command *holder, const char *name) {
+    return holder->after_5_0 && slice_is(slice_of(name), holder->spec.name);
+}
+
 int api_CreateCommand(context *ctx, const char *name, RedisModuleCmdFunc cmdfunc, const char *strflags, int firstkey,
                       int lastkey, int keystep) {
     unsigned flags = 0;
-    if (!ctx->module || !*name || !parse_flags(strflags ? strflags : "", &flags) ||
-        command_find_for_replay(slice_of(name)))
-        return REDISMODULE_ERR;
+    if (!ctx->module || !*name || !parse_flags(strflags ? strflags : "", &flags)) return REDISMODULE_ERR;
+    command *holder = command_find_for_replay(slice_of(name));
+    if (holder) {
+        const command *renamed = command_find(slice_of(name));
+        if (!may_be_displaced(holder, name) || (renamed && renamed != holder)) return REDISMODULE_ERR;
+        log_warning("A module's command takes the place of the server's own '%s'", holder->spec.name);
+        command_withdraw(holder);
+    }
     char *lowered = mem_strdup(name);
     for (char *letter = lowered; *letter; letter++) *letter = ascii_lower(*letter);
     module_command *cmd = mem_alloc(sizeof *cmd);
@@ -127,7 +139,8 @@ int api_CreateCommand(context *ctx, const char *name, RedisModuleCmdFunc cmdfunc
                             .first = firstkey,
                             .last = lastkey,
                             .step = keystep > 0 ? keystep : 1,
-                            .access = only_reads ? KEY_READ : KEY_EXCHANGED};
+                            .access = only_reads ? KEY_READ : KEY_EXCHANGED,
+                            .displaced = holder};
     command_spec spec = {lowered,
                          handle,
                          -1,
@@ -145,8 +158,17 @@ int api_CreateCommand(context *ctx, const char *name, RedisModuleCmdFunc cmdfunc
     return REDISMODULE_OK;
 }
 
+static void bring_back(const command *displaced) {
+    commands_register((const command_spec[]){displaced->spec, {0}});
+    slice name = slice_of(displaced->spec.name);
+    if (!slice_equal(name, displaced->public_name)) command_rename(name, displaced->public_name);
+}
+
 void commands_forget(const module *m) {
     for (size_t i = command_count(); i-- > 0;) {
-        if (command_at(i)->spec.extension && own_part(command_at(i))->module == m) command_withdraw(command_at(i));
+        command *row = command_at(i);
+        if (!row->spec.extension || own_part(row)->module != m) continue;
+        command_withdraw(row);
+        if (own_part(row)->displaced) bring_back(own_part(row)->displaced);
     }
 }

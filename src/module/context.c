@@ -65,6 +65,8 @@ bool owned_detach(owned *thing) {
 
 /* A context's life */
 
+_Thread_local database *context_rewritten_db;
+
 context context_new(module *m, database *db) { return (context){.get_api = api_GetApi, .module = m, .db = db}; }
 
 void context_end(context *ctx) {
@@ -87,7 +89,7 @@ void context_end(context *ctx) {
 
 context *api_GetDetachedThreadSafeContext(context *ctx) {
     context *made = mem_alloc(sizeof *made);
-    *made = context_new(ctx ? ctx->module : NULL, live_db(0));
+    *made = context_new(ctx ? ctx->module : NULL, context_rewritten_db ? context_rewritten_db : live_db(0));
     made->kind = CONTEXT_THREAD_SAFE;
     return made;
 }

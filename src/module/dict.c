@@ -13,6 +13,7 @@ struct RedisModuleDict {
     owned head;
     ranktree tree; /* all scores are 0 */
     size_t count;
+    uint64_t changes; /* keys added and removed */
 };
 
 /* Its place is a rank, so a change to the map cannot make it unsafe. */
@@ -20,6 +21,7 @@ struct RedisModuleDictIter {
     RedisModuleDict *dict;
     size_t rank; /* past the end if there is no current key */
     bool just_placed;
+    uint64_t changes; /* the map's, when `key` had that rank */
     buf key;
 };
 
@@ -78,6 +80,7 @@ static int put(RedisModuleDict *d, slice key, void *value, bool replaces) {
     copy_bytes(e->key, key.ptr, key.len);
     ranktree_add(&d->tree, 0, e);
     d->count++;
+    d->changes++;
     return REDISMODULE_OK;
 }
 
@@ -100,6 +103,7 @@ int api_DictDelC(RedisModuleDict *d, void *key, size_t keylen, void *oldval) {
     if (oldval) *(void **)oldval = e->value;
     ranktree_remove(&d->tree, 0, e);
     d->count--;
+    d->changes++;
     api_Free(e);
     return REDISMODULE_OK;
 }
@@ -128,15 +132,24 @@ RedisModuleDictIter *api_DictIteratorStartC(RedisModuleDict *d, const char *op, 
     return di;
 }
 
+/* Modules start a new iterator from the key of one that they have just stopped, so each is freed by the next. */
 void api_DictIteratorStop(RedisModuleDictIter *di) {
-    buf_free(&di->key);
-    api_Free(di);
+    static _Atomic(RedisModuleDictIter *) stopped;
+    RedisModuleDictIter *earlier = atomic_exchange(&stopped, di);
+    if (earlier) buf_free(&earlier->key);
+    api_Free(earlier);
+}
+
+static size_t rank_beside(const RedisModuleDictIter *di, bool backward) {
+    if (di->changes == di->dict->changes) return backward ? di->rank - 1 : di->rank + 1;
+    return ranktree_count_before(&di->dict->tree, buf_slice(&di->key), !backward) - backward;
 }
 
 /* The key is a copy, since the caller may delete the entry and then seek from it. */
 static void *step(RedisModuleDictIter *di, bool backward, size_t *keylen, void **dataptr) {
-    if (!di->just_placed && di->rank != SIZE_MAX) di->rank += backward ? SIZE_MAX : 1;
+    if (!di->just_placed && di->rank != SIZE_MAX) di->rank = rank_beside(di, backward);
     di->just_placed = false;
+    di->changes = di->dict->changes;
     const entry *e = entry_at(di->dict, di->rank);
     if (!e) {
         di->rank = SIZE_MAX;

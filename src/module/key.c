@@ -108,13 +108,16 @@ int api_StringSet(module_key *key, module_string *str) {
     return REDISMODULE_OK;
 }
 
+/* Modules read the bytes as a C string, so they are made editable whatever the mode. */
 char *api_StringDMA(module_key *key, size_t *len, int mode) {
+    (void)mode;
     static char nothing[1];
     object *o;
     if (!key_holds(key, TYPE_STRING, &o)) return NULL;
     *len = o ? object_string(o).len : 0;
     if (!o) return nothing;
-    return mode & REDISMODULE_WRITE ? db_edit_string(key->db, &o, *len) : (char *)object_string(o).ptr;
+    db_edit_string(key->db, &o, *len);
+    return object_terminate_string(o);
 }
 
 int api_StringTruncate(module_key *key, size_t newlen) {

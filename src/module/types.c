@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/mem.h"
+#include "db/keyspace.h"
 #include "module/io.h"
 #include "rdb/codec.h"
 #include "rdb/payload.h"
@@ -215,12 +216,30 @@ static void write_value(rdb_out *out, const object *o) {
     io_free(io);
 }
 
+/* A rewrite goes through one database after another. */
+static database *database_of(const object *o) {
+    static int latest;
+    while (db_find_raw(live_db(latest), object_key(o)) != o) latest = (latest + 1) % live_keyspace.count;
+    return live_db(latest);
+}
+
+/* Nothing expires meanwhile, or the module's own calls could free the value. */
+static void rewrite_by_module(rdb_out *out, const object *o) {
+    const module_value *v = object_value(o);
+    expiry_mode outer_mode = db_expiry_mode;
+    module_io *io = io_to(out, v->type, object_key(o));
+    db_expiry_mode = EXPIRY_IGNORE;
+    io->ctx.db = context_rewritten_db = database_of(o);
+    v->type->methods.aof_rewrite(io, (module_string *)api_GetKeyNameFromIO(io), v->value);
+    io_free(io);
+    context_rewritten_db = NULL;
+    db_expiry_mode = outer_mode;
+}
+
 static void rewrite_as_commands(rdb_out *out, const object *o) {
     const module_value *v = object_value(o);
     if (v->type->methods.aof_rewrite) {
-        module_io *io = io_to(out, v->type, object_key(o));
-        v->type->methods.aof_rewrite(io, (module_string *)api_GetKeyNameFromIO(io), v->value);
-        io_free(io);
+        rewrite_by_module(out, o);
         return;
     }
     buf payload = payload_of(o);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/panic.h"
+#include "exec/command.h"
 #include "exec/gates.h"
 #include "repl/options.h"
 #include "repl/timing.h"
@@ -57,7 +58,17 @@ static bool failed_on_master_too(const request_args *words, slice cause) {
     return settings.replica_read_only;
 }
 
+/* Many modules replicate a command whatever its outcome. Only a clash with a local key is known to be ours. */
+static bool is_modules_own_error(const request_args *words, slice cause) {
+    const command *cmd = command_find_for_replay(words->items[0]);
+    return cmd && cmd->spec.extension && (settings.replica_read_only || !mentions(cause, "WRONGTYPE"));
+}
+
 void fitness_note_failure(const request_args *words, slice cause, uint64_t offset) {
+    if (is_modules_own_error(words, cause)) {
+        log_verbose("The master's '%.*s' ended in an error: %.*s", SLICE_ARGS(words->items[0]), SLICE_ARGS(cause));
+        return;
+    }
     report(words, cause, offset);
     if (state.has_gap || failed_on_master_too(words, cause)) return;
     log_warning("This replica lacks a write. Until a full sync it confirms nothing, and its priority is 0");

@@ -106,6 +106,18 @@ proc shared_module_tests {} {
         $s pipeline {{k.set m 1} {DEL m} {SET t v PX 1}}
         wait_for {[$s LLEN events] == 5}
         assert_equal {k.set:m:1 del:m:0 set:t:0 expire:t:0 expired:t:0} [$s LRANGE events 0 -1]
+        $s pipeline {{k.set a 1} {k.set b 1} {DEL a b}}
+        assert_equal {del:a:1 del:b:0} [$s LRANGE events -2 -1]
+    }
+
+    test "a string's own bytes end with a zero, and timers of one period fire in their order" {
+        set s [start_with {*}[loading habits]]
+        for {set len 40} {$len > 0} {incr len -1} {
+            assert_equal "OK $len" [$s pipeline [list [list SET k [string repeat x $len]] {h.strlen k}]]
+        }
+        $s h.timers
+        wait_for {[$s STRLEN order] == 10}
+        assert_equal 0123456789 [$s GET order]
     }
 
     test "what commands, threads and timers replicate reaches the replica and the log" {

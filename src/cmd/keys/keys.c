@@ -6,12 +6,15 @@
 #include "db/keyspace.h"
 #include "db/usage.h"
 #include "exec/call.h"
+#include "exec/commit.h"
 
 #define POLICY_SWITCH_NOTE                                                                                             \
     " Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
 
-/* Values are freed in slices either way, so DEL and UNLINK are the same. */
+/* Values are freed in slices either way, so DEL and UNLINK are the same. A module may remember only the value that it
+ * freed last, so it hears of each key before the next goes, and what it then replicates follows that key's DEL. */
 static void del_command(call *c) {
+    bool key_by_key = journal_keeps_events() && object_foreign_count && c->argc > 2;
     int64_t deleted = 0;
     for (size_t at = 1; at < c->argc; at++) {
         object *o = db_write(c->db, c->argv[at]);
@@ -19,6 +22,9 @@ static void del_command(call *c) {
         db_delete(c->db, o);
         journal_changed(c->db, c->argv[at], EVENT_GENERIC, "del", 1);
         deleted++;
+        if (likely(!key_by_key)) continue;
+        journal_effect_words(c->db, WORDS(SLICE("DEL"), c->argv[at]));
+        commit_changes();
     }
     reply_int(c->reply, deleted);
 }
