@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "acl/users.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/rehearsal.h"
@@ -101,8 +102,21 @@ static int former_major_version(void) {
     return is_in_file("appenddirname") ? 7 : is_in_file("acllog-max-len") ? 6 : 5;
 }
 
+static bool binds_beyond_loopback(void) {
+    for (size_t i = 0; i < settings.bind_count; i++) {
+        const char *address = settings.bind[i] + (settings.bind[i][0] == '-');
+        if (strcmp(address, "127.0.0.1") != 0 && strcmp(address, "::1") != 0) return true;
+    }
+    return false;
+}
+
 static void report_defaults(void) {
     int major = former_major_version();
+    if (major >= 7 && settings.protected_mode && acl_default_is_open() && binds_beyond_loopback()) {
+        log_warning("Unlike in Redis %d, `bind` turns protected mode off, so other machines would get in with no "
+                    "password. Set `requirepass`, or remove `bind`.",
+                    major);
+    }
     for (size_t i = 0; i < countof(changed_defaults); i++) {
         if (major < changed_defaults[i].first || major > changed_defaults[i].last) continue;
         if (is_in_file(changed_defaults[i].setting)) continue;
