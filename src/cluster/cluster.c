@@ -25,13 +25,13 @@
 #include "repl/upstream.h"
 #include "wire/tls.h"
 
-enum { CLOCK_STEP_MS = 50, NEWS_SAVING_GAP_MS = 500 };
+enum { CLOCK_STEP_MS = 50, NEWS_SAVING_GAP_MS = 500, FULL_PAUSE_MS = 500 };
 
 cluster *cluster_local;
 
-static int64_t monotonic_to_now, news_saved_at;
+static int64_t monotonic_to_now, news_saved_at, paused_at;
 static pause_hold handover_pause;
-static bool is_paused, is_fencing;
+static bool is_fencing;
 /* The master that replication has been given. */
 static struct {
     node_id id;
@@ -119,15 +119,22 @@ static void apply_role(cluster *c) {
     }
 }
 
+/* A full pause also holds the successor's fence. It does without our answer unless another member is missing too. */
+static void apply_pause(const cluster *c) {
+    if (!c->handover.paused && !paused_at) return;
+    paused_at = !c->handover.paused ? 0 : paused_at ? paused_at : c->now;
+    bool must_answer = takeover_is_possible() && c->now - paused_at > FULL_PAUSE_MS;
+    pause_end(&handover_pause);
+    if (paused_at) pause_begin(&handover_pause, must_answer ? PAUSE_WRITES : PAUSE_ALL, NEVER);
+}
+
 void cluster_apply(void) {
     if (exec_is_yielding()) return;
     cluster *c = cluster_enter();
     cluster_settle(c);
     apply_fencing(c);
     apply_role(c);
-    if (c->handover.paused && !is_paused) pause_begin(&handover_pause, PAUSE_ALL, NEVER);
-    if (!c->handover.paused && is_paused) pause_end(&handover_pause);
-    is_paused = c->handover.paused;
+    apply_pause(c);
 }
 
 static void configure(void) {
