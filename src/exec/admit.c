@@ -103,6 +103,7 @@ static verdict check_memory(const client *c, const request *r, origin from) {
         bool queued = (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
         if (queued || adds) return refuse(headroom_refuses(0, false) ? ERR_NO_HEADROOM : ERR_OOM);
     }
+    if ((flags & CMD_KEEPS_WORDS) && headroom_is_spent(r->raw.len)) return refuse(ERR_NO_HEADROOM);
     /* Even a script that is under way is stopped, since the server's death would lose more. */
     return refuse(adds && headroom_refuses(r->raw.len, has_grace) ? ERR_NO_HEADROOM : NULL);
 }

@@ -42,7 +42,7 @@ ALWAYS_INLINE bool admit_is_ordinary(const request *r, origin from) {
     unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
                         (from == FROM_REPLAY ? CMD_ADMIN | CMD_NEVER_LOGGED : 0);
     return cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) &&
-           (!(cmd->spec.flags & CMD_DENYOOM) || headroom_is_ample(r->raw.len));
+           (!(cmd->spec.flags & (CMD_DENYOOM | CMD_KEEPS_WORDS)) || headroom_is_ample(r->raw.len));
 }
 
 /* On a connection under maxmemory it evicts first. */

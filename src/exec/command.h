@@ -35,6 +35,7 @@ enum {
     CMD_RUNS_QUEUE = 1 << 21,       /* EXEC: the slow log and the latency monitor get the commands that it runs */
     CMD_OPTIONAL = 1 << 22,         /* unknown unless hello-enabled is set */
     CMD_NEVER_LOGGED = 1 << 23,     /* like CMD_ADMIN, it is refused in an AOF */
+    CMD_KEEPS_WORDS = 1 << 30,      /* may take memory, but is refused only when the process has almost none left */
     CMD_MOVES_KEYS = 1 << 28,       /* runs in an open slot, whichever of its keys are there */
     CMD_RESTRICTED = 1 << 29,       /* only for the clients that the row's `audience` allows */
     CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */

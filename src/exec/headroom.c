@@ -50,12 +50,12 @@ size_t headroom_excess(void) {
     return mem_used() - min_size(mem_used(), bound);
 }
 
-bool headroom_refuses(size_t request_bytes, bool grace) {
+static bool refuses(size_t request_bytes, int64_t quarters_of_reserve) {
     static int64_t warned_at;
     if (headroom_is_ample(request_bytes)) return false;
     if (mem_used() > review_above) review();
     size_t needed = mem_used() + HEADROOM_COPIES * request_bytes;
-    if (needed <= bound || (grace && needed - bound <= (size_t)reserve / 4)) return false;
+    if (needed <= bound || needed - bound <= (size_t)(reserve / 4 * quarters_of_reserve)) return false;
     if ((uint64_t)(clock_now() - warned_at) >= WARNING_PAUSE_MS) {
         warned_at = clock_now();
         log_warning("Refusing writes that add data: only %" PRId64 " bytes are free under the %s of %" PRIu64
@@ -64,6 +64,9 @@ bool headroom_refuses(size_t request_bytes, bool grace) {
     }
     return true;
 }
+
+bool headroom_refuses(size_t request_bytes, bool grace) { return refuses(request_bytes, grace); }
+bool headroom_is_spent(size_t request_bytes) { return refuses(request_bytes, 2); }
 
 /* Limits change, and a cgroup has other processes, a saving child among them. */
 static void tick(void) {

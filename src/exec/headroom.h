@@ -22,3 +22,5 @@ static inline bool headroom_is_ample(size_t request_bytes) {
 size_t headroom_excess(void);
 /* Whether that write must be refused. With `grace` it may take a part of the reserve beyond the bound. */
 bool headroom_refuses(size_t request_bytes, bool grace);
+/* The same for what has to go on after writes are refused, such as draining a queue. It may take half the reserve. */
+bool headroom_is_spent(size_t request_bytes);

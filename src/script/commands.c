@@ -135,7 +135,7 @@ static const command_spec script_subcommands[] = {
      .help = "[ASYNC|SYNC] -- Empty the script cache."},
     {"kill", script_kill, 2, SCRIPT_FLAGS, "2.6.0", "@slow @scripting", NO_KEYS,
      .help = "-- Stop the running script, unless it has written."},
-    {"load", script_load, 3, SCRIPT_FLAGS | CMD_MAY_REPLICATE, "2.6.0", "@slow @scripting", NO_KEYS,
+    {"load", script_load, 3, SCRIPT_FLAGS | CMD_MAY_REPLICATE | CMD_KEEPS_WORDS, "2.6.0", "@slow @scripting", NO_KEYS,
      .help = "<script> -- Add a script to the cache without running it."},
     {"help", script_help, 2, SCRIPT_FLAGS, "5.0.0", "@slow @scripting", NO_KEYS},
     {0},

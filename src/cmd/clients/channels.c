@@ -129,13 +129,15 @@ static const command_spec pubsub_subcommands[] = {
 };
 
 const command_spec pubsub_commands[] = {
-    {"subscribe", subscribe_command, -2, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS, .channels = {1, -1, false}},
-    {"psubscribe", psubscribe_command, -2, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS, .channels = {1, -1, true}},
+    {"subscribe", subscribe_command, -2, SUBSCRIBING | CMD_KEEPS_WORDS, "2.0.0", "@pubsub @slow", NO_KEYS,
+     .channels = {1, -1, false}},
+    {"psubscribe", psubscribe_command, -2, SUBSCRIBING | CMD_KEEPS_WORDS, "2.0.0", "@pubsub @slow", NO_KEYS,
+     .channels = {1, -1, true}},
     {"unsubscribe", unsubscribe_command, -1, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS},
     {"punsubscribe", punsubscribe_command, -1, SUBSCRIBING, "2.0.0", "@pubsub @slow", NO_KEYS},
     {"publish", publish_command, 3, ANY_TIME | CMD_FAST | CMD_MAY_REPLICATE, "2.0.0", "@pubsub @fast", NO_KEYS,
      .channels = {1, 1, false}},
-    {"ssubscribe", ssubscribe_command, -2, SUBSCRIBING, "7.0.0", "@pubsub @slow",
+    {"ssubscribe", ssubscribe_command, -2, SUBSCRIBING | CMD_KEEPS_WORDS, "7.0.0", "@pubsub @slow",
      KEYS(KEY_RANGE(1, -1, 1, KEY_NOT_KEY)), .channels = {1, -1, false}},
     {"sunsubscribe", sunsubscribe_command, -1, SUBSCRIBING, "7.0.0", "@pubsub @slow",
      KEYS(KEY_RANGE(1, -1, 1, KEY_NOT_KEY))},

@@ -50,8 +50,8 @@ const command_spec transaction_commands[] = {
     {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_RUNS_QUEUE, "1.2.0",
      "@slow @transaction", NO_KEYS},
     {"discard", discard_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "2.0.0", "@fast @transaction", NO_KEYS},
-    {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "2.2.0", "@fast @transaction",
-     KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
+    {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE | CMD_KEEPS_WORDS, "2.2.0",
+     "@fast @transaction", KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
     {"unwatch", unwatch_command, 1, CMD_NOSCRIPT | CMD_FAST, "2.2.0", "@fast @transaction", NO_KEYS},
     {0},
 };

@@ -3,7 +3,10 @@
 #include "cmd/keys/family.h"
 #include "db/keyspace.h"
 #include "exec/call.h"
+#include "exec/headroom.h"
 #include "exec/payload_wait.h"
+
+enum { SIZE_SAMPLES = 16 };
 
 static bool parse_copy_options(call *c, database **to, bool *replace) {
     for (size_t at = 3; at < c->argc; at++) {
@@ -38,6 +41,10 @@ static void copy_command(call *c) {
     }
     if (source->type != TYPE_STRING && !object_ops(source->type)->copy) {
         call_fail(c, "ERR not supported for this module key");
+        return;
+    }
+    if (!call_is_replay(c) && headroom_refuses(object_memory(source, SIZE_SAMPLES), true)) {
+        call_fail(c, ERR_NO_HEADROOM);
         return;
     }
     if (journal_wants_effects() && !payloads_need_value(c, source)) return;

@@ -300,9 +300,9 @@ static void xautoclaim_command(call *c) {
 }
 
 const command_spec stream_claim_commands[] = {
-    {"xclaim", xclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, "5.0.0", "@write @stream @fast",
+    {"xclaim", xclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST | CMD_KEEPS_WORDS, "5.0.0", "@write @stream @fast",
      ONE_KEY(KEY_UPDATED)},
-    {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST, "6.2.0", "@write @stream @fast",
-     ONE_KEY(KEY_SHRUNK)},
+    {"xautoclaim", xautoclaim_command, -6, CMD_WRITE | CMD_RANDOM | CMD_FAST | CMD_KEEPS_WORDS, "6.2.0",
+     "@write @stream @fast", ONE_KEY(KEY_SHRUNK)},
     {0},
 };

@@ -212,7 +212,7 @@ const command_spec stream_read_commands[] = {
     {"xread", xread_command, -4, CMD_READONLY | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, "5.0.0",
      "@read @stream @slow @blocking", KEYS(KEYS_AFTER("STREAMS", 1, 2, KEY_READ)), .find_keys = xread_keys,
      SHOWN_KEYS(1, 1, 1)},
-    {"xreadgroup", xreadgroup_command, -7, CMD_WRITE | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL, "5.0.0",
+    {"xreadgroup", xreadgroup_command, -7, CMD_WRITE | CMD_NOSCRIPT | CMD_SCRIPT_MAY_CALL | CMD_KEEPS_WORDS, "5.0.0",
      "@write @stream @slow @blocking", KEYS(KEYS_AFTER("STREAMS", 4, 2, KEY_EXCHANGED)), .find_keys = xreadgroup_keys,
      SHOWN_KEYS(1, 1, 1)},
     {0},
