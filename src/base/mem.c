@@ -170,6 +170,16 @@ void *mem_relocate(void *block) {
     return moved;
 }
 
+static unsigned settled_arena;
+
+static void make_settled_arena(void) { read_control("arenas.create", &settled_arena, sizeof settled_arena); }
+
+static void *allocate_settled(size_t size) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_settled_arena);
+    return mallocx(size, MALLOCX_ARENA(settled_arena) | MALLOCX_TCACHE_NONE);
+}
+
 #else
 #include <malloc.h>
 
@@ -212,6 +222,7 @@ void mem_give_back(bool thread) {
 void mem_flush_cache(void) {}
 bool mem_can_relocate(void) { return false; }
 void *mem_relocate(void *block) { return block; }
+static void *allocate_settled(size_t size) { return malloc(size); }
 #endif
 
 size_t mem_size_of(const void *block) { return block ? malloc_usable_size((void *)block) : 0; }
@@ -255,6 +266,17 @@ void *mem_realloc_array(void *block, size_t count, size_t item_size) {
     require(!__builtin_mul_overflow(count, item_size, &size));
     return mem_realloc(block, size);
 }
+
+void *mem_realloc_settled(void *block, size_t count, size_t item_size) {
+    size_t size;
+    require(!__builtin_mul_overflow(count, item_size, &size));
+    void *settled = counted(allocate_settled(max_size(size, 1)), size);
+    if (block) memcpy(settled, block, min_size(size, mem_size_of(block)));
+    mem_free(block);
+    return settled;
+}
+
+void *mem_zalloc_settled(size_t size) { return memset(mem_realloc_settled(NULL, 1, size), 0, size); }
 
 void mem_prefault(void *bytes, size_t size) {
 #ifdef MADV_POPULATE_WRITE

@@ -57,7 +57,8 @@ static void stop(void) {
     defrag_abandon_pass();
 }
 
-/* Work goes on to half the thresholds, so that it does not start again at once. */
+/* Work goes on to half the thresholds, so that it does not start again at once. It keeps its pace, since a later pass
+ * has as many keys to visit as the first. */
 static void end_pass(void) {
     mem_flush_cache();
     waste w = measure();
@@ -66,7 +67,7 @@ static void end_pass(void) {
     stubborn_waste = fruitful ? 0 : w.bytes;
     gave_up_at = clock_now();
     waste_before_pass = w.bytes;
-    effort = fruitful && passes_thresholds((waste){2 * w.bytes, 2 * w.percent}) ? effort_for(w) : 0;
+    effort = fruitful && passes_thresholds((waste){2 * w.bytes, 2 * w.percent}) ? effort : 0;
 }
 
 static void count_time(void) {
@@ -109,7 +110,7 @@ static int64_t run_slice(void) {
         unfinished = defrag_step();
         took_us = (int64_t)clock_ticks_to_us(clock_ticks() - began);
     }
-    credit_us -= took_us;
+    credit_us -= min_i64(took_us, MOST_CREDIT_US); /* more is time in which other processes ran */
     latency_consider("active-defrag-cycle", took_us);
     if (!unfinished) end_pass();
     return clock_now();

@@ -10,7 +10,7 @@
 
 /* A zeroed group or consumer of `size` bytes, followed by its name, and added to the roster. */
 static void *new_member(roster *r, size_t size, slice name) {
-    roster_member *member = mem_zalloc(size + name.len);
+    roster_member *member = mem_zalloc_settled(size + name.len);
     char *stored = (char *)member + size;
     copy_bytes(stored, name.ptr, name.len);
     member->name = (slice){stored, name.len};
@@ -34,7 +34,7 @@ stream_group *stream_group_find(const stream *s, slice name) {
 
 stream_group *stream_group_create(stream *s, slice name, stream_id last_delivered, int64_t entries_read) {
     if (stream_group_find(s, name)) return NULL;
-    if (!s->groups) s->groups = mem_zalloc(sizeof *s->groups);
+    if (!s->groups) s->groups = mem_zalloc_settled(sizeof *s->groups);
     stream_group *g = new_member(&s->groups->members, sizeof *g, name);
     g->stream = s;
     needs_reach_back(g, last_delivered);

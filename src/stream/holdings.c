@@ -32,7 +32,7 @@ pending_leaf *holdings_from(const stream_consumer *owner, const pending_leaf *le
 
 static void refit(stream_consumer *owner) {
     uint32_t capacity = (owner->leaf_count + owner->leaf_count / 2 + 2) & ~1U;
-    pending_leaf **moved = (pending_leaf **)mem_realloc_array(NULL, capacity, LINK_SIZE);
+    pending_leaf **moved = (pending_leaf **)mem_realloc_settled(NULL, capacity, LINK_SIZE);
     if (owner->leaves) move_links(moved, links(owner), owner->leaf_count);
     mem_free((void *)owner->leaves);
     owner->leaves = moved;

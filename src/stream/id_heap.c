@@ -24,7 +24,7 @@ void id_heap_set(id_heap *h, id_heap_node *node, stream_id key) {
     node->key = key;
     if (!node->place && h->count == h->capacity) {
         h->capacity = 2 * h->capacity + 1;
-        h->nodes = (id_heap_node **)mem_realloc_array((void *)h->nodes, h->capacity, sizeof(id_heap_node *));
+        h->nodes = (id_heap_node **)mem_realloc_settled((void *)h->nodes, h->capacity, sizeof(id_heap_node *));
     }
     sift(h, node->place ? node->place - 1 : h->count++, node);
 }

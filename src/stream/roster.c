@@ -26,7 +26,7 @@ static void forget_order(roster *r) {
 
 static void grow(roster *r) {
     uint32_t capacity = r->capacity ? 2 * r->capacity : FIRST_CAPACITY;
-    r->by_number = (roster_member **)mem_realloc_array((void *)r->by_number, capacity, sizeof(roster_member *));
+    r->by_number = (roster_member **)mem_realloc_settled((void *)r->by_number, capacity, sizeof(roster_member *));
     for (uint32_t number = r->capacity; number < capacity; number++) r->by_number[number] = NULL;
     if (capacity > SCANNED_CAPACITY && !r->index) {
         r->index = mem_dup(&TABLE_OF(name_of), sizeof(table));

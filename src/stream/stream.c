@@ -7,7 +7,7 @@
 #include "stream/storage.h"
 #include "stream/tokens.h"
 
-stream *stream_new(void) { return mem_zalloc(sizeof(stream)); }
+stream *stream_new(void) { return mem_zalloc_settled(sizeof(stream)); }
 
 void stream_free(void *value) {
     stream *s = value;
