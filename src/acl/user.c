@@ -173,7 +173,7 @@ static bool take_rule(const slice *words, size_t count, size_t *at, buf *rule) {
 /* Errors reach logs. A password may hold spaces, so all that follows its sign goes. */
 static void hide_password(buf *rule) {
     for (size_t at = 0; at < rule->len; at++) {
-        bool starts_word = at == 0 || rule->data[at - 1] == ' ' || rule->data[at - 1] == '(';
+        bool starts_word = at == 0 || strchr(" (\"'", rule->data[at - 1]);
         if (!starts_word || (rule->data[at] != '>' && rule->data[at] != '<')) continue;
         rule->len = at + 1;
         buf_add_text(rule, "...");

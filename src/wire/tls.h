@@ -14,6 +14,7 @@ typedef struct {
     int64_t port;
     bool replication; /* links to masters, also Sentinel's links */
     bool cluster;     /* the bus, and MIGRATE */
+    bool verify_host;
     tls_identity own, as_client;
     char *ca_file, *ca_dir, *dh_file;
     int auth_clients; /* certificate_demand */

@@ -42,6 +42,7 @@ setting tls_setting_rows[] = {
     {"tls-session-cache-size", SETTING_NUMBER(integer, &tls_settings.session_cache_size, "20480", 0, INT32_MAX), LIVE},
     {"tls-session-cache-timeout", SETTING_NUMBER(integer, &tls_settings.session_cache_timeout, "300", 0, INT32_MAX),
      .unit = SECOND, LIVE},
+    {"tls-verify-host", SETTING_FLAG(&tls_settings.verify_host, "no")},
     {"tls-handshake-timeout", SETTING_NUMBER(integer, &tls_settings.handshake_timeout, "10", 1, INT32_MAX),
      .unit = SECOND},
     {0},

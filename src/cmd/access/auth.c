@@ -4,7 +4,8 @@
 #include "exec/access_log.h"
 
 /* A guess at an unknown user is hashed too, so that it takes as long. */
-static bool try_password(client *c, slice name, slice password) {
+static bool try_password(const call *attempt, slice name, slice password) {
+    client *c = attempt->client;
     acl_user *user = users_find(&acl_users, name);
     bool fits = user_has_password(user ? user : &acl_nobody, password);
     if (user && user->enabled && (fits || user->needs_no_password)) {
@@ -13,12 +14,12 @@ static bool try_password(client *c, slice name, slice password) {
         if (user == &acl_default_user && !fits) client_log_out(c);
         return true;
     }
-    access_log_add(c, DENIED_AUTH, SLICE("AUTH"), name);
+    access_log_add(c, DENIED_AUTH, attempt->argv[0], name);
     return false;
 }
 
 bool auth_log_in(call *c, slice name, slice password) {
-    return try_password(c->client, name, password) ||
+    return try_password(c, name, password) ||
            call_fail(c, "WRONGPASS invalid username-password pair or user is disabled.");
 }
 
@@ -30,7 +31,7 @@ static void auth_command(call *c) {
         if (auth_log_in(c, c->argv[1], c->argv[2])) reply_ok(c->reply);
     } else if (acl_default_user.needs_no_password) {
         call_fail(c, "ERR Client sent AUTH, but no password is set");
-    } else if (try_password(c->client, SLICE("default"), c->argv[1])) {
+    } else if (try_password(c, SLICE("default"), c->argv[1])) {
         reply_ok(c->reply);
     } else {
         client_log_out(c->client);

@@ -66,9 +66,15 @@ void user_store_delete(acl_user *user) {
     users_delete(&acl_users, user);
 }
 
+/* Whether `requirepass` was last given a value, even if ACL SETUSER has outdated that since. */
+static bool had_requirepass;
+
+/* A tool that sets every setting to what it already is must not wipe out passwords that came from rules. */
 bool user_store_apply_requirepass(buf *problem) {
     (void)problem;
-    user_set_password(&acl_default_user, slice_of(settings.requirepass));
+    if (had_requirepass || settings.requirepass[0])
+        user_set_password(&acl_default_user, slice_of(settings.requirepass));
+    had_requirepass = settings.requirepass[0];
     return true;
 }
 
@@ -92,6 +98,20 @@ static void install(user_set *declared) {
     settle_change(default_was_open);
 }
 
+/* A file with no users is how one begins. But on a server that is closed, it has more likely been cut short. */
+static bool install_from_file(user_set *declared, buf *problem) {
+    bool leaves_open = !users_find(declared, SLICE("default")) && !settings.requirepass[0];
+    if (leaves_open && !declared->count && !(acl_default_is_open() && acl_default_user.unrestricted)) {
+        buf_add_text(problem,
+                     " it declares no user, so anyone could log in. If that is meant, declare the default user");
+        return false;
+    }
+    if (leaves_open)
+        log_warning("The ACL file does not declare the default user, who may thus do everything with no password.");
+    install(declared);
+    return true;
+}
+
 bool user_store_load_file(buf *problem) {
     buf text = {0};
     user_set declared = {0};
@@ -103,7 +123,7 @@ bool user_store_load_file(buf *problem) {
     } else {
         buf_printf(problem, "Error loading ACLs, opening file '%s': %s", user_store_file, strerror(errno));
     }
-    if (loaded) install(&declared);
+    loaded = loaded && install_from_file(&declared, problem);
     users_free(&declared);
     buf_free(&text);
     return loaded;
@@ -156,11 +176,12 @@ static bool load_declarations(buf *problem) {
 
 bool user_store_start(void) {
     buf problem = {0};
-    bool has_both = user_store_file[0] && declaration_count, had_password = settings.requirepass[0];
+    bool has_both = user_store_file[0] && declaration_count;
+    had_requirepass = settings.requirepass[0];
     if (has_both) buf_add_text(&problem, "users are declared both in the config and by aclfile; keep one of the two");
     bool started = !has_both && (user_store_file[0] ? user_store_load_file(&problem) : load_declarations(&problem));
     if (!started) log_warning("Aborting Redis startup because of ACL errors: %s", buf_text(&problem));
-    if (had_password && !settings.requirepass[0]) {
+    if (had_requirepass && !settings.requirepass[0]) {
         log_warning(
             "The setting 'requirepass' has no effect, since the default user is declared with other passwords.");
     }

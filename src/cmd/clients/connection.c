@@ -136,9 +136,10 @@ static void hello_command(call *c) {
     if (!parse_hello(c, &options)) return;
     if (options.credentials && !auth_log_in(c, options.credentials[0], options.credentials[1])) return;
     if (client_must_authenticate(c->client)) {
-        call_fail(c, "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH "
-                     "<user> <pass> option can be used to authenticate the client and select the RESP protocol version "
-                     "at the same time");
+        call_fail(c,
+                  "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH "
+                  "<user> <pass> option can be used to authenticate the client and select the RESP protocol version "
+                  "at the same time");
         return;
     }
     if (options.name) connection_set_label(&c->client->name, *options.name);

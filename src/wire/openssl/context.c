@@ -134,11 +134,19 @@ static bool settings_are_complete(void) {
     const tls_setting_values *s = &tls_settings;
     if ((s->port || s->cluster) && !s->own.cert_file[0]) return refuse("No tls-cert-file configured!");
     if (s->own.cert_file[0] && !s->own.key_file[0]) return refuse("No tls-key-file configured!");
-    if (s->as_client.cert_file[0] && !s->as_client.key_file[0]) return refuse("No tls-client-key-file configured!");
     bool verifies = s->replication || s->cluster || s->auth_clients != CERTIFICATE_IGNORED;
     return !verifies || s->ca_file[0] || s->ca_dir[0] ||
            refuse("Either tls-ca-cert-file or tls-ca-cert-dir must be specified when tls-cluster, tls-replication or "
                   "tls-auth-clients are enabled!");
+}
+
+/* Half a pair is let be, so that CONFIG SET can give the two in either order. */
+static const tls_identity *client_identity(void) {
+    const tls_identity *given = &tls_settings.as_client;
+    if (given->cert_file[0] && given->key_file[0]) return given;
+    if (given->cert_file[0] || given->key_file[0])
+        log_warning("tls-client-cert-file and tls-client-key-file have no effect until both are set");
+    return &tls_settings.own;
 }
 
 static void swap_contexts(SSL_CTX **a, SSL_CTX **b) {
@@ -152,9 +160,8 @@ bool tls_configure(void) {
     if (!settings_are_complete() || !parse_versions(&versions)) return false;
     ERR_clear_error();
     SSL_CTX *accepting = SSL_CTX_new(TLS_server_method()), *connecting = SSL_CTX_new(TLS_client_method());
-    const tls_identity *as_client = tls_settings.as_client.cert_file[0] ? &tls_settings.as_client : &tls_settings.own;
     bool ok = set_common(accepting, &tls_settings.own, versions) && set_accepting(accepting) &&
-              set_common(connecting, as_client, versions);
+              set_common(connecting, client_identity(), versions);
     if (ok) {
         swap_contexts(&accepting, &accepting_context);
         swap_contexts(&connecting, &connecting_context);

@@ -91,6 +91,8 @@ void tls_connect(wire *w, const char *host) {
     SSL_set_connect_state(ssl);
     SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
     if (!socket_is_ip(host)) SSL_set_tlsext_host_name(ssl, host);
+    if (tls_settings.verify_host && (!host[0] || SSL_set1_host(ssl, host) != 1))
+        wire_break(w, "no certificate can name that host");
 }
 
 unsigned tls_handshake_needs(const wire *w) { return w->tls->handshake_needs; }
