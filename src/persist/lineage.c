@@ -218,8 +218,9 @@ static lineage_verdict judge_with_log_on(const snapshot_head *snapshot, log_prin
     if (r == PAST || began_after(snapshot, log)) return LINEAGE_SNAPSHOT_IS_LATER;
     if (!snapshot->has_keys) return LINEAGE_AS_CONFIGURED;
     if (r == APART) return LINEAGE_UNRELATED;
-    if (!snapshot->has_note) return log.size ? LINEAGE_AS_CONFIGURED : LINEAGE_SNAPSHOT_MAY_HAVE_MORE;
-    return log_went_on_from(snapshot) ? LINEAGE_AS_CONFIGURED : judge_strange_log(snapshot, log);
+    if (snapshot->has_note)
+        return log_went_on_from(snapshot) ? LINEAGE_AS_CONFIGURED : judge_strange_log(snapshot, log);
+    return log.size && log.changed_ms > snapshot->changed_ms ? LINEAGE_AS_CONFIGURED : LINEAGE_SNAPSHOT_MAY_HAVE_MORE;
 }
 
 /* Only a log that this server wrote is ever loaded unasked. */
