@@ -88,6 +88,10 @@ static void client_list_command(call *c) {
 }
 
 static void client_info_command(call *c) {
+    if (!c->client->transport) {
+        call_fail(c, "ERR CLIENT INFO needs a connection");
+        return;
+    }
     buf line = {0};
     client_line_add(&line, c->client);
     buf_add_char(&line, '\n');
