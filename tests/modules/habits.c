@@ -45,7 +45,7 @@ COMMAND(c_length) {
 COMMAND(drain) {
     RM(AutoMemory)(ctx);
     RedisModuleDict *d = RM(CreateDict)(ctx);
-    for (char key = 'a'; key <= 'f'; key++) RM(DictSetC)(d, &key, 1, NULL);
+    for (char *key = "abcdef"; *key; key++) RM(DictSetC)(d, key, 1, NULL);
     RedisModuleDictIter *it = RM(DictIteratorStartC)(d, "^", NULL, 0);
     for (char *key; (key = RM(DictNextC)(it, NULL, NULL));) {
         SAY("%c", *key);
