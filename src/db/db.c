@@ -10,7 +10,7 @@
 
 expiry_mode db_expiry_mode;
 db_counters db_stats;
-bool db_shows_expired;
+bool db_shows_expired, db_reads_keep_expired;
 int64_t db_earliest_expiry = INT64_MAX;
 
 static struct {
@@ -115,6 +115,7 @@ object *db_find_raw(const database *db, slice key) { return key_table_find(&db->
 /* A replica waits for its master to delete a key, unless it takes writes of its own and one of them needs the place. */
 static NOINLINE object *unless_expired(database *db, object *o, bool for_write) {
     if (!db_has_expired(db, o)) return o;
+    if (db_reads_keep_expired && !for_write) return NULL;
     if (db_expiry_mode == EXPIRY_HIDE && !o->local_expiry) {
         if (!for_write) return NULL;
         if (settings.replica_read_only) return o;
@@ -139,13 +140,13 @@ object *db_inspect(database *db, slice key) {
 
 object *db_read(database *db, slice key) {
     object *o = db_inspect(db, key);
-    if (o) usage_touch(o);
+    if (o) usage_touch(o, false);
     return o;
 }
 
 object *db_write(database *db, slice key) {
     object *o = find(db, key, true);
-    if (o) usage_touch(o);
+    if (o) usage_touch(o, true);
     return o;
 }
 

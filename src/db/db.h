@@ -38,6 +38,9 @@ extern expiry_mode db_expiry_mode;
 extern db_counters db_stats;
 /* DEBUG SET-ALLOW-ACCESS-EXPIRED. */
 extern bool db_shows_expired;
+/* While writes are paused, a read hides what has expired but removes nothing, so the replication offset stands still.
+ */
+extern bool db_reads_keep_expired;
 
 /* Lookups. An object stays valid until its key is deleted or stored again, or its value is set. */
 object *db_read(database *db, slice key);           /* counts a use, and a hit or a miss */
@@ -84,7 +87,9 @@ void db_set_expiry(database *db, object *o, int64_t when);
 /* Whether a client must not see the object: for the walks below. */
 bool db_has_expired(const database *db, const object *o);
 /* Times before this have passed, as far as the running command may see. */
-static inline int64_t db_now(void) { return db_expiry_mode == EXPIRY_IGNORE ? INT64_MIN : clock_now(); }
+static inline int64_t db_now(void) {
+    return db_expiry_mode == EXPIRY_IGNORE || db_shows_expired ? INT64_MIN : clock_now();
+}
 /* Whether a command that sets the expiry `when` should delete the key instead. Only a master does. */
 bool db_expiry_is_past(int64_t when);
 /* Deletes one key whose time has passed, if this server may. Returns false if there is none. */

@@ -9,6 +9,16 @@ static inline bool usage_counts_frequency(void) {
     return settings.maxmemory_policy == EVICT_VOLATILE_LFU || settings.maxmemory_policy == EVICT_ALLKEYS_LFU;
 }
 
+/* Under the LRM policies, only a command that may change a key uses it. */
+static inline bool usage_counts_only_writes(void) {
+    return settings.maxmemory_policy == EVICT_VOLATILE_LRM || settings.maxmemory_policy == EVICT_ALLKEYS_LRM;
+}
+
+static inline bool usage_counts_idleness(void) {
+    return settings.maxmemory_policy == EVICT_VOLATILE_LRU || settings.maxmemory_policy == EVICT_ALLKEYS_LRU ||
+           usage_counts_only_writes();
+}
+
 /* Seconds, modulo 2^24. */
 static inline uint32_t usage_clock(void) { return (uint32_t)((uint64_t)clock_now() / 1000) & 0xffffff; }
 
@@ -18,12 +28,11 @@ extern bool usage_is_ignored;
 void usage_start(object *o);
 void usage_count_access(object *o);
 
-static inline void usage_touch(object *o) {
+static inline void usage_touch(object *o, bool for_write) {
     if (unlikely(usage_counts_frequency())) {
         usage_count_access(o);
-    } else if (o->usage != usage_clock() &&
-               !usage_is_ignored) { /* reading leaves the page shared with a child that saves */
-        o->usage = usage_clock() & 0xffffff;
+    } else if (o->usage != usage_clock()) { /* reading leaves the page shared with a child that saves */
+        if (usage_counts_only_writes() ? for_write : !usage_is_ignored) o->usage = usage_clock() & 0xffffff;
     }
 }
 

@@ -40,7 +40,7 @@ static void write_usage(rdb_out *out, const object *o) {
     if (usage_counts_frequency()) {
         rdb_write_byte(out, RDB_FREQUENCY);
         rdb_write_byte(out, (uint8_t)usage_frequency(o));
-    } else if (settings.maxmemory_policy == EVICT_ALLKEYS_LRU || settings.maxmemory_policy == EVICT_VOLATILE_LRU) {
+    } else if (usage_counts_idleness()) {
         rdb_write_byte(out, RDB_IDLE);
         rdb_write_len(out, (uint64_t)usage_idle_seconds(o));
     }

@@ -38,6 +38,9 @@ static const char *value_problem(const setting *row, slice name, const directive
     slice first = line->words[0];
     if (slice_is(name, "sentinel") && !is_sentinel_word_of_5(first)) return "lacks this directive. Remove the line";
     if (slice_is(name, "loglevel") && slice_is(first, "nothing")) return "lacks this level. Use `warning`";
+    if (slice_is(name, "maxmemory-policy") &&
+        is_among(first, (const char *const[]){"allkeys-lrm", "volatile-lrm", NULL}))
+        return "lacks this policy. Use its `-lru` form";
     if (row->kind == &kind_events && first.ptr[strspn(first.ptr, "AKEg$lshzxet")])
         return "has only the classes AKEg$lshzxet. Remove the others";
     for (size_t i = 0; row->kind == &kind_bind && i < line->count; i++) {

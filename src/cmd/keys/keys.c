@@ -118,8 +118,7 @@ static void encoding_subcommand(call *c) {
 }
 
 int64_t keys_reported_refcount(const object *o) {
-    int policy = settings.maxmemory_policy;
-    bool tracks_use = usage_counts_frequency() || policy == EVICT_VOLATILE_LRU || policy == EVICT_ALLKEYS_LRU;
+    bool tracks_use = usage_counts_frequency() || usage_counts_idleness();
     int64_t number;
     bool small = o->type == TYPE_STRING && o->tag == STRING_AUTO && num_parse_i64(object_string(o), &number) &&
                  number >= 0 && number < 10000;
