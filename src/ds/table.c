@@ -312,6 +312,7 @@ uint64_t table_scan(const table *t, uint64_t cursor, void (*visit)(void *context
     uint64_t last = first | UINT64_MAX >> (s->depth + s->bucket_bits);
     for (size_t probes = 0; probes < buckets_in(s); probes++) {
         const bucket *b = bucket_at(s, home_of(s, first) + probes);
+        for (unsigned slots = slots_used(b); slots; slots &= slots - 1) __builtin_prefetch(item_at(b, lowest(slots)));
         for (unsigned slots = slots_used(b); slots; slots &= slots - 1) {
             void *item = item_at(b, lowest(slots));
             uint64_t position = position_of(t, hash_bytes(t->key_of(item)));

@@ -39,7 +39,7 @@ typedef struct {
 
 static void offer_key(void *context, void *item) {
     const key_scan *s = context;
-    if (!db_has_expired(s->db, item)) scan_found_key(s->scan, item);
+    scan_found_key(s->scan, s->db, item);
 }
 
 static uint64_t scan_keys(scan *s, void *source, uint64_t cursor) {

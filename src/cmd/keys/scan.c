@@ -10,10 +10,12 @@ enum { DEFAULT_COUNT = 10, STEPS_PER_ELEMENT = 10 };
 struct scan {
     const slice *pattern; /* NULL for everything */
     const slice *type_name;
+    const char *fitting_type, *other_type; /* the latest names that were compared with it */
     bool of_keys, of_fields, without_values;
     int64_t wanted, visited;
     buf found;
     size_t found_count;
+    buf expired; /* keys, as varint strings */
 };
 
 void scan_found(scan *s, slice element, const slice *value) {
@@ -25,13 +27,30 @@ void scan_found(scan *s, slice element, const slice *value) {
     s->found_count += value ? 2 : 1;
 }
 
-void scan_found_key(scan *s, const object *o) {
-    const char *type = s->type_name ? object_type_name(o) : NULL;
-    if (!type || (s->type_name->len == strlen(type) && strncasecmp(s->type_name->ptr, type, s->type_name->len) == 0)) {
+static bool has_wanted_type(scan *s, const object *o) {
+    if (!s->type_name) return true;
+    const char *type = object_type_name(o);
+    if (type == s->fitting_type || type == s->other_type) return type == s->fitting_type;
+    bool fits = s->type_name->len == strlen(type) && strncasecmp(s->type_name->ptr, type, s->type_name->len) == 0;
+    *(fits ? &s->fitting_type : &s->other_type) = type;
+    return fits;
+}
+
+void scan_found_key(scan *s, const database *db, const object *o) {
+    if (unlikely(heap_holds(&o->expiry)) && db_has_expired(db, o)) {
+        s->visited++;
+        if (!s->pattern || glob_match(*s->pattern, object_key(o))) varint_add_string(&s->expired, object_key(o));
+    } else if (has_wanted_type(s, o)) {
         scan_found(s, object_key(o), NULL);
     } else {
         s->visited++;
     }
+}
+
+/* A lookup removes a key whose time has passed, which a step of the scan may not do. */
+static void remove_expired(database *db, buf *keys) {
+    for (reader r = reader_over(buf_slice(keys)); reader_left(&r);) db_peek(db, varint_read_string(&r));
+    buf_free(keys);
 }
 
 /* Clients that hold the cursor in a signed number send it back with a sign. */
@@ -82,6 +101,7 @@ static void run(call *c, scan s, scan_step *step, void *source, uint64_t cursor)
     while (cursor && s.visited < s.wanted && --steps_left > 0);
     reply_page(c, cursor, &s);
     buf_free(&s.found);
+    remove_expired(c->db, &s.expired);
 }
 
 void scan_collection(call *c, value_type type, scan_step *step) {
