@@ -11,6 +11,7 @@
 #include "base/panic.h"
 #include "base/random.h"
 #include "config/config.h"
+#include "config/rewrite.h"
 #include "exec/housekeeping.h"
 #include "os/child.h"
 #include "persist/persist.h"
@@ -99,6 +100,20 @@ static void debug_packed_threshold(call *c) {
 
 /* There is no running tally that could drift from the keys. */
 static void debug_keysizes_assert(call *c) { reply_ok(c->reply); }
+
+/* For the switches by which test suites prepare a run, of machinery that this server does not have. */
+static void debug_no_effect(call *c) {
+    log_notice("DEBUG %s has no effect: it tunes a structure that only Redis has.", c->command->spec.name);
+    reply_ok(c->reply);
+}
+
+static void debug_rewrite_all(call *c) {
+    buf problem = {0};
+    config_rewrite_states_defaults = true;
+    reply_outcome(c, config_rewrite(&problem) ? NULL : buf_text(&problem));
+    config_rewrite_states_defaults = false;
+    buf_free(&problem);
+}
 
 static void debug_replicate(call *c) {
     if (journal_wants_effects()) resp_add_command(journal_begin_effect(c->db, TO_REPLICAS), c->argv + 2, c->argc - 2);
@@ -211,12 +226,18 @@ static void debug_allow_in_scripts(call *c) {
 
 enum { DEBUG_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_RESTRICTED };
 static const command_spec subcommands[] = {
+    {"allocsize-slots-assert", debug_no_effect, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- No effect."},
     {"assert", debug_assert, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Crash with a failed assertion."},
     {"change-repl-id", debug_change_repl_id, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- Take a new replication ID and forget the previous one."},
+    {"config-rewrite-force-all", debug_rewrite_all, 2, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "-- CONFIG REWRITE, with the settings that have their defaults too."},
     {"crash-and-recover", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "[milliseconds] -- Start again without saving, after a delay."},
+    {"dict-resizing", debug_no_effect, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- No effect."},
     {"digest", debug_digest, 2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "-- A checksum of all data, consumer groups aside."},
     {"digest-value", debug_digest_value, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
@@ -257,6 +278,10 @@ static const command_spec subcommands[] = {
      .help = "[NOSAVE] -- Save a snapshot and load it again."},
     {"replicate", debug_replicate, -3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "<word> ... -- Send replicas that command, unchecked."},
+    {"reply-copy-avoidance", debug_no_effect, 3, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "0|1 -- No effect."},
+    {"replybuffer", debug_no_effect, 4, DEBUG_FLAGS, "7.0.0", "@admin @slow @dangerous", NO_KEYS,
+     .help = "<name> <value> -- No effect."},
     {"restart", debug_restart, -2, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
      .help = "[milliseconds] -- Rewrite the configuration, shut down and start again."},
     {"sdslen", debug_sdslen, 3, DEBUG_FLAGS, "1.0.0", "@admin @slow @dangerous", NO_KEYS,
