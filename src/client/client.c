@@ -11,12 +11,23 @@ static slice id_of(const void *item) { return (slice){(const char *)&((const cli
 static chain connections;
 static table open_by_id = {.key_of = id_of};
 
+static uint32_t flags_of_all;
+
+void client_flag_all(uint32_t flag, bool on) {
+    flags_of_all = on ? flags_of_all | flag : flags_of_all & ~flag;
+    chain_each (link, &connections) {
+        client *c = client_in_list(link);
+        c->flags = (c->flags & ~flag) | flags_of_all;
+    }
+}
+
 void client_init(client *c, const client_transport *transport, uint32_t flags) {
     static uint64_t last_id = 1;
     *c = (client){.flags = flags, .db = live_db(0), .id = ++last_id, .transport = transport};
     c->user = transport && !(flags & CLIENT_REPLAY) ? &acl_default_user : &acl_superuser;
     c->created_at = c->active_at = clock_now();
     if (!transport) return;
+    c->flags |= flags_of_all;
     chain_append(&connections, &c->in_all);
     table_add(&open_by_id, c);
 }

@@ -27,11 +27,13 @@ enum {
     CLIENT_MASTER = 1 << 13,
     CLIENT_AOF = 1 << 14,
     CLIENT_SCRIPT = 1 << 15,
-    CLIENT_MODULE = 1 << 23,
+    CLIENT_MODULE = 1 << 21,
     CLIENT_SPEAKS_7 = 1 << 16,     /* replays what Redis 7.0 or later wrote */
     CLIENT_RUNNING = 1 << 17,      /* its command is running, so its reply is unfinished */
     CLIENT_UNDER_WAY = 1 << 18,    /* its transaction has begun to run, or its script to write */
     CLIENT_OUT_OF_ROOM = 1 << 19,  /* its script began when memory was full */
+    CLIENT_POSTPONED = 1 << 20,    /* its next request waits for the end of a pause */
+    CLIENT_METERED = 1 << 22,      /* HOTKEYS counts its commands */
     CLIENT_SPOKE_LATER = 1 << 23,  /* it has used a name or an option that 5.0 lacks */
     CLIENT_TRACKS_READS = 1 << 24, /* it is told of changes to the keys that it reads */
     CLIENT_NO_EVICT = 1 << 25,     /* maxmemory-clients spares it */
@@ -125,6 +127,8 @@ struct client {
 
 /* With a transport, the client is listed among the connections. */
 void client_init(client *c, const client_transport *transport, uint32_t flags);
+/* Sets or clears a flag on every connection, those to come included. */
+void client_flag_all(uint32_t flag, bool on);
 /* The last step of client_destroy (exec/exec.h). */
 void client_free_members(client *c);
 

@@ -55,7 +55,7 @@ object *db_random(database *db) {
     for (int tries = 0; tries < RANDOM_TRIES; tries++) {
         object *o = key_table_random(&db->keys);
         if (!o || !db_has_expired(db, o)) return o;
-        may_delete = db_expire_one(db);
+        if (!db_reads_keep_expired) may_delete = db_expire_one(db);
     }
     object *living = rare_living_key(db);
     return living || may_delete ? living : key_table_random(&db->keys);

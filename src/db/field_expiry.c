@@ -61,6 +61,7 @@ static object *conclude(object *o, hash_value *h, field_removals *r) {
 object *field_expiry_apply_to(database *db, object *o, const slice *words, size_t count, size_t step, bool for_write) {
     hash_value *h = object_value(o);
     if (db_expiry_mode != EXPIRY_DELETE && !(db_expiry_mode == EXPIRY_HIDE && for_write)) return o;
+    if (db_shows_expired || (db_reads_keep_expired && !for_write)) return o;
     if (!hash_is_compact(h) && hash_next_expiry(h) >= clock_now()) return o;
     field_removals removed = {db, object_key(o), .by_server = true};
     for (size_t i = 0; i < count; i += step) {
@@ -77,8 +78,12 @@ static void add_removal(void *removals, slice field, const slice *value) {
     field_removals_add(removals, field);
 }
 
+static bool may_remove_unasked(void) {
+    return db_expiry_mode == EXPIRY_DELETE && !db_shows_expired && !db_reads_keep_expired;
+}
+
 object *field_expiry_apply_to_some(database *db, object *o) {
-    if (db_expiry_mode != EXPIRY_DELETE) return o;
+    if (!may_remove_unasked()) return o;
     hash_value *h = object_value(o);
     field_removals removed = {db, object_key(o), .by_server = true};
     hash_remove_expired(&h, clock_now(), FIELDS_PER_VISIT, add_removal, &removed);
@@ -93,7 +98,7 @@ static void consider(database *db, object *o) {
 /* A server that may not remove a field looks again less and less often, in case it has been promoted. */
 static void visit(database *db, object *o) {
     int64_t late = clock_now() - hash_next_expiry(object_value(o));
-    if (late > 0 && (!active || db_expiry_mode != EXPIRY_DELETE)) {
+    if (late > 0 && (!active || !may_remove_unasked())) {
         due_by(db, object_key(o), clock_now() + min_i64(max_i64(late / 2, SOONEST_RETRY_MS), LATEST_RETRY_MS));
         return;
     }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "config/compat.h"
 #include "exec/access_log.h"
 #include "exec/housekeeping.h"
 #include "exec/key_hold.h"
@@ -89,6 +90,12 @@ static verdict check_permission(const client *c, const request *r, origin from) 
     return likely(!d.reason) ? ADMITTED : refuse_permission(c, r, from, d);
 }
 
+/* To 5.0, a queued command takes memory whatever it is. From 7.0 on, EXEC answers for what its commands would add. */
+static bool transaction_needs_room(const client *c, unsigned flags) {
+    if (compat_at_least(COMPAT_7_0)) return (flags & CMD_RUNS_QUEUE) && (multi_queued_flags(c) & CMD_DENYOOM);
+    return (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
+}
+
 /* Only a connection's own request evicts: a transaction or a script sees one state of memory throughout. A woken
  * command has paid for its turn. */
 static verdict check_memory(const client *c, const request *r, origin from) {
@@ -99,9 +106,8 @@ static verdict check_memory(const client *c, const request *r, origin from) {
     } else if (settings.maxmemory && housekeeping_make_room()) {
         has_grace = true; /* eviction may lag a little */
     } else if (settings.maxmemory) {
-        /* A queued command takes memory whatever it is. */
-        bool queued = (c->flags & CLIENT_IN_MULTI) && !(flags & CMD_NO_QUEUE);
-        if (queued || adds) return refuse(headroom_refuses(0, false) ? ERR_NO_HEADROOM : ERR_OOM);
+        if (adds || transaction_needs_room(c, flags))
+            return refuse(headroom_refuses(0, false) ? ERR_NO_HEADROOM : ERR_OOM);
     }
     if ((flags & CMD_KEEPS_WORDS) && headroom_is_spent(r->raw.len)) return refuse(ERR_NO_HEADROOM);
     /* Even a script that is under way is stopped, since the server's death would lose more. */
@@ -131,14 +137,17 @@ static verdict check_confirmation(const client *c, const request *r) {
     return refuse("NOREPLICAS The reply might show a write that replicas have not confirmed.");
 }
 
+static verdict check_staleness(unsigned flags) {
+    bool is_stale = gate_is_closed(GATE_MASTER_DOWN) && role_is_replica() && !settings.replica_serve_stale_data;
+    if (!is_stale || (flags & CMD_STALE)) return ADMITTED;
+    return refuse("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
+}
+
 static verdict check_availability(const client *c, unsigned flags) {
     if (c->subscriptions && !c->reply.resp3 && !(flags & CMD_WHILE_SUBSCRIBED)) {
         return refuse("ERR only (P)SUBSCRIBE / (P)UNSUBSCRIBE / PING / QUIT allowed in this context");
     }
-    if (gate_is_closed(GATE_MASTER_DOWN) && role_is_replica() && !settings.replica_serve_stale_data &&
-        !(flags & CMD_STALE)) {
-        return refuse("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
-    }
+    if (check_staleness(flags)) return REFUSED_NOW;
     if (gate_is_closed(GATE_LOADING) && !(flags & CMD_LOADING)) {
         return refuse("LOADING Redis is loading the dataset in memory");
     }
@@ -148,7 +157,9 @@ static verdict check_availability(const client *c, unsigned flags) {
 static verdict check_pause(const client *c, unsigned flags) {
     if (!pause_is_on() || !c->transport || (c->flags & CLIENT_REPLICA)) return ADMITTED;
     if (flags & CMD_RUNS_QUEUE) flags |= multi_queued_flags(c);
-    return flags & (CMD_WRITE | CMD_MAY_REPLICATE) ? POSTPONED : ADMITTED;
+    if (flags & (CMD_WRITE | CMD_MAY_REPLICATE)) return POSTPONED;
+    db_reads_keep_expired = true; /* only now: the transaction that began the pause may have gone on writing */
+    return ADMITTED;
 }
 
 /* What was decided elsewhere is applied whatever this server's condition. */
@@ -203,8 +214,11 @@ static NOINLINE verdict check_everything(client *c, const request *r, origin fro
     if (!v && gates_closed) v = check_writing(c, flags, from);
     if (!v && gates_closed) v = check_confirmation(c, r);
     if (!v && from == FROM_SCRIPT) v = check_memory(c, r, from);
+    if (!v && from == FROM_QUEUE && !(c->flags & CLIENT_UNDER_WAY)) v = check_staleness(command_flags_in_force(flags));
     if (v || from != FROM_SOCKET) return v;
-    v = check_availability(c, flags);
+    if ((flags & CMD_LATER_NOT_IN_MULTI) && (c->flags & CLIENT_IN_MULTI) && compat_at_least(COMPAT_7_0))
+        return refuse("ERR Command not allowed inside a transaction");
+    if (gates_closed || c->subscriptions) v = check_availability(c, command_flags_in_force(flags));
     if (!v && gate_is_closed(GATE_KEY_HELD) && c->transport && key_hold_stops(c, r)) return POSTPONED;
     return v ? v : check_pause(c, flags);
 }

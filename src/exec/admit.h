@@ -39,7 +39,8 @@ verdict admit_slowly(client *c, const request *r, origin from);
 /* Whether nothing in the request itself stands in its way. */
 ALWAYS_INLINE bool admit_is_ordinary(const request *r, origin from) {
     const command *cmd = r->command;
-    unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
+    unsigned doubtful = CMD_OPTIONAL | CMD_RESTRICTED | CMD_LATER_NOT_IN_MULTI |
+                        (from == FROM_SCRIPT ? CMD_NOSCRIPT : 0) |
                         (from == FROM_REPLAY ? CMD_ADMIN | CMD_NEVER_LOGGED : 0);
     return cmd && !(cmd->spec.flags & doubtful) && command_arity_fits(cmd, r->argc) &&
            (!(cmd->spec.flags & (CMD_DENYOOM | CMD_KEEPS_WORDS)) || headroom_is_ample(r->raw.len));

@@ -20,7 +20,7 @@ static void add_flag_letters(const client *peer, buf *line) {
                  {peer->flags & CLIENT_MASTER, 'M'},
                  {client_class_of(peer) == CLASS_PUBSUB, 'P'},
                  {peer->flags & CLIENT_IN_MULTI, 'x'},
-                 {peer->flags & CLIENT_BLOCKED, 'b'},
+                 {peer->flags & (CLIENT_BLOCKED | CLIENT_POSTPONED), 'b'},
                  {peer->tracker, 't'},
                  {tracking & TRACK_LOST_LISTENER, 'R'},
                  {tracking & TRACK_PREFIXES, 'B'},

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/panic.h"
+#include "config/compat.h"
 #include "exec/call.h"
 
 enum { LEAST_INDEX_BITS = 10 };
@@ -203,6 +204,12 @@ command *command_find_subcommand(command *top, const slice *argv, size_t argc) {
         if (sub->after_5_0 || command_arity_fits(sub, argc)) return sub;
     }
     return top;
+}
+
+unsigned command_flags_in_force(unsigned flags) {
+    if (!compat_at_least(COMPAT_6_2)) return flags;
+    return flags | (flags & CMD_LATER_LOADING ? CMD_LOADING : 0) | (flags & CMD_LATER_STALE ? CMD_STALE : 0) |
+           (flags & CMD_LATER_WHILE_BUSY ? CMD_WHILE_BUSY : 0);
 }
 
 void command_visit_keys(const command *cmd, const slice *argv, size_t argc, key_visitor *visitor) {

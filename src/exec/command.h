@@ -38,8 +38,16 @@ enum {
     CMD_KEEPS_WORDS = 1 << 30,      /* may take memory, but is refused only when the process has almost none left */
     CMD_MOVES_KEYS = 1 << 28,       /* runs in an open slot, whichever of its keys are there */
     CMD_RESTRICTED = 1 << 29,       /* only for the clients that the row's `audience` allows */
-    CMD_SHOWN_MOVABLE = 1 << 24     /* 5.0 lists it with movablekeys, though its keys stand still */
+    CMD_SHOWN_MOVABLE = 1 << 24,    /* 5.0 lists it with movablekeys, though its keys stand still */
+
+    /* From redis-compat 6.2 on, these count as CMD_LOADING, CMD_STALE and CMD_WHILE_BUSY. */
+    CMD_LATER_LOADING = 1 << 25,
+    CMD_LATER_STALE = 1 << 26,
+    CMD_LATER_WHILE_BUSY = 1 << 27,
+    CMD_LATER_WITHOUT_DATA = CMD_LATER_LOADING | CMD_LATER_STALE
 };
+/* From 7.0 on, it cannot be queued. This is the last free bit, and too large for an enum. */
+#define CMD_LATER_NOT_IN_MULTI (1U << 31)
 
 /* A module embeds one in what it knows of its command. */
 typedef struct {
@@ -148,6 +156,9 @@ static inline unsigned command_flags_for(const command *cmd, const slice *argv, 
     const command_spec *spec = &cmd->spec;
     return unlikely(spec->declared_flags) ? spec->declared_flags(argv, argc, spec->flags) : spec->flags;
 }
+
+/* `flags`, with what their CMD_LATER_* bits stand for under the present redis-compat. */
+unsigned command_flags_in_force(unsigned flags);
 
 static inline bool command_has_keys(const command *cmd) { return cmd->spec.keys[0].access != 0; }
 static inline size_t command_key_spec_count(const command *cmd) {

@@ -6,11 +6,13 @@
 #include "client/latency.h"
 #include "client/monitor.h"
 #include "client/tracking.h"
+#include "config/compat.h"
 #include "db/usage.h"
 #include "exec/blocking.h"
 #include "exec/commit.h"
 #include "exec/extension.h"
 #include "exec/gates.h"
+#include "exec/hot_keys.h"
 #include "exec/multi.h"
 #include "exec/observe.h"
 #include "exec/shown_mark.h"
@@ -78,7 +80,7 @@ static void track_reads(const call *c, const client *caller) {
 static NOINLINE void run_in_mode(call *c, const client *caller) {
     bool was_ignored = usage_is_ignored;
     usage_is_ignored = caller->flags & CLIENT_NO_TOUCH;
-    c->command->spec.handler(c);
+    (c->client->flags & CLIENT_METERED ? hot_keys_run : c->command->spec.handler)(c);
     usage_is_ignored = was_ignored;
     if (caller->flags & CLIENT_TRACKS_READS) track_reads(c, caller);
 }
@@ -100,12 +102,10 @@ static COLD void count_failure(const call *c) {
 /* `caller` is the connection for whose sake it runs. */
 ALWAYS_INLINE void run_handler(call *c, client *caller) {
     const command_spec *spec = &c->command->spec;
-    if (unlikely(!chain_is_empty(&monitors)) && !(spec->flags & (CMD_SKIP_MONITOR | CMD_ADMIN)) && !c->woken) {
-        observe_call(c);
-    }
+    if (unlikely(!chain_is_empty(&monitors)) && observe_shows_at_start(c)) observe_call(c);
     journal.changed = journal.described = false;
     uint64_t errors = c->reply->errors;
-    if (unlikely(caller->flags & (CLIENT_NO_TOUCH | CLIENT_TRACKS_READS))) {
+    if (unlikely(caller->flags & (CLIENT_NO_TOUCH | CLIENT_TRACKS_READS | CLIENT_METERED))) {
         run_in_mode(c, caller);
     } else {
         spec->handler(c);
@@ -177,8 +177,11 @@ static NOINLINE void run_amid_another(call *c) {
 static COLD verdict turn_down(client *c, const request *r, verdict why) {
     if (why == POSTPONED) return why;
     if (r->command) r->command->stats.refusals++;
-    reply_error(&c->reply, admit_error());
-    if (c->flags & CLIENT_IN_MULTI) c->flags |= CLIENT_MULTI_REFUSED;
+    if (c->flags & CLIENT_IN_MULTI) {
+        multi_refuse(c, r->command, why);
+    } else {
+        reply_error(&c->reply, admit_error());
+    }
     return why;
 }
 
@@ -213,14 +216,23 @@ static NOINLINE verdict replay(client *c, const request *r) {
     return v;
 }
 
+/* From 7.2 on, the confirmations of SUBSCRIBE and its kin are pushes, which CLIENT REPLY does not silence. */
+static bool answered_with_pushes(const client *c, size_t reply_start) {
+    const unsigned subscribing = CMD_PUBSUB | CMD_WHILE_SUBSCRIBED;
+    return compat_at_least(COMPAT_7_2) && c->last_command &&
+           (c->last_command->spec.flags & subscribing) == subscribing && c->reply.out.len > reply_start &&
+           !strchr("-+", c->reply.out.data[reply_start]);
+}
+
 static NOINLINE void settle_reply_mode(client *c, size_t reply_start) {
-    if (c->flags & (CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP)) reply_truncate(&c->reply, reply_start);
+    if ((c->flags & (CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP)) && !answered_with_pushes(c, reply_start))
+        reply_truncate(&c->reply, reply_start);
     c->flags &= ~(uint32_t)CLIENT_REPLY_SKIP;
     if (c->flags & CLIENT_REPLY_SKIP_NEXT) c->flags ^= CLIENT_REPLY_SKIP_NEXT | CLIENT_REPLY_SKIP;
 }
 
 ALWAYS_INLINE void finish_reply(client *c, size_t reply_start) {
-    c->flags &= ~(uint32_t)CLIENT_RUNNING;
+    c->flags &= ~(uint32_t)(CLIENT_RUNNING | CLIENT_POSTPONED);
     if (unlikely(c->flags & (CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_REPLY_SKIP_NEXT))) {
         settle_reply_mode(c, reply_start);
     }
@@ -236,7 +248,7 @@ ALWAYS_INLINE verdict serve_request(client *c, const request *r) {
     c->flags |= CLIENT_RUNNING;
     verdict v = unlikely(c->flags & CLIENT_REPLAY) ? replay(c, r) : admit_and_run(c, r, FROM_SOCKET);
     if (unlikely(v == POSTPONED)) {
-        c->flags &= ~(uint32_t)CLIENT_RUNNING;
+        c->flags = (c->flags & ~(uint32_t)CLIENT_RUNNING) | CLIENT_POSTPONED;
         return v;
     }
     finish_reply(c, reply_start);

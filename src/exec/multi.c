@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "client/watch.h"
+#include "config/compat.h"
 #include "exec/commit.h"
 #include "exec/gates.h"
 #include "exec/observe.h"
@@ -85,6 +86,21 @@ static verdict admit_queue(client *c) {
     return v;
 }
 
+static void reply_aborted(reply *r) {
+    reply_errorf(r, "EXECABORT Transaction discarded because of: %s", admit_error());
+}
+
+void multi_refuse(client *c, const command *cmd, verdict why) {
+    bool is_exec = why == REFUSED_NOW && (cmd->spec.flags & CMD_RUNS_QUEUE);
+    if (is_exec && compat_at_least(COMPAT_6_2)) {
+        reply_aborted(&c->reply);
+        multi_discard(c);
+    } else {
+        reply_error(&c->reply, admit_error());
+        c->flags |= CLIENT_MULTI_REFUSED;
+    }
+}
+
 static bool may_run(call *c) {
     client *owner = c->client;
     if (owner->flags & CLIENT_MULTI_REFUSED) {
@@ -95,6 +111,10 @@ static bool may_run(call *c) {
         return false;
     }
     verdict v = admit_queue(owner);
+    if (v && compat_at_least(COMPAT_6_2)) {
+        reply_aborted(c->reply);
+        return false;
+    }
     if (v != REFUSED_READ_ONLY) return !v || call_fail(c, admit_error());
     return call_fail(c, "ERR Transaction contains write commands but instance is now a read-only slave. EXEC aborted.");
 }

@@ -8,6 +8,9 @@ void multi_begin(client *c);
 void multi_queue(client *c, const request *r);
 /* Runs the queue and replies, or replies why not. It ends the transaction and the watches, as multi_discard does. */
 void multi_exec(call *c);
+/* Answers a request that admission has just refused inside MULTI, which dooms the transaction. From redis-compat 6.2
+ * on, an EXEC that cannot run now also ends it. */
+void multi_refuse(client *c, const command *cmd, verdict why);
 void multi_discard(client *c);
 
 /* Whether the running command is part of a transaction that has written, and has more commands after this one. */

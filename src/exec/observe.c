@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "client/monitor.h"
 #include "client/slowlog.h"
+#include "config/compat.h"
 
 /* Free the result with mem_free. */
 static slice *shown_words(const call *c) {
@@ -10,6 +11,15 @@ static slice *shown_words(const call *c) {
     const command *hider = c->command->spec.hide_secrets ? c->command : c->command->top;
     if (hider->spec.hide_secrets) hider->spec.hide_secrets(words, c->argc);
     return words;
+}
+
+/* 5.0 hides all of CLIENT, and the commands that log in. */
+bool observe_shows_at_start(const call *c) {
+    if (c->woken) return false;
+    if (!(c->command->spec.flags & (CMD_SKIP_MONITOR | CMD_ADMIN))) return true;
+    category_set categories = c->command->categories;
+    return compat_at_least(COMPAT_6_2) && (categories & category_find(SLICE("connection"))) &&
+           !(categories & category_find(SLICE("admin")));
 }
 
 void observe_call(const call *c) {

@@ -7,6 +7,7 @@ static void set_gates(void) {
     chain_each (link, &holds) all |= container_of(link, pause_hold, link)->scope == PAUSE_ALL;
     gate_set(GATE_PAUSED, !chain_is_empty(&holds));
     gate_set(GATE_PAUSED_ALL, all);
+    if (!pause_is_on()) db_reads_keep_expired = false;
 }
 
 static void time_is_up(timer *end) { pause_end(container_of(end, pause_hold, end)); }

@@ -1,5 +1,5 @@
-/* Pauses. While any is on, the data stands still: no client writes, no key expires unasked or is evicted, and no timed
- * work runs. Commands that must wait are not refused, but stay unread. Replicas are always served. */
+/* Pauses. While any is on, the data stands still: no client writes, no key is removed as expired or evicted, and no
+ * timed work runs. Commands that must wait are not refused, but stay unread. Replicas are always served. */
 #pragma once
 
 #include "ds/chain.h"

@@ -78,7 +78,8 @@ static const command_spec commands[] = {
     {"save", save_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
     {"bgsave", bgsave_command, -1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
     {"bgrewriteaof", bgrewriteaof_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
-    {"lastsave", lastsave_command, 1, CMD_RANDOM | CMD_FAST, "1.0.0", "@admin @fast @dangerous", NO_KEYS},
+    {"lastsave", lastsave_command, 1, CMD_RANDOM | CMD_FAST | CMD_LATER_WITHOUT_DATA, "1.0.0",
+     "@admin @fast @dangerous", NO_KEYS},
     {0},
 };
 

@@ -162,6 +162,7 @@ static NOINLINE bool push_refusal(lua_State *lua, const request *r, verdict v) {
     const char *problem = form_problem(v, r);
     if (!problem && v != REFUSED_PERMISSION) problem = own_problem(r);
     if (!problem && !v) return false;
+    r->command->stats.refusals++;
     if (problem) {
         push_mistake(lua, problem);
     } else if (errors_are_later()) {

@@ -8,7 +8,7 @@
 
 /* The order of Redis's sections. Any others stand at the NULL, in the order of their features. */
 static const char *const known_headings[] = {
-    "Server",  "Clients",      "Memory",     "Persistence",  "Threads", "Stats",   "Replication", "CPU",
+    "Server",  "Clients",      "Memory",     "Persistence",  "Threads", "Stats",   "Replication", "CPU",     "Hotkeys",
     "Modules", "Commandstats", "Errorstats", "Latencystats", NULL,      "Cluster", "Keyspace",    "Keysizes"};
 
 static size_t rank_of(const char *heading) {

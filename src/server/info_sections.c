@@ -18,6 +18,7 @@
 #include "exec/exec.h"
 #include "exec/housekeeping.h"
 #include "exec/info_fields.h"
+#include "exec/pause.h"
 #include "net/net.h"
 #include "os/child.h"
 #include "repl/repl.h"
@@ -56,12 +57,19 @@ void info_add_server(buf *out) {
     buf_add_text(out, "server_name:freshet\r\nfreshet_version:" FRESHET_VERSION "\r\n");
 }
 
+static size_t postponed_client_count(void) {
+    size_t count = 0;
+    if (!pause_is_on()) return 0;
+    chain_each (link, client_list()) count += (client_in_list(link)->flags & CLIENT_POSTPONED) != 0;
+    return count;
+}
+
 void info_add_clients(buf *out) {
     stats_clients clients = stats_of_clients();
     info_number(out, "connected_clients", client_count() - clients.replica_count);
     info_number(out, "client_recent_max_input_buffer", clients.largest_input);
     info_number(out, "client_recent_max_output_buffer", clients.largest_output);
-    info_number(out, "blocked_clients", blocking_client_count());
+    info_number(out, "blocked_clients", blocking_client_count() + postponed_client_count());
 }
 
 static void add_policy(void *out, const char *name, slice value) {

@@ -248,7 +248,8 @@ static void note_signal(int number) {
 void shutdown_arm(void) { armed = true; }
 
 const command_spec shutdown_commands[] = {
-    {"shutdown", shutdown_command, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY, "1.0.0",
+    {"shutdown", shutdown_command, -1,
+     CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_WHILE_BUSY | CMD_LATER_NOT_IN_MULTI, "1.0.0",
      "@admin @slow @dangerous", NO_KEYS},
     {0},
 };

@@ -487,6 +487,7 @@ set resp3_scripts {
         LATENCY HISTOGRAM none
         LATENCY RESET
         ragged: LATENCY HELP
+        HOTKEYS GET => null
         MEMORY USAGE k
         MEMORY USAGE none
         MEMORY STATS

@@ -42,6 +42,7 @@ proc shared_module_tests {} {
         }
         test "a module sees its caller" {
             set c [$::s connect]
+            catch {$c SET later option KEEPTTL}
             assert_equal [list 0 [$c CLIENT ID] 4 0] [$c v.about 2]
             assert_match {{2 * 6}} [lindex [$c pipeline {MULTI v.about EXEC}] end]
             assert_match {2 * 5 1} [$c EVAL {return redis.call('v.about', 99)} 0]

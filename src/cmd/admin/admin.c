@@ -12,12 +12,13 @@ static void time_command(call *c) {
 }
 
 static const command_spec commands[] = {
-    {"time", time_command, 1, CMD_RANDOM | CMD_FAST, "2.6.0", "@fast", NO_KEYS},
+    {"time", time_command, 1, CMD_RANDOM | CMD_FAST | CMD_LATER_WITHOUT_DATA, "2.6.0", "@fast", NO_KEYS},
     {"lolwut", lolwut_command, -1, CMD_READONLY, "5.0.0", "@read @fast", NO_KEYS},
     {0},
 };
 
 const feature admin_feature = {
-    COMMAND_TABLES(commands, introspection_commands, diagnostic_commands),
+    COMMAND_TABLES(commands, introspection_commands, diagnostic_commands, hotkeys_commands),
+    INFO_PARTS(LATER_INFO_PART("Hotkeys", hotkeys_add_info)),
     .setup = slowlog_setup,
 };

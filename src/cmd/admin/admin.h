@@ -6,6 +6,7 @@
 
 extern const feature admin_feature;
 
-extern const command_spec introspection_commands[], diagnostic_commands[];
+extern const command_spec introspection_commands[], diagnostic_commands[], hotkeys_commands[];
 
 void lolwut_command(call *c);
+void hotkeys_add_info(buf *out);

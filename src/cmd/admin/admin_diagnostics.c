@@ -190,7 +190,7 @@ static void monitor_command(call *c) {
     if (!is_fed_already || c->nested) reply_ok(c->reply); /* EXEC has promised a reply for each command */
 }
 
-enum { SLOWLOG_FLAGS = CMD_ADMIN | CMD_RANDOM };
+enum { SLOWLOG_FLAGS = CMD_ADMIN | CMD_RANDOM | CMD_LATER_WITHOUT_DATA };
 static const command_spec slowlog_subcommands[] = {
     {"get", slowlog_get, -2, SLOWLOG_FLAGS, "2.2.12", "@admin @slow @dangerous", NO_KEYS, .most_words = 3,
      .help = "[count] -- The newest entries: id, time, microseconds, command, address, name."},
@@ -223,6 +223,7 @@ static const command_spec latency_subcommands[] = {
 const command_spec diagnostic_commands[] = {
     {"slowlog", NULL, -2, SLOWLOG_FLAGS, "2.2.12", "@slow", NO_KEYS, .subcommands = slowlog_subcommands},
     {"latency", NULL, -2, LATENCY_FLAGS, "2.8.13", "@slow", NO_KEYS, .subcommands = latency_subcommands},
-    {"monitor", monitor_command, 1, CMD_ADMIN | CMD_NOSCRIPT, "1.0.0", "@admin @slow @dangerous", NO_KEYS},
+    {"monitor", monitor_command, 1, CMD_ADMIN | CMD_NOSCRIPT | CMD_LATER_WITHOUT_DATA, "1.0.0",
+     "@admin @slow @dangerous", NO_KEYS},
     {0},
 };

@@ -19,7 +19,7 @@ static const struct {
      " acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite config|set "
      "latency|doctor latency|graph latency|histogram latency|history latency|latest latency|reset script|flush "
      "script|load slowlog|get slowlog|len slowlog|reset "},
-    {"request_policy:special", " scan "},
+    {"request_policy:special", " hotkeys|get hotkeys|reset hotkeys|start hotkeys|stop scan "},
     {"response_policy:agg_sum", " dbsize del exists latency|reset slowlog|len touch unlink "},
     {"response_policy:agg_min", " wait waitaof "},
     {"response_policy:agg_logical_and", " script|exists "},
@@ -28,8 +28,9 @@ static const struct {
      " acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite config|set "
      "flushall flushdb function|delete function|flush function|load function|restore memory|purge mset msetex ping "
      "script|flush script|load slowlog|reset "},
-    {"response_policy:special", " function|stats info latency|doctor latency|graph latency|histogram latency|history "
-                                "latency|latest memory|doctor memory|malloc-stats memory|stats randomkey scan "},
+    {"response_policy:special",
+     " function|stats hotkeys|get info latency|doctor latency|graph latency|histogram "
+     "latency|history latency|latest memory|doctor memory|malloc-stats memory|stats randomkey scan "},
 };
 
 static bool has_movable_keys(const command_spec *spec) {
@@ -65,7 +66,7 @@ static size_t add_words_of(reply *r, unsigned bits, const char *const *names, si
 /* From 7.0 on, some flags are tips, some follow the categories, and a command's subcommands have all of them. */
 static size_t add_later_flags(reply *r, const command *cmd) {
     if (cmd->subcommand_count && cmd->spec.arity && command_shows_subcommands(cmd)) return 0;
-    unsigned flags = cmd->spec.flags & ~(unsigned)(CMD_RANDOM | CMD_SORT_FOR_SCRIPT | CMD_FAST);
+    unsigned flags = command_flags_in_force(cmd->spec.flags) & ~(unsigned)(CMD_RANDOM | CMD_SORT_FOR_SCRIPT | CMD_FAST);
     if (!(cmd->categories & category_find(SLICE("admin")))) flags &= ~(unsigned)CMD_ADMIN;
     if (flags & CMD_SCRIPT_MAY_CALL) flags &= ~(unsigned)CMD_NOSCRIPT;
     size_t count = add_words_of(r, flags, flag_names, countof(flag_names));
@@ -73,6 +74,7 @@ static size_t add_later_flags(reply *r, const command *cmd) {
     count += add_word_if(r, cmd->categories & category_find(SLICE("fast")), "fast");
     count += add_word_if(r, flags & CMD_NO_AUTH, "no_auth");
     count += add_word_if(r, cmd->spec.declared_flags, "no_mandatory_keys");
+    count += add_word_if(r, flags & CMD_LATER_NOT_IN_MULTI, "no_multi");
     return count + add_word_if(r, flags & CMD_WHILE_BUSY, "allow_busy");
 }
 

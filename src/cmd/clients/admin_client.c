@@ -257,7 +257,12 @@ static void client_unblock_command(call *c) {
     reply_int(c->reply, blocked);
 }
 
-enum { CLIENT_FLAGS = CMD_ADMIN | CMD_NOSCRIPT };
+enum {
+    CLIENT_FLAGS = CMD_ADMIN | CMD_NOSCRIPT | CMD_LATER_WITHOUT_DATA,
+    NEWER_FLAGS = CLIENT_FLAGS | CMD_LOADING | CMD_STALE,
+    MEDDLING_FLAGS = CLIENT_FLAGS & ~CMD_LATER_LOADING /* a load may be in the midst of serving the other connection */
+};
+
 static const command_spec subcommands[] = {
     {"id", client_id_command, 2, CLIENT_FLAGS, "5.0.0", "@slow @connection", NO_KEYS,
      .help = "-- The number of this connection."},
@@ -265,35 +270,35 @@ static const command_spec subcommands[] = {
      .help = "-- The name of this connection."},
     {"setname", client_setname_command, 3, CLIENT_FLAGS, "2.6.9", "@slow @connection", NO_KEYS,
      .help = "<name> -- Name this connection."},
-    {"setinfo", client_setinfo_command, 4, CLIENT_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
+    {"setinfo", client_setinfo_command, 4, NEWER_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
      .help = "LIB-NAME|LIB-VER <value> -- Say which library is in use."},
     {"list", client_list_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "[TYPE normal|master|replica|pubsub] | [ID <id> ...] -- Describe the connections."},
-    {"info", client_info_command, 2, CLIENT_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
+    {"info", client_info_command, 2, NEWER_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
      .help = "-- Describe this connection."},
-    {"no-evict", client_no_evict_command, 3, CLIENT_FLAGS, "7.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+    {"no-evict", client_no_evict_command, 3, NEWER_FLAGS, "7.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "ON|OFF -- Choose whether maxmemory-clients spares this connection."},
-    {"no-touch", client_no_touch_command, 3, CLIENT_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
+    {"no-touch", client_no_touch_command, 3, NEWER_FLAGS, "7.2.0", "@slow @connection", NO_KEYS,
      .help = "ON|OFF -- Choose whether this connection leaves the idle times and counts of keys alone."},
-    {"kill", client_kill_command, -2, CLIENT_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
+    {"kill", client_kill_command, -2, MEDDLING_FLAGS, "2.4.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "<ip:port> | [ID id] [TYPE type] [ADDR ip:port] [LADDR ip:port] [USER name] [MAXAGE seconds] [SKIPME "
              "yes|no] -- Close connections."},
-    {"pause", client_pause_command, -3, CLIENT_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+    {"pause", client_pause_command, -3, MEDDLING_FLAGS, "3.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .most_words = 4, .help = "<milliseconds> [WRITE|ALL] -- Hold writes, or all but replicas, for that long."},
-    {"unpause", client_unpause_command, 2, CLIENT_FLAGS, "6.2.0", "@admin @slow @dangerous @connection", NO_KEYS,
+    {"unpause", client_unpause_command, 2, NEWER_FLAGS, "6.2.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .help = "-- End the pause."},
     {"reply", client_reply_command, 3, CLIENT_FLAGS, "3.2.0", "@slow @connection", NO_KEYS,
      .help = "ON|OFF|SKIP -- Choose whether this connection gets replies."},
-    {"unblock", client_unblock_command, -3, CLIENT_FLAGS, "5.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
+    {"unblock", client_unblock_command, -3, MEDDLING_FLAGS, "5.0.0", "@admin @slow @dangerous @connection", NO_KEYS,
      .most_words = 4, .help = "<id> [TIMEOUT|ERROR] -- End a connection's wait."},
-    {"tracking", client_tracking_command, -3, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+    {"tracking", client_tracking_command, -3, NEWER_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
      .help = "ON|OFF [REDIRECT <id>] [BCAST] [PREFIX <prefix> ...] [OPTIN] [OPTOUT] [NOLOOP] -- Hear of changes to "
              "cached keys."},
-    {"caching", client_caching_command, 3, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+    {"caching", client_caching_command, 3, NEWER_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
      .help = "YES|NO -- Opt the next command in to tracking, or out of it."},
-    {"getredir", client_getredir_command, 2, CLIENT_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
+    {"getredir", client_getredir_command, 2, NEWER_FLAGS, "6.0.0", "@slow @connection", NO_KEYS,
      .help = "-- The connection that hears of this one's keys: 0 for itself, -1 without tracking."},
-    {"trackinginfo", client_trackinginfo_command, 2, CLIENT_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
+    {"trackinginfo", client_trackinginfo_command, 2, NEWER_FLAGS, "6.2.0", "@slow @connection", NO_KEYS,
      .help = "-- How this connection is tracked."},
     {"help", call_reply_help, 2, CLIENT_FLAGS, "5.0.0", "@slow @connection", NO_KEYS},
     {0},

@@ -162,15 +162,29 @@ static void hello_command(call *c) {
     }
 }
 
+/* A word that is out of place may be a password, so only what fits HELLO's syntax stays. */
+static void hide_hello_secrets(slice *argv, size_t argc) {
+    size_t at = argc > 1 && (slice_is(argv[1], "2") || slice_is(argv[1], "3")) ? 2 : 1;
+    for (; at > 1 && at + 1 < argc; at += 2) {
+        if (slice_is(argv[at], "auth") && at + 2 < argc) {
+            argv[at + 1] = argv[at + 2] = SECRET_WORD;
+            at++;
+        } else if (!slice_is(argv[at], "setname")) {
+            break;
+        }
+    }
+    while (at < argc) argv[at++] = SECRET_WORD;
+}
+
 enum { GREETING = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_MONITOR | CMD_FAST | CMD_NO_AUTH | CMD_WHILE_BUSY };
 
 const command_spec connection_commands[] = {
     {"ping", ping_command, -1, CMD_STALE | CMD_FAST | CMD_WHILE_SUBSCRIBED | CMD_NEEDS_DISK, "1.0.0",
      "@fast @connection", NO_KEYS},
-    {"echo", echo_command, 2, CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
-    {"select", select_command, 2, CMD_LOADING | CMD_FAST, "1.0.0", "@fast @connection", NO_KEYS},
+    {"echo", echo_command, 2, CMD_FAST | CMD_LATER_WITHOUT_DATA, "1.0.0", "@fast @connection", NO_KEYS},
+    {"select", select_command, 2, CMD_LOADING | CMD_FAST | CMD_LATER_STALE, "1.0.0", "@fast @connection", NO_KEYS},
     {"hello", hello_command, -1, GREETING | CMD_OPTIONAL, "6.0.0", "@fast @connection", NO_KEYS,
-     .hide_secrets = command_hide_all},
+     .hide_secrets = hide_hello_secrets},
     {"reset", reset_command, 1, (GREETING & ~CMD_SKIP_MONITOR) | CMD_NO_QUEUE | CMD_WHILE_SUBSCRIBED, "6.2.0",
      "@fast @connection", NO_KEYS},
     {"quit", quit_command, -1, CMD_UNLISTED | CMD_NO_AUTH | CMD_NOSCRIPT | CMD_NO_QUEUE, "1.0.0", "@fast @connection",

@@ -45,13 +45,16 @@ static void unwatch_command(call *c) {
     reply_ok(c->reply);
 }
 
+/* Were MULTI refused and a later command of the same pipeline not, that would run alone. */
+enum { PREPARING = CMD_NOSCRIPT | CMD_FAST | CMD_LATER_WITHOUT_DATA | CMD_LATER_WHILE_BUSY };
+
 const command_spec transaction_commands[] = {
-    {"multi", multi_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "1.2.0", "@fast @transaction", NO_KEYS},
-    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_RUNS_QUEUE, "1.2.0",
-     "@slow @transaction", NO_KEYS},
-    {"discard", discard_command, 1, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE, "2.0.0", "@fast @transaction", NO_KEYS},
-    {"watch", watch_command, -2, CMD_NOSCRIPT | CMD_FAST | CMD_NO_QUEUE | CMD_KEEPS_WORDS, "2.2.0",
-     "@fast @transaction", KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
-    {"unwatch", unwatch_command, 1, CMD_NOSCRIPT | CMD_FAST, "2.2.0", "@fast @transaction", NO_KEYS},
+    {"multi", multi_command, 1, PREPARING | CMD_NO_QUEUE, "1.2.0", "@fast @transaction", NO_KEYS},
+    {"exec", exec_command, 1, CMD_NOSCRIPT | CMD_SKIP_MONITOR | CMD_NO_QUEUE | CMD_RUNS_QUEUE | CMD_LATER_STALE,
+     "1.2.0", "@slow @transaction", NO_KEYS},
+    {"discard", discard_command, 1, PREPARING | CMD_NO_QUEUE, "2.0.0", "@fast @transaction", NO_KEYS},
+    {"watch", watch_command, -2, PREPARING | CMD_NO_QUEUE | CMD_KEEPS_WORDS, "2.2.0", "@fast @transaction",
+     KEYS(KEY_RANGE(1, -1, 1, KEY_INSPECTED))},
+    {"unwatch", unwatch_command, 1, PREPARING, "2.2.0", "@fast @transaction", NO_KEYS},
     {0},
 };

@@ -90,6 +90,7 @@ static int64_t change_field(expiry_change *e, slice field) {
     if (has_passed(e->expiry)) {
         hash_remove(&e->hash, field);
         field_removals_add(&e->removed, field);
+        db_stats.expired_fields++;
         return DELETED;
     }
     hash_set_expiry(&e->hash, field, e->expiry);

@@ -104,6 +104,7 @@ static bool presence_fits(set_condition condition, const object *o) {
 static void store_until(call *c, slice key, object *old, slice value, bool keep_expiry, int64_t when) {
     if (when != NO_EXPIRY && db_expiry_is_past(when)) {
         if (old) expiry_apply(c, old, key, when);
+        db_stats.expired++;
         return;
     }
     keep_expiry = keep_expiry || when != NO_EXPIRY;
