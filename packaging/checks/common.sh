@@ -17,8 +17,9 @@ die() {
 # Shows a command's output only if it fails.
 quietly() { "$@" >"$work/output" 2>&1 || die "$(tail -n 40 "$work/output")"; }
 
-# clone FOLDER: a fresh copy of what is committed.
-clone() { git clone --quiet "file://$top" "$1"; }
+# clone FOLDER: a fresh copy of what was committed when the check began.
+commit=$(git -C "$top" rev-parse HEAD)
+clone() { git clone --quiet "file://$top" "$1" && git -C "$1" reset --quiet --hard "$commit"; }
 
 # unpack_dist FOLDER: the files of `make dist`. The tarball stays in $work.
 unpack_dist() {
