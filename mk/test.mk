@@ -51,6 +51,7 @@ flavour = $(SUBMAKE) BUILD=build/$(1) SERVER=build/$(1)/redis-server
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # An object keeps the pointer to its value straight after its key, where the leak checker would not look.
 export LSAN_OPTIONS ?= use_unaligned=1
+export ASAN_OPTIONS ?= allocator_may_return_null=1
 
 test-sanitizers: ## the tests under ASan and UBSan
 	+@$(call flavour,asan) MALLOC=libc CFLAGS='$(SANITIZE)' test

@@ -16,8 +16,9 @@ typedef struct {
     command *command;
 } index_slot;
 
+/* The rows in use, and after them the withdrawn ones, which queued commands and clients may still point to. */
 static command **commands;
-static size_t count, id_limit;
+static size_t count, withdrawn, id_limit;
 static struct {
     index_slot *slots;
     size_t mask;
@@ -142,7 +143,8 @@ void commands_register(const command_spec *specs) {
     for (; specs->name; specs++) {
         if (3 * count >= by_public_name.mask) rebuild_index();
         require(!command_find(slice_of(specs->name)));
-        commands = (command **)mem_realloc_array((void *)commands, count + 1, sizeof(command *));
+        commands = (command **)mem_realloc_array((void *)commands, count + withdrawn + 1, sizeof(command *));
+        if (withdrawn) commands[count + withdrawn] = commands[count];
         commands[count] = new_row(specs);
         index_command(commands[count++]);
     }
@@ -152,6 +154,8 @@ void command_withdraw(command *cmd) {
     size_t at = 0;
     while (commands[at] != cmd) at++;
     memmove((void *)&commands[at], (void *)&commands[at + 1], (--count - at) * sizeof(command *));
+    commands[count] = cmd;
+    withdrawn++;
     rebuild_index();
 }
 

@@ -66,7 +66,11 @@ void preflight_begin_if_asked(int *argc, char **argv) {
     for (int i = 1; i < *argc; i++) {
         bool asks_rollback = strcmp(argv[i], "--for-rollback") == 0;
         for_rollback |= asks_rollback;
-        if (!asks_rollback && strcmp(argv[i], "--preflight") != 0) argv[kept++] = argv[i];
+        if (asks_rollback || strcmp(argv[i], "--preflight") == 0) {
+            mem_free(argv[i]);
+        } else {
+            argv[kept++] = argv[i];
+        }
     }
     if (kept >= *argc) return;
     argv[ *argc = kept] = NULL;
