@@ -7,7 +7,7 @@
 #include "db/keyspace.h"
 #include "db/usage.h"
 
-enum { CANDIDATES = 16, KEPT_KEY_BYTES = 256, DRAWS = 16, SEARCH_SHARE = 50 };
+enum { CANDIDATES = 16, KEPT_KEY_BYTES = 256, DRAWS = 16, SAMPLES_AT_ONCE = 8, SEARCH_SHARE = 50 };
 
 typedef struct {
     database *db;
@@ -47,7 +47,8 @@ static victim random_key(size_t total) {
     size_t at = random_below(total);
     database *db = live_db(0);
     for (; at >= eligible_count(db); db++) at -= eligible_count(db);
-    if (!only_volatile()) return (victim){db, key_table_random(&db->keys)};
+    if (settings.maxmemory_policy == EVICT_ALLKEYS_RANDOM) return (victim){db, key_table_random(&db->keys)};
+    if (!only_volatile()) return (victim){db, key_table_sample(&db->keys)};
     size_t shared = db->expiries[0].count;
     return (victim){db,
                     at < shared ? object_in_heap(&db->expiries[0], at) : object_in_heap(&db->expiries[1], at - shared)};
@@ -79,10 +80,9 @@ static victim search_for_unspared(void) {
     return (victim){0};
 }
 
-/* The object is NULL if all are spared. */
-static victim random_victim(size_t total) {
-    for (int i = 0; i < DRAWS; i++) {
-        victim v = random_key(total);
+/* `v`, or else another. The object is NULL if all are spared. */
+static victim unspared(victim v, size_t total) {
+    for (int i = 0; i < DRAWS; i++, v = random_key(total)) {
         if (!is_spared(v.object)) return v;
     }
     return search_for_unspared();
@@ -109,6 +109,7 @@ static void nominate(victim v) {
     }
     int64_t score = coldness(v);
     if (warmest->db && warmest->coldness >= score) return;
+    db_prefetch_removal(v.db, v.object);
     warmest->db = v.db;
     warmest->coldness = score;
     buf_reset(&warmest->key, KEPT_KEY_BYTES);
@@ -128,14 +129,27 @@ static victim elect(void) {
     return only_volatile() && !heap_holds(&v.object->expiry) ? (victim){0} : v;
 }
 
+/* They are fetched together, and only then looked at. False if all keys are spared. */
+static bool nominate_some(size_t count, size_t total) {
+    victim samples[SAMPLES_AT_ONCE];
+    for (size_t i = 0; i < count; i++) {
+        samples[i] = random_key(total);
+        prefetch(samples[i].object);
+    }
+    for (size_t i = 0; i < count; i++) {
+        victim v = unspared(samples[i], total);
+        if (!v.object) return false;
+        nominate(v);
+    }
+    return true;
+}
+
 static victim coldest_sampled(size_t total) {
     victim v = {0};
     while (!v.object) {
-        int64_t samples = max_i64(min_i64(settings.maxmemory_samples, (int64_t)total * 4), 1);
-        for (int64_t i = 0; i < samples; i++) {
-            victim sample = random_victim(total);
-            if (!sample.object) return sample;
-            nominate(sample);
+        size_t samples = (size_t)max_i64(min_i64(settings.maxmemory_samples, (int64_t)total * 4), 1);
+        for (size_t done = 0; done < samples; done += SAMPLES_AT_ONCE) {
+            if (!nominate_some(min_size(samples - done, SAMPLES_AT_ONCE), total)) return v;
         }
         v = elect();
     }
@@ -154,7 +168,7 @@ bool evict_one(void) {
         v = first_to_expire();
         if (is_spared(v.object)) v = coldest_sampled(total);
     } else if (policy == EVICT_VOLATILE_RANDOM || policy == EVICT_ALLKEYS_RANDOM) {
-        v = random_victim(total);
+        v = unspared(random_key(total), total);
     } else {
         v = coldest_sampled(total);
     }

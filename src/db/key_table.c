@@ -126,6 +126,14 @@ object *key_table_random(const key_table *t) {
     return table_random(t->count_in_slots ? &t->slots->tables[random_slot(t)].table : &t->all);
 }
 
+/* One table's order is random already, and a walk in it can be prefetched. The keys of a slot may well be alike. */
+object *key_table_sample(key_table *t) {
+    object *o = t->slots ? key_table_random(t) : table_next(&t->all, &t->sampled);
+    if (likely(o)) return o;
+    t->sampled = (table_iterator){0};
+    return table_next(&t->all, &t->sampled);
+}
+
 key_iterator key_table_somewhere(const key_table *t) {
     unsigned slot = t->count_in_slots ? random_slot(t) : 0;
     return (key_iterator){table_somewhere(key_table_of_slot(t, slot)), slot};

@@ -12,6 +12,7 @@ typedef struct {
     struct slot_tables *slots; /* NULL until the first key */
     size_t count_in_slots;
     bool by_slot;
+    table_iterator sampled; /* how far key_table_sample has come */
 } key_table;
 
 /* Start from all zero. */
@@ -59,6 +60,9 @@ static inline void key_table_prefetch_object(const key_table *t, slice key, uint
 }
 
 object *key_table_random(const key_table *t);
+/* One of a series in which neighbours have nothing to do with each other, for less than a random one costs. There must
+ * be a key. */
+object *key_table_sample(key_table *t);
 /* An iterator that starts at a random place. */
 key_iterator key_table_somewhere(const key_table *t);
 object *key_table_next(const key_table *t, key_iterator *it);

@@ -4,7 +4,7 @@
  * addressing. A full segment splits alone, so growing or shrinking never moves more than about 2,000 items at once.
  * A bucket is one cache line: nine 48-bit pointers and their tags. About 9 to 16 bytes an item.
  *
- * Every `hash` argument is hash_bytes(key). Adding or removing an item invalidates iterators and places. */
+ * Every `hash` argument is hash_bytes(key). */
 #pragma once
 
 #include "base/hash.h"
@@ -59,7 +59,8 @@ void table_replace(table *t, const void *old, void *item, uint64_t hash);
 /* A random item, nearly uniform, or NULL when empty. */
 void *table_random(const table *t);
 
-/* Start from all zero. The order is arbitrary. Returns NULL at the end. */
+/* Start from all zero. The order is arbitrary. Returns NULL at the end. After a change to the table, a walk that goes
+ * on may miss items or repeat them. */
 typedef struct {
     size_t row;
     uint32_t bucket, slot;
