@@ -19,9 +19,11 @@ static struct {
 } hint = {.key.len = SIZE_MAX};
 
 void db_hint_hash(slice key, uint64_t hash) {
-    hint.key = key.ptr ? key : (slice){NULL, SIZE_MAX};
+    hint.key = key;
     hint.hash = hash;
 }
+
+void db_forget_hash(void) { hint.key = (slice){NULL, SIZE_MAX}; }
 
 uint64_t db_hash(slice key) {
     bool hinted = key.len == hint.key.len && (key.ptr == hint.key.ptr || same_bytes(key.ptr, hint.key.ptr, key.len));

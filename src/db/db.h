@@ -129,15 +129,22 @@ static inline void db_prefetch_object(const database *db, slice key, uint64_t ha
     key_table_prefetch_object(&db->keys, key, hash);
 }
 
+/* Starts loading what lies outside the object, and is touched when it is deleted. */
+static inline void db_prefetch_removal(const database *db, const object *o) {
+    if (heap_holds(&o->expiry)) prefetch(heap_at(&db->expiries[o->local_expiry], o->expiry.place - 1));
+    if (!o->embedded) prefetch(object_value(o));
+}
+
 /* What it takes to find keys and their times, the objects aside. */
 typedef struct {
     size_t key_bytes, key_buckets, expiry_bytes;
 } db_overhead;
 db_overhead db_measure_overhead(const database *db);
 
-/* Saves hashing the key again if a lookup is given this very slice. It holds until the next call; pass a NULL slice
+/* Saves hashing the key again if a lookup is given this very slice. It holds until the next call; forget it
  * before the bytes go away. */
 void db_hint_hash(slice key, uint64_t hash);
+void db_forget_hash(void);
 /* hash_bytes, helped by the hint. */
 uint64_t db_hash(slice key);
 

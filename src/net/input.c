@@ -215,7 +215,7 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
             used += w->batch[ran].size;
         } while (++ran < count && may_run(conn) &&
                  (likely(c->reply.out.len <= UNREAD_OUTPUT_MAX) || !must_read_first(conn)));
-        db_hint_hash((slice){0}, 0);
+        db_forget_hash();
         if (unlikely(ran < count)) w->ready.left = 0;
     }
     conn->reading_now = false;

@@ -8,7 +8,7 @@
 #include "rdb/snapshot_aux.h"
 #include "rdb/value.h"
 
-enum { HEADER_SIZE = 9, FIRST_CHECKSUMMED_VERSION = 5, KEY_SHOWN = 64, UNSAID = -1 };
+enum { HEADER_SIZE = 9, FIRST_CHECKSUMMED_VERSION = 5, KEY_SHOWN = 64, UNSAID = -1, MOST_UNSTORED = 8 };
 
 /* What the records before a key have said of it. */
 typedef struct {
@@ -16,6 +16,13 @@ typedef struct {
 } key_prefix;
 
 static const key_prefix no_prefix = {UNSAID, UNSAID, UNSAID};
+
+/* A key waits for a few more to be read, while its place in the table is fetched. */
+typedef struct {
+    object *object;
+    uint64_t hash;
+    key_prefix prefix;
+} unstored_key;
 
 typedef struct {
     rdb_in *in;
@@ -26,6 +33,8 @@ typedef struct {
     key_prefix prefix;
     buf name;       /* of the key or the AUX field in hand */
     object *latest; /* the last key read, if it was kept */
+    unstored_key unstored[MOST_UNSTORED];
+    size_t queued, stored;
 } loader;
 
 static bool has_prefix(rdb_in *in, slice prefix) {
@@ -120,13 +129,31 @@ static void forget_latest(loader *l) {
     l->latest = NULL;
 }
 
-static void store(loader *l, object *o) {
+static void store_oldest(loader *l) {
+    const unstored_key *k = &l->unstored[l->stored++ % MOST_UNSTORED];
+    object *o = k->object;
     size_t before = db_size(l->db);
+    db_hint_hash(object_key(o), k->hash);
     db_store(l->db, o);
-    if (db_size(l->db) == before) rdb_in_fail(l->in, "it occurs twice");
-    if (l->prefix.expiry != UNSAID) db_set_expiry(l->db, o, max_i64(l->prefix.expiry, 0));
-    if (l->prefix.idle_seconds != UNSAID) usage_set_idle_seconds(o, l->prefix.idle_seconds);
-    if (l->prefix.frequency != UNSAID) usage_set_frequency(o, (unsigned)l->prefix.frequency);
+    db_forget_hash();
+    if (db_size(l->db) == before && !l->in->failed) {
+        rdb_in_fail(l->in, "it occurs twice");
+        blame_key(l->in, object_key(o));
+    }
+    if (k->prefix.expiry != UNSAID) db_set_expiry(l->db, o, max_i64(k->prefix.expiry, 0));
+    if (k->prefix.idle_seconds != UNSAID) usage_set_idle_seconds(o, k->prefix.idle_seconds);
+    if (k->prefix.frequency != UNSAID) usage_set_frequency(o, (unsigned)k->prefix.frequency);
+}
+
+static void store_all(loader *l) {
+    while (l->stored < l->queued) store_oldest(l);
+}
+
+static void store_soon(loader *l, object *o) {
+    if (l->queued - l->stored == MOST_UNSTORED) store_oldest(l);
+    uint64_t hash = hash_bytes(object_key(o));
+    db_prefetch_bucket(l->db, object_key(o), hash);
+    l->unstored[l->queued++ % MOST_UNSTORED] = (unstored_key){o, hash, l->prefix};
 }
 
 /* Clients are served meanwhile, which is what a test that slows the load is after. */
@@ -144,15 +171,16 @@ static void read_key(loader *l, unsigned type) {
     l->summary->keys++;
     l->summary->expiring_keys += expires;
     l->summary->expired_keys += expired;
-    if (!o) {
-        if (!l->in->failed) log_warning("Skipping the key '%.*s', which has no elements", SLICE_ARGS(key));
+    if (l->in->failed) {
+        blame_key(l->in, key);
+    } else if (!o) {
+        log_warning("Skipping the key '%.*s', which has no elements", SLICE_ARGS(key));
     } else if (expired && !l->options->keep_expired) {
         object_free(o);
     } else {
-        if (l->side) store(l, o);
+        if (l->side) store_soon(l, o);
         l->latest = o;
     }
-    if (l->in->failed) blame_key(l->in, key);
     l->prefix = no_prefix;
     if (unlikely(settings.key_load_delay)) dawdle(l->in);
 }
@@ -166,9 +194,11 @@ static void read_record(loader *l, unsigned kind) {
     const server_notes *notes;
     for (size_t i = 0; kind >= RDB_FIRST_RECORD && (notes = server_notes_at(i)); i++) {
         if (notes->record != kind) continue;
+        store_all(l);
         notes->read_record(l->side, in);
         return;
     }
+    if (kind == RDB_AUX || kind == RDB_SELECT) store_all(l);
     switch (kind) {
     case RDB_AUX: read_aux(l); break;
     case RDB_SELECT: read_select(l); break;
@@ -198,6 +228,7 @@ bool rdb_load(rdb_in *in, keyspace *side, const rdb_load_options *options, rdb_s
     if (settings.rdbchecksum) rdb_in_start_checksum(in);
     read_header(in, &summary->version);
     for (unsigned kind; kind = rdb_read_byte(in), !in->failed && kind != RDB_END;) read_record(&l, kind);
+    store_all(&l);
     uint64_t checksum = rdb_in_end_checksum(in);
     if (summary->version >= FIRST_CHECKSUMMED_VERSION) read_checksum(in, checksum, summary);
     summary->size = rdb_in_offset(in);
