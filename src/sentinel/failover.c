@@ -73,7 +73,7 @@ failover_verdict sentinel_failover_by_command(shard *sh, bool force) {
     sentinel_event(s, sh, LEVEL_WARNING, NULL, "Executing user requested FAILOVER of '%s'", sh->name);
     if (!sentinel_next_epoch(sh)) return FAILOVER_NO_EPOCH;
     begin(sh);
-    sh->failover.by_command = true;
+    sh->failover.by_command = sh->failover.reply_is_unsent = true;
     sh->failover.planned = !force;
     sh->failover.forced = force;
     if (shard_vote(sh, slice_of(s->id), sh->failover.epoch)) return FAILOVER_BEGUN;
@@ -89,6 +89,9 @@ static bool survive(sentinel *s, unsigned crash_point) {
 }
 
 static void await_votes(shard *sh) {
+    bool must_reply_first = sh->failover.reply_is_unsent && (sh->sentinel->crash_points & CRASH_AFTER_ELECTION);
+    sh->failover.reply_is_unsent = false;
+    if (must_reply_first) return;
     if (!sh->failover.by_command && !shard_won_election(sh)) {
         if (has_lasted(sh, min_i64(LONGEST_ELECTION, sh->options.failover_timeout))) {
             sentinel_failover_abandon(sh, "-failover-abort-not-elected", NULL);

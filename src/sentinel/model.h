@@ -116,6 +116,7 @@ typedef struct {
     failover_stage stage;
     chain in_active;
     bool by_command, planned, forced;
+    bool reply_is_unsent; /* to the command, until the host has had a turn */
     int64_t epoch, stage_since;
     int64_t takeover_until; /* 0 unless a replica was told to fence the others and promote itself */
     uint64_t survey_ticket; /* replicas are compared by INFOs from this one on */
