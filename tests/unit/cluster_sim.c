@@ -113,6 +113,8 @@ static void close_end(end *e, bool tell_peer) {
 }
 
 static cluster_link *dial(cluster *c, const node_address *address) {
+    /* A PING on its way to each node that has yet to be set up would take minutes in a big cluster. */
+    if (!sim.nodes[address->port - FIRST_PORT].has_booted) return NULL;
     end *ends = ((connection *)mem_zalloc(sizeof(connection)))->ends;
     ends[0] = (end){.node = host_of(c), .peer = &ends[1]};
     ends[1] = (end){.node = &sim.nodes[address->port - FIRST_PORT], .peer = &ends[0]};
@@ -330,6 +332,7 @@ void sim_boot(sim_node *n) {
     cluster_configure(c, &options);
     n->tick_at = sim.now + (int64_t)random_below(CLUSTER_TICK_MS);
     n->was_replica = false;
+    n->has_booted = true;
     if (model.count) model_start((int)n->index);
     sim_settle(n);
 }
@@ -344,7 +347,7 @@ void sim_crash(sim_node *n, bool quietly) {
     cluster_free(n->view);
     if (model.count) model_stop((int)n->index);
     mem_free(container_of(n->view, hosted_view, view));
-    *n = (sim_node){.index = n->index, .file = n->file, .log = n->log};
+    *n = (sim_node){.index = n->index, .file = n->file, .log = n->log, .has_booted = true};
 }
 
 void sim_cut(const sim_node *from, const sim_node *to) { *cut_between(from, to) = true; }

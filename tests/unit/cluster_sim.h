@@ -18,7 +18,7 @@ typedef struct sim_node {
     buf file;
     chain ends;
     int64_t tick_at, stalled_until;
-    bool was_replica, took_over, is_fencing;
+    bool has_booted, was_replica, took_over, is_fencing;
 
     sim_log log;
     struct sim_node *source; /* the master that it replicates */
