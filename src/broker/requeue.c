@@ -5,6 +5,7 @@
 #include "broker/retry.h"
 #include "broker/terms.h"
 #include "exec/router.h"
+#include "stream/fetch.h"
 
 static bool revive(const stream_ref *ref, stream_group *g, stream_id id) {
     pending_entry pending;
@@ -31,22 +32,52 @@ static bool add_anew(const stream_ref *ref, const stream_group *g, word_span ori
     return true;
 }
 
-static bool send_back(const stream_ref *box, const requeue_request *request, stream_id letter_id) {
+typedef struct {
+    stream_ref ref;
+    stream_group *group;
+    stream_id id;
+    word_span fields; /* scratch */
+} letter_origin;
+
+/* False if the letter has nowhere to go. */
+static bool find_origin(const stream_ref *box, const requeue_request *request, stream_id letter_id, letter_origin *to) {
     stream_cursor at = stream_seek(box->stream, letter_id);
     stream_entry letter;
     slice cover[COVER_FIELDS];
-    word_span original;
-    stream_id id;
-    if (!stream_lookup(&at, letter_id, &letter) || !letter_open(&letter, cover, &original)) return false;
+    if (!stream_lookup(&at, letter_id, &letter) || !letter_open(&letter, cover, &to->fields)) return false;
     slice key = cover[COVER_STREAM];
-    if (!stream_id_parse(cover[COVER_ID], 0, &id) || slice_equal(key, box->key) ||
+    if (!stream_id_parse(cover[COVER_ID], 0, &to->id) || slice_equal(key, box->key) ||
         !request->may_change(request->context, key))
         return false;
     const object *o = router_may_write(box->db, key) ? db_write(box->db, key) : NULL;
     if (!o || o->type != TYPE_STREAM) return false;
-    const stream_ref ref = stream_ref_of(box->db, o);
-    stream_group *g = stream_ref_group(&ref, cover[COVER_GROUP]);
-    return g && (stream_contains(ref.stream, id) ? revive(&ref, g, id) : add_anew(&ref, g, original));
+    to->ref = stream_ref_of(box->db, o);
+    to->group = stream_ref_group(&to->ref, cover[COVER_GROUP]);
+    return to->group != NULL;
+}
+
+static bool send_back(const stream_ref *box, const requeue_request *request, stream_id letter_id) {
+    letter_origin to;
+    if (!find_origin(box, request, letter_id, &to)) return false;
+    return stream_contains(to.ref.stream, to.id) ? revive(&to.ref, to.group, to.id)
+                                                 : add_anew(&to.ref, to.group, to.fields);
+}
+
+/* A queue reads the time and the key of an entry that it takes back. */
+static void need_original(const letter_origin *to) {
+    job_terms terms = terms_of_rules(stream_rule_for(&to->ref), stream_group_rule_for(&to->ref, to->group));
+    if (terms.due_field.len || terms.order_field.len) fetch_need_entry(to->ref.stream, to->id);
+}
+
+void requeue_need_payloads(const stream_ref *box, const requeue_request *request) {
+    stream_cursor at = stream_seek(box->stream, request->start);
+    stream_id id;
+    for (size_t left = request->most; left && stream_step(&at, &id) && !stream_id_less(request->end, id); left--) {
+        size_t scratch = arena_used;
+        letter_origin to;
+        if (fetch_need_entry(box->stream, id) && find_origin(box, request, id, &to)) need_original(&to);
+        arena_rewind(scratch);
+    }
 }
 
 size_t requeue_letters(const stream_ref *box, const requeue_request *request) {

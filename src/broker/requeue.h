@@ -11,5 +11,7 @@ typedef struct {
     void *context;
 } requeue_request;
 
+/* Says which payloads requeue_letters needs (stream/fetch.h). It learns of an original only once it has the letter. */
+void requeue_need_payloads(const stream_ref *box, const requeue_request *request);
 /* Returns how many letters of `box` went back, and so were deleted. */
 size_t requeue_letters(const stream_ref *box, const requeue_request *request);

@@ -27,12 +27,7 @@ static void xrequeue_command(call *c) {
     stream_ref box;
     if (!parse_requeue(c, &request) || !stream_open(c, c->argv[1], FOR_WRITING, &box)) return;
     size_t mark = payloads_begin(c);
-    if (box.stream && mark != PAYLOADS_NO_MARK) {
-        stream_cursor at = stream_seek(box.stream, request.start);
-        stream_id id;
-        for (size_t left = request.most; left && stream_step(&at, &id) && !stream_id_less(request.end, id); left--)
-            fetch_need_entry(box.stream, id);
-    }
+    if (box.stream && mark != PAYLOADS_NO_MARK) requeue_need_payloads(&box, &request);
     if (!payloads_end(c, mark)) return;
     reply_int(c->reply, box.stream ? (int64_t)requeue_letters(&box, &request) : 0);
 }
