@@ -10,6 +10,8 @@
  * reply, so many of them earn it one more unit of budget. */
 enum { ENTRIES_PER_BONUS = 4 };
 
+enum { LOOK_AHEAD = 16 };
+
 static bool has_room(const read_plan *plan) { return plan->again.count < plan->most; }
 
 /* Returns whether that got the entry out of the way. */
@@ -105,6 +107,28 @@ static void record_admission(const read_plan *plan, stream_consumer *consumer, c
     stream_changed(ref, g, 0, NULL, held->count + plan->admitted.count);
 }
 
+/* Unread entries, whose marks are read some way ahead of their turn. */
+typedef struct {
+    stream_cursor at;
+    size_t count, taken;
+    struct marked_id {
+        stream_id id;
+        job_marks marks;
+    } items[LOOK_AHEAD];
+} unread_walk;
+
+/* It looks at no more than `wanted` entries. NULL at the end, or after a miss. */
+static const struct marked_id *next_unread(unread_walk *walk, const group_queue *q, size_t wanted) {
+    if (walk->taken == walk->count) {
+        walk->taken = walk->count = 0;
+        for (stream_entry entry; walk->count < min_size(wanted, LOOK_AHEAD);) {
+            if ((fetch_may_be_needed() && !fetch_need_next(walk->at, 1)) || !stream_next(&walk->at, &entry)) break;
+            walk->items[walk->count++] = (struct marked_id){entry.id, queue_foresee(q, &entry)};
+        }
+    }
+    return walk->taken < walk->count ? &walk->items[walk->taken++] : NULL;
+}
+
 static void plan_new(read_plan *plan, size_t room, size_t *budget) {
     const stream_ref *ref = plan->ref;
     stream_group *g = plan->group;
@@ -112,27 +136,29 @@ static void plan_new(read_plan *plan, size_t room, size_t *budget) {
     stream_consumer *consumer = stream_consumer_find(g, plan->consumer);
     stream_id first = STREAM_ID_MIN, last = first, last_pending = g->pending_count ? pending_last_id(g) : first;
     id_scratch held = {0};
-    stream_cursor at = stream_seek_after(ref->stream, g->last_delivered);
-    if (!fetch_need_next(at, room)) return;
-    for (stream_entry entry; plan->admitted.count < room; last = entry.id) {
-        if ((fetch_may_be_needed() && !fetch_need_next(at, 1)) || !stream_next(&at, &entry)) break;
+    unread_walk walk;
+    walk.at = stream_seek_after(ref->stream, g->last_delivered);
+    walk.count = walk.taken = 0;
+    if (!fetch_need_next(walk.at, room)) return;
+    for (const struct marked_id *entry; (entry = next_unread(&walk, g->queue, room - plan->admitted.count));
+         last = entry->id) {
         if (!*budget) {
             plan->is_cut_short = true;
-            plan->cut_at_ms = entry.id.ms;
+            plan->cut_at_ms = entry->id.ms;
             break;
         }
-        if (stream_id_is_zero(first)) first = entry.id;
+        if (stream_id_is_zero(first)) first = entry->id;
         /* A group that was set back reads its pending entries again, and they queue up like any other. */
-        if (unlikely(!stream_id_less(last_pending, entry.id)) && pending_remove(g, entry.id))
-            effect_acked(ref, g, entry.id);
-        if (!queue_admit(g->queue, &entry)) {
-            arena_push(&held, entry.id);
+        if (unlikely(!stream_id_less(last_pending, entry->id)) && pending_remove(g, entry->id))
+            effect_acked(ref, g, entry->id);
+        if (!queue_admit(g->queue, entry->id, entry->marks)) {
+            arena_push(&held, entry->id);
             --*budget;
             continue;
         }
         if (unlikely(!consumer)) consumer = consumer_make(ref, g, plan->consumer, plan->no_ack);
-        if (!plan->no_ack) queue_deliver_admitted(g->queue, entry.id, consumer, ref->now);
-        arena_push(&plan->admitted, entry.id);
+        if (!plan->no_ack) queue_deliver_admitted(g->queue, entry->id, consumer, ref->now);
+        arena_push(&plan->admitted, entry->id);
     }
     if (stream_id_is_zero(first)) return;
     effect_flush(ref);

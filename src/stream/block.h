@@ -26,7 +26,12 @@ enum { BLOCK_SLACK = 16 };
 
 enum { SLOT_DELETED = 1, SLOT_OWN_NAMES = 2, SLOT_STARTS_NODE = 4, SLOT_FLAG_BITS = 3 };
 
-enum { BLOCK_JOINED = 1, BLOCK_SEALED = 2, BLOCK_TRIED = 4 /* packing it has been */ };
+enum {
+    BLOCK_JOINED = 1,
+    BLOCK_SEALED = 2,
+    BLOCK_TRIED = 4, /* packing it has been */
+    BLOCK_READ = 8   /* so it has not lain idle */
+};
 
 typedef struct {
     uint8_t offset, ms, seq, total;

@@ -26,6 +26,27 @@ stream_cursor stream_seek_after(const stream *s, stream_id id) {
     return c;
 }
 
+void stream_seek_each(const stream *s, const stream_id *ids, size_t count, stream_cursor *cursors) {
+    enum { LINES = 3 }; /* of an entry, and of a block's slots */
+    for (size_t i = 0; i < count; i++) {
+        cursors[i] = (stream_cursor){s, block_of(tree_find(&s->blocks, ids[i])), 0};
+        prefetch(&cursors[i].block->page);
+        prefetch(cursors[i].block->data);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const stream_block *b = cursors[i].block;
+        prefetch_bytes(block_slot_end(b, b->count), min_size((size_t)b->count * b->widths.total, LINES * CACHE_LINE));
+        prefetch(block_slot_end(b, 1));
+    }
+    for (size_t i = 0; i < count; i++) {
+        const stream_block *b = cursors[i].block;
+        uint32_t index = cursors[i].index = block_search(b, ids[i]);
+        if (b->form & BLOCK_SEALED) continue;
+        size_t offset = block_offset_at(b, index);
+        prefetch_bytes(b->data + offset, min_size(b->size - offset, LINES * CACHE_LINE));
+    }
+}
+
 bool stream_cursor_enter_next_block(stream_cursor *c) {
     if (&c->block->page == c->stream->blocks.last) return false;
     size_t likely_size = block_memory(c->block);

@@ -26,6 +26,14 @@ static inline stream_cursor stream_start(const stream *s) {
 stream_cursor stream_seek(const stream *s, stream_id id);
 stream_cursor stream_seek_after(const stream *s, stream_id id);
 
+/* Cursors before each of these entries, which exist. They wait for memory together, and not one after the other. */
+void stream_seek_each(const stream *s, const stream_id *ids, size_t count, stream_cursor *cursors);
+
+/* For a read that others may repeat: puts off the compression of the cursor's block, which must exist. */
+static inline void stream_note_use(const stream_cursor *c) {
+    if (!(c->block->form & (BLOCK_READ | BLOCK_TRIED | BLOCK_SEALED))) ((stream_block *)c->block)->form |= BLOCK_READ;
+}
+
 bool stream_cursor_enter_next_block(stream_cursor *c);
 
 /* Step over one entry and yield it. False at the end. */

@@ -63,17 +63,18 @@ stream_id needs_read_by_all(stream *s) {
     }
 }
 
-static bool is_held(const stream *s, stream_id id) {
+/* A group that has the entry pending or waiting, or NULL. */
+static stream_group *holder_of(const stream *s, stream_id id) {
     for (size_t i = 0; i < stream_group_count(s); i++) {
         pending_entry entry;
         stream_group *g = stream_group_unordered(s, i);
-        if (pending_find(g, id, &entry) || queue_is_waiting(g, id)) return true;
+        if (pending_find(g, id, &entry) || queue_is_waiting(g, id)) return g;
     }
-    return false;
+    return NULL;
 }
 
 bool stream_is_needed(stream *s, stream_id id) {
-    return stream_group_count(s) && (stream_id_less(needs_read_by_all(s), id) || is_held(s, id));
+    return stream_group_count(s) && (stream_id_less(needs_read_by_all(s), id) || holder_of(s, id));
 }
 
 bool stream_has_unfinished(stream *s) {
@@ -95,6 +96,27 @@ bool needs_may_have_unheld(const stream_groups *groups, stream_id through) {
     return has_listed(groups, through) || stream_id_less(groups->scanned_through, through);
 }
 
+enum { LEAST_LEAP = 64 };
+
+/* The group's waiting IDs up to `id`, and its pending ones too if asked. */
+static uint64_t held_through(stream_group *g, stream_id id, bool with_pending) {
+    return queue_waiting_through(g, id) + (with_pending ? pending_count_through(g, id) : 0);
+}
+
+/* An entry, from the entry `id` on, up to which the group holds all. It is at least half as far as any such, short of
+ * LEAST_LEAP. Ranks prove it, so long as each ID that is counted has its payload. */
+static stream_id leap_over_held(stream_group *g, stream_id id) {
+    const stream *s = g->stream;
+    bool with_pending = !stream_id_less(id, s->groups->gone_through);
+    uint64_t rank = stream_count_below(s, id), before = held_through(g, id, with_pending), block_rank;
+    for (uint64_t leap = LEAST_LEAP; rank + leap < s->length; leap *= 2) {
+        stream_id far = stream_id_at_rank(s, rank + leap, &block_rank);
+        if (held_through(g, far, with_pending) - before != leap) break;
+        id = far;
+    }
+    return id;
+}
+
 /* First the listed IDs, which may be listed twice, gone, or held by another group. Then the scan goes on. */
 bool needs_take_unheld(stream *s, stream_id through, stream_id *id) {
     stream_groups *groups = s->groups;
@@ -102,14 +124,17 @@ bool needs_take_unheld(stream *s, stream_id through, stream_id *id) {
         *id = id_queue_pop(&groups->acknowledged).id;
         bool is_repeated = has_listed(groups, *id);
         if (!groups->acknowledged.count) id_queue_free(&groups->acknowledged);
-        if (!is_repeated && stream_contains(s, *id) && !is_held(s, *id)) return true;
+        if (!is_repeated && stream_contains(s, *id) && !holder_of(s, *id)) return true;
     }
     if (!stream_id_less(groups->scanned_through, through)) return false;
     stream_cursor at = stream_seek_after(s, groups->scanned_through);
-    while (stream_step(&at, id) && !stream_id_less(through, *id)) {
-        if (is_held(s, *id)) continue;
-        groups->scanned_through = *id;
-        return true;
+    for (uint64_t held = 1; stream_step(&at, id) && !stream_id_less(through, *id); held++) {
+        stream_group *g = holder_of(s, *id);
+        if (!g) {
+            groups->scanned_through = *id;
+            return true;
+        }
+        if (held % LEAST_LEAP == 0) at = stream_seek_after(s, leap_over_held(g, *id));
     }
     groups->scanned_through = stream_id_lower(through, s->last_id);
     return false;

@@ -82,6 +82,15 @@ uint64_t number_map_get(const number_map *map, uint64_t first, uint64_t second) 
     return probe(shard_for(map, hash), hash, first, second)->value;
 }
 
+void number_map_prefetch(const number_map *map, uint64_t first, uint64_t second) {
+    if (!map->shards) return;
+    uint64_t hash = hash_of(map, first, second);
+    const number_shard *shard = shard_for(map, hash);
+    const number_slot *slot = &shard->slots[hash & (shard->capacity - 1)];
+    prefetch(slot);
+    prefetch(slot + 1);
+}
+
 ALWAYS_INLINE void vacate(number_map *map, number_shard *shard, number_slot *slot) {
     size_t mask = shard->capacity - 1, hole = (size_t)(slot - shard->slots);
     for (size_t at = (hole + 1) & mask; shard->slots[at].value; at = (at + 1) & mask) {

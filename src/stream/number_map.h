@@ -21,6 +21,8 @@ typedef struct {
 
 /* 0 if the pair is absent. */
 uint64_t number_map_get(const number_map *map, uint64_t first, uint64_t second);
+/* Starts to load the place of the pair. */
+void number_map_prefetch(const number_map *map, uint64_t first, uint64_t second);
 /* Adds `change` to the pair's value, wrapping round, and returns the sum. A sum of 0 removes the pair. */
 uint64_t number_map_add(number_map *map, uint64_t first, uint64_t second, uint64_t change);
 /* Removes the pair, and returns the value that it had. */

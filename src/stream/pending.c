@@ -102,8 +102,13 @@ ALWAYS_INLINE void note_time(stream_group *g, int64_t time) {
     g->oldest_with_payload_bound = min_i64(g->oldest_with_payload_bound, time);
 }
 
+/* How full a leaf is when appends go on to the next. A queue delivers waiting entries later, between the others. */
+static uint32_t appended_slots(const stream_group *g) {
+    return queue_waiting_count(g) ? LEAF_SLOTS * 3 / 4 : LEAF_SLOTS;
+}
+
 static pending_leaf *add_leaf(stream_group *g, tree_page *before, const leaf_slot *slots, uint32_t count) {
-    pending_leaf *c = leaf_new(slots, count, before ? LEAF_SLOTS : FIRST_CAPACITY);
+    pending_leaf *c = leaf_new(slots, count, before ? appended_slots(g) : FIRST_CAPACITY);
     if (tree_insert_after(&g->leaves, before, &c->page)) tree_refresh(&g->leaves, leaf_summarize);
     return c;
 }
@@ -167,7 +172,7 @@ ALWAYS_INLINE void account_for_insertion(stream_group *g, position at, stream_co
 
 /* `at.leaf` is NULL if the list is empty. */
 static void insert(stream_group *g, position at, stream_consumer *owner, const leaf_slot *slot) {
-    if (!at.leaf || (at.index == LEAF_SLOTS && &at.leaf->page == g->leaves.last)) {
+    if (!at.leaf || (at.index == at.leaf->count && at.index >= appended_slots(g) && &at.leaf->page == g->leaves.last)) {
         at = (position){add_leaf(g, g->leaves.last, slot, 1), 0, false};
     } else {
         if (at.leaf->count == LEAF_SLOTS) at = split(g, at);

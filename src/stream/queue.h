@@ -66,6 +66,8 @@ bool queue_index_some(group_queue *q, size_t *budget);
 void queue_drop_index(group_queue *q);
 
 static inline uint64_t queue_waiting_count(const stream_group *g) { return g->queue ? g->queue->waiting.count : 0; }
+/* How many waiting IDs are at most `id`. */
+uint64_t queue_waiting_through(const stream_group *g, stream_id id);
 /* The lowest waiting ID from `from` on, and the lowest above `*id`. */
 bool queue_first_waiting(const stream_group *g, stream_id from, stream_id *id);
 static inline bool queue_next_waiting(const stream_group *g, stream_id *id) {
@@ -76,15 +78,20 @@ static inline bool queue_is_waiting(const stream_group *g, stream_id id) {
     return unlikely(g->queue) && queue_first_waiting(g, id, &first) && stream_id_equal(first, id);
 }
 
+/* The entry's marks. It starts to load what queue_admit will look at, so call it for several entries before that. */
+job_marks queue_foresee(const group_queue *q, const stream_entry *entry);
 /* For the entry that a read has come to, which is neither pending nor waiting. The index must be whole. If it may not
  * be handed out now, it becomes a waiting one and the result is false. */
-bool queue_admit(group_queue *q, const stream_entry *entry);
+bool queue_admit(group_queue *q, stream_id id, job_marks marks);
 /* Takes the entry that has been ready longest off the waiting ones, as if it had just been admitted. The caller must
  * then deliver it. */
 bool queue_admit_ready(group_queue *q, int64_t now, stream_id *id);
 /* A first pending_put for the entry that has just been admitted. With no `owner` it is finished instead, as by NOACK.
  */
 void queue_deliver_admitted(group_queue *q, stream_id id, stream_consumer *owner, int64_t time);
+
+/* Starts to load what finishing these entries will look at. */
+void queue_foresee_finish(const group_queue *q, const stream_id *ids, size_t count);
 
 /* Makes an entry a waiting one, even a pending entry. Does nothing if it is waiting or has no payload. */
 void queue_hold(group_queue *q, stream_id id);

@@ -171,6 +171,12 @@ bool queue_index_some(group_queue *q, size_t *budget) {
     return q->is_indexed = true;
 }
 
+uint64_t queue_waiting_through(const stream_group *g, stream_id id) {
+    if (!g->queue || !stream_id_increment(&id)) return queue_waiting_count(g);
+    tuple above = tuple_of_id(id, 0, 0);
+    return tuple_set_count_below(&g->queue->waiting, &above);
+}
+
 bool queue_first_waiting(const stream_group *g, stream_id from, stream_id *id) {
     tuple t = tuple_of_id(from, 0, 0);
     if (!g->queue || !tuple_set_find(&g->queue->waiting, &t, 0, &t)) return false;
@@ -186,13 +192,27 @@ bool queue_would_admit(const group_queue *q, const job_terms *terms, const strea
     return is_free_to_go(q, job_marks_of(terms, entry), now);
 }
 
-bool queue_admit(group_queue *q, const stream_entry *entry) {
-    require(q->is_indexed);
+job_marks queue_foresee(const group_queue *q, const stream_entry *entry) {
     job_marks marks = job_marks_of(&q->terms, entry);
+    if (!marks.key) return marks;
+    number_map_prefetch(&q->crowds, marks.key, 0);
+    number_map_prefetch(&q->turns, entry->id.ms, entry->id.seq);
+    return marks;
+}
+
+void queue_foresee_finish(const group_queue *q, const stream_id *ids, size_t count) {
+    enum { MOST = 256 };
+    count = q->turns.count ? min_size(count, MOST) : 0;
+    for (size_t i = 0; i < count; i++)
+        number_map_prefetch(&q->crowds, number_map_get(&q->turns, ids[i].ms, ids[i].seq), 0);
+}
+
+bool queue_admit(group_queue *q, stream_id id, job_marks marks) {
+    require(q->is_indexed);
     q->admitted_key = marks.key;
     if (is_free_to_go(q, marks, now_of(q))) return true;
-    needs_note(q->group, entry->id);
-    index_waiting(q, entry->id, marks, now_of(q));
+    needs_note(q->group, id);
+    index_waiting(q, id, marks, now_of(q));
     return false;
 }
 

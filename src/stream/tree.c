@@ -15,13 +15,16 @@ static tree_node *node_new(uint8_t height, uint32_t capacity) {
     return node;
 }
 
+/* Two of these compare in two instructions, and without a branch. */
+__extension__ typedef unsigned __int128 id_number;
+ALWAYS_INLINE id_number as_number(stream_id id) { return (id_number)id.ms << 64 | id.seq; }
+
 /* How many of the rows `stride` apart after `row`, and before `end`, have a base of at most `id`. */
 ALWAYS_INLINE uint32_t count_not_above(const tree_node *node, uint32_t row, uint32_t end, uint32_t stride,
                                        stream_id id) {
     uint32_t count = 0;
     while ((row += stride) < end) {
-        stream_id base = node->rows[row].base;
-        count += (base.ms < id.ms) | ((base.ms == id.ms) & (base.seq <= id.seq));
+        count += as_number(node->rows[row].base) <= as_number(id);
     }
     return count;
 }

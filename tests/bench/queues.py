@@ -71,7 +71,8 @@ def pass_over(s: Server, count: int) -> Sample:
 
 
 @fixture(("mem-delayed", "bytes", "RSS per waiting entry beyond its payload; 10M, due at random times over a day"),
-         ("lateness", "ms", "99th percentile of how late a blocked reader gets a job, beside those 10M"), own=True)
+         ("lateness", "ms", "99th percentile of how late a blocked reader gets a job, beside those 10M"),
+         ("stall-trim-delayed", "ms", "worst PING during the first trim that must spare them all"), own=True)
 def many_delayed(t: Trial) -> None:
     n = t.scaled(10 * MILLION)
     with t.server("--stream-policy", "s", "due-field", "at") as s:
@@ -80,6 +81,8 @@ def many_delayed(t: Trial) -> None:
         memory = pass_over(s, n)
         check_waiting(s, "delayed", n)
         t.record(memory, "mem-delayed")
+        if t.starts("stall-trim-delayed"):
+            t.record(s.stall(["XTRIM", "s", "MAXLEN", 0], 0))
         if t.starts("lateness"):
             late = lateness_ms(s, 500)
             t.record({"value": late[len(late) * 99 // 100], "beside": late[len(late) // 2]})

@@ -5,6 +5,7 @@
 
 static size_t acknowledge(const stream_ref *ref, stream_group *g, id_list ids, bool describe) {
     size_t count = 0;
+    if (ids.count > 1 && unlikely(g->queue)) queue_foresee_finish(g->queue, ids.items, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
         if (!group_finish(g, ids.items[i])) continue;
         count++;

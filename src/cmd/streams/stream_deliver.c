@@ -5,6 +5,8 @@
 #include "cmd/streams/stream_reply.h"
 #include "stream/fetch.h"
 
+enum { READY_BATCH = 16 };
+
 stream_id_printer delivery_printer;
 
 static bool is_claim(const delivery *d) { return d->reader->claim_idle != NO_CLAIM; }
@@ -51,16 +53,13 @@ static bool has_next_payload(const stream_group *g, int64_t now) {
            fetch_need_entry(g->stream, next.id);
 }
 
-static void serve_ready(delivery *d, size_t room, bool no_ack) {
+/* Delivers up to `most` ready entries, and leaves their IDs for the reply. Returns how many. */
+static size_t take_ready(delivery *d, size_t most, bool no_ack, stream_id *ids) {
     const stream_ref *ref = d->ref;
     group_queue *q = d->group->queue;
-    stream_cursor at = stream_start(ref->stream);
     size_t count = 0;
-    for (stream_id id; count < room && has_next_payload(d->group, ref->now) && queue_admit_ready(q, ref->now, &id);
-         count++) {
-        stream_entry entry;
-        require(stream_lookup(&at, id, &entry));
-        reply_first_delivery(d, &entry, is_claim(d));
+    for (stream_id id; count < most && has_next_payload(d->group, ref->now) && queue_admit_ready(q, ref->now, &id);) {
+        ids[count++] = id;
         ensure_consumer(d, no_ack);
         queue_deliver_admitted(q, id, no_ack ? NULL : d->consumer, ref->now);
         if (no_ack) {
@@ -68,6 +67,25 @@ static void serve_ready(delivery *d, size_t room, bool no_ack) {
         } else {
             effect_pending(ref, d->group, (pending_entry){id, d->consumer, ref->now, 1}, true);
             d->consumer->active_time = ref->now;
+        }
+    }
+    return count;
+}
+
+/* Ready entries lie all over the stream. */
+static void serve_ready(delivery *d, size_t room, bool no_ack) {
+    const stream_ref *ref = d->ref;
+    size_t count = 0;
+    for (size_t taken = READY_BATCH; taken == READY_BATCH; count += taken) {
+        stream_id ids[READY_BATCH];
+        stream_cursor places[READY_BATCH];
+        taken = take_ready(d, min_size(room - count, READY_BATCH), no_ack, ids);
+        stream_seek_each(ref->stream, ids, taken, places);
+        for (size_t i = 0; i < taken; i++) {
+            stream_entry entry;
+            require(stream_lookup(&places[i], ids[i], &entry));
+            stream_note_use(&places[i]);
+            reply_first_delivery(d, &entry, is_claim(d));
         }
     }
     if (!count) return;
