@@ -8,18 +8,20 @@
 #include "exec/payload_wait.h"
 #include "os/child.h"
 #include "os/loop.h"
+#include "os/memory_limit.h"
 #include "stream/spill.h"
 #include "stream/spill_file.h"
 #include "stream/storage.h"
 
 enum {
     SLICE_US = 250,
-    BUSY_SHARE = 50, /* beside commands, packing gets this part of the time that they take, */
-    SPARE_SHARE = 8, /* and this part of the time that they leave */
+    BUSY_SHARE = 50,  /* beside commands, packing gets this part of the time that they take, */
+    SPARE_SHARE = 25, /* and this part of the time that they leave, in which a client may be about to send more */
     QUIET_US = 5000,
     PURGE_BYTES = 512 << 10,
     RETRY_MS = 1000,
-    MOST_EXCESS = 32 << 20, /* beyond it, the server waits for the disk */
+    EXCESS_SHARE = 4, /* of stream-spill-above: once that much more is in memory, the server waits for the disk */
+    LEAST_EXCESS = 16 << 20,
     CACHE_SHARE = 4,
     LEAST_CACHE = 4 << 20
 };
@@ -75,6 +77,19 @@ static int64_t pack_slice(void) {
     return clock_now() + !is_quiet;
 }
 
+/* Data that fitted in memory only because it was compressed must load again. Where there is plenty, a fast start is
+ * worth more. */
+static void pack_while_loading(void) {
+    static uint64_t machine;
+    if (storage_pack_due() == INT64_MAX) return;
+    if (!machine) {
+        memory_limit limit = memory_limit_tightest("", 0);
+        machine = min_u64(memory_installed(), limit.name ? limit.bytes : UINT64_MAX);
+    }
+    uint64_t most = settings.maxmemory ? min_u64((uint64_t)settings.maxmemory, machine) : machine;
+    while (mem_used() > most / 2 && storage_pack_early(clock_now(), (parcel_codec)codec)) continue;
+}
+
 static int64_t end_turn(void) {
     if (unlikely(blocking_has_parked())) payloads_go_on();
     return pack_slice();
@@ -94,7 +109,7 @@ static NOINLINE bool spill_slice(void) {
         if (failures != spill.failures) failed_at = clock_now();
         failures = spill.failures;
         if ((uint64_t)(clock_now() - failed_at) < RETRY_MS) break;
-        bool is_urgent = must_keep_up || excess() > MOST_EXCESS;
+        bool is_urgent = must_keep_up || excess() > max_size((size_t)spill_above / EXCESS_SHARE, LEAST_EXCESS);
         if (!spill_has_room()) {
             spill_send(is_urgent);
             if (!spill_has_room()) return false;
@@ -147,4 +162,5 @@ const feature backlog_feature = {
     .tick = tick,
     .end_turn = end_turn,
     .flush = flush,
+    .load_step = pack_while_loading,
 };

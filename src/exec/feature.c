@@ -59,6 +59,12 @@ bool features_flush(void) {
     return more;
 }
 
+void features_load_step(void) {
+    for (size_t i = 0; i < count; i++) {
+        if (features[i]->load_step) features[i]->load_step();
+    }
+}
+
 bool features_may_stop(shutdown_saving saving) {
     for (size_t i = count; i-- > 0;) {
         if (features[i]->may_stop && !features[i]->may_stop(saving)) return false;

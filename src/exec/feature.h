@@ -42,6 +42,8 @@ typedef struct {
     /* After that, in reverse order, and also while a load or a busy script keeps the loop turning: moves output, and
      * runs no command. Returns whether there is more to do at once. */
     bool (*flush)(void);
+    /* Between the steps of a load, and after the last. No command is half done. */
+    void (*load_step)(void);
     /* At shutdown, in reverse order. False, with the cause logged, keeps the server running. */
     bool (*may_stop)(shutdown_saving saving);
     /* Once all have agreed, in reverse order. */
@@ -71,6 +73,7 @@ bool features_start(void);
 void features_tick(void);
 int64_t features_end_turn(void);
 bool features_flush(void);
+void features_load_step(void);
 bool features_may_stop(shutdown_saving saving);
 void features_stop(void);
 void features_reset_stats(void);

@@ -75,3 +75,5 @@ memory_limit memory_limit_tightest(const char *root, size_t reusable) {
     cgroup_each(root, "memory", consider_cgroup, &tightest);
     return tightest;
 }
+
+size_t memory_installed(void) { return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE); }

@@ -13,3 +13,6 @@ typedef struct {
  * 1 or 2) and its ancestors. `reusable` bytes of address space count as free, and so do a cgroup's page cache and the
  * swap that it may use. `root` is put before /proc and /sys. It reads a few small files. */
 memory_limit memory_limit_tightest(const char *root, size_t reusable);
+
+/* The machine's physical memory. */
+size_t memory_installed(void);

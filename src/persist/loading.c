@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/reclaim.h"
 #include "exec/exec.h"
+#include "exec/feature.h"
 #include "exec/gates.h"
 #include "rdb/format.h"
 
@@ -42,6 +43,7 @@ static double percent_done(void) { return load.total ? 100.0 * (double)load.done
 
 static void advance(uint64_t offset) {
     reclaim_finish(); /* nothing else frees what a replay deletes */
+    features_load_step();
     int64_t now = clock_monotonic_us();
     load.done = load.file_start + offset;
     if (now - load.logged_us >= LOG_EVERY_US) {
@@ -62,6 +64,7 @@ void loading_follow(rdb_in *in) {
 }
 
 double loading_end(void) {
+    features_load_step();
     gate_set(GATE_LOADING, false);
     return seconds_so_far();
 }

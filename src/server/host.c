@@ -35,8 +35,6 @@ size_t host_resident_bytes(void) {
     return second_field ? strtoul(second_field, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
-size_t host_memory_bytes(void) { return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE); }
-
 /* Returns the limit now in force. If that is less than `wanted`, errno says why. */
 static int64_t raise_file_limit(int64_t wanted) {
     struct rlimit old;

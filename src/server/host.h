@@ -11,4 +11,3 @@ int64_t host_end_turn(void);
 void host_warn_of_kernel_settings(void);
 
 size_t host_resident_bytes(void);
-size_t host_memory_bytes(void);

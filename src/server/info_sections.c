@@ -21,6 +21,7 @@
 #include "exec/pause.h"
 #include "net/net.h"
 #include "os/child.h"
+#include "os/memory_limit.h"
 #include "repl/repl.h"
 #include "script/script.h"
 #include "server/defragmenter.h"
@@ -90,7 +91,7 @@ void info_add_memory(buf *out) {
     info_number(out, "allocator_allocated", f.allocator.allocated);
     info_number(out, "allocator_active", f.allocator.active);
     info_number(out, "allocator_resident", f.allocator.resident);
-    info_size(out, "total_system_memory", host_memory_bytes());
+    info_size(out, "total_system_memory", memory_installed());
     info_size(out, "used_memory_lua", script_memory());
     info_size(out, "used_memory_scripts", f.scripts);
     info_number(out, "number_of_cached_scripts", script_cache_count());

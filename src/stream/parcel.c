@@ -11,7 +11,7 @@
 #include "stream/spill_file.h"
 
 enum {
-    FRAME_BYTES = 16 << 10,  /* what a reader unpacks for one entry. Less would compress much worse */
+    FRAME_BYTES = 24 << 10,  /* what a reader unpacks for one entry. Less would compress much worse */
     PACK_AT_MOST = 1 << 20,  /* a bigger frame would stall the server */
     LEAST_SAVING_SHARE = 8,  /* one part in this many */
     OPEN_FRAMES = 32,        /* so fields outlast their cursor's step, if only by some further frames */

@@ -32,6 +32,7 @@ typedef struct {
     stream_id pack_from, spill_from;
     stream_id idle_below; /* the blocks below it will have lain idle at `idle_at` */
     int64_t idle_at;
+    stream_id in_use_from; /* the first run that this pass has left because it was read, or the highest ID */
     bool takes_short_runs;
 } ledger;
 
@@ -49,7 +50,7 @@ static void move_to(chain *list, chain *member) {
 static ledger *stir(stream *s) {
     ledger *l = table_find(&ledgers, key_of_stream(&s));
     if (!l) {
-        l = mem_dup(&(ledger){.stream = s}, sizeof *l);
+        l = mem_dup(&(ledger){.stream = s, .in_use_from = STREAM_ID_MAX}, sizeof *l);
         table_add(&ledgers, l);
         s->has_ledger = true;
     }
@@ -114,9 +115,17 @@ static void gather(run *r, const stream *s, stream_block *b, stream_id end) {
     r->may_grow = r->bytes < limit && !is_closed_below(s, b, end);
 }
 
-/* Returns the block that follows the run. */
-static stream_block *pack_run(stream *s, const run *r, parcel_codec codec) {
-    stream_block *after = next_block(r->blocks[r->count - 1]);
+/* Since the last time that this was asked. */
+static bool was_read(const run *r) {
+    uint8_t forms = 0;
+    for (size_t i = 0; i < r->count; i++) {
+        forms |= r->blocks[i]->form;
+        r->blocks[i]->form &= (uint8_t)~BLOCK_READ;
+    }
+    return forms & BLOCK_READ;
+}
+
+static void pack_run(stream *s, const run *r, parcel_codec codec) {
     bool joining_pays = mem_good_size(r->bytes) + sizeof(tree_row) < r->memory - r->memory / LEAST_SAVING_SHARE;
     if (r->bytes <= JOIN_AT_MOST && (joining_pays || codec != CODEC_NONE)) {
         stream_block *joined = block_join(r->blocks, r->count);
@@ -124,12 +133,11 @@ static stream_block *pack_run(stream *s, const run *r, parcel_codec codec) {
         joined->form |= BLOCK_TRIED;
         if (p || joining_pays) {
             stream_replace_blocks(s, r->blocks, r->count, p ? block_seal(joined, p) : joined);
-            return after;
+            return;
         }
         block_free(&joined->page);
     }
     for (size_t i = 0; i < r->count; i++) r->blocks[i]->form |= BLOCK_TRIED;
-    return after;
 }
 
 /* Leaves a plain block of what is not deleted. If the disk fails, the block stays as it is. Returns false if it is
@@ -161,14 +169,22 @@ static chain *pack_some(ledger *l, parcel_codec codec) {
             run r;
             gather(&r, s, b, l->idle_below);
             if (r.may_grow) break;
-            l->pack_from = pack_run(s, &r, codec)->page.base;
+            l->pack_from = next_block(r.blocks[r.count - 1])->page.base;
+            if (was_read(&r)) {
+                l->in_use_from = stream_id_lower(l->in_use_from, b->page.base);
+            } else {
+                pack_run(s, &r, codec);
+            }
             return &idle;
         }
         b = next_block(b);
         l->pack_from = b->page.base;
         if (i + 1 == BLOCKS_PER_STEP) return &idle;
     }
-    return s->blocks.last && stream_id_less(l->idle_below, s->blocks.last->base) ? &stirred : NULL;
+    bool has_left_some = !stream_id_equal(l->in_use_from, STREAM_ID_MAX);
+    l->pack_from = stream_id_lower(l->pack_from, l->in_use_from);
+    l->in_use_from = STREAM_ID_MAX;
+    return has_left_some || (s->blocks.last && stream_id_less(l->idle_below, s->blocks.last->base)) ? &stirred : NULL;
 }
 
 static ledger *first_to_pack(const chain *list) { return container_of(chain_first(list), ledger, to_pack); }
@@ -182,21 +198,38 @@ int64_t storage_pack_due(void) {
     return min_i64(first_time_in(&aging), first_time_in(&reading));
 }
 
+static void begin_pass(ledger *l, chain *list, int64_t idle_at) {
+    l->idle_below = l->stream->blocks.last ? l->stream->blocks.last->base : STREAM_ID_MIN;
+    l->idle_at = idle_at;
+    move_to(list, &l->to_pack);
+}
+
+static void pack_first_idle(int64_t now, parcel_codec codec) {
+    ledger *l = first_to_pack(&idle);
+    chain *next = pack_some(l, codec);
+    l->idle_at = now + READ_MS;
+    chain_remove(&l->to_pack);
+    if (next) chain_append(next, &l->to_pack);
+}
+
 void storage_pack_step(int64_t now, parcel_codec codec) {
     if (!chain_is_empty(&stirred)) {
-        ledger *l = first_to_pack(&stirred);
-        l->idle_below = l->stream->blocks.last ? l->stream->blocks.last->base : STREAM_ID_MIN;
-        l->idle_at = now + IDLE_MS;
-        move_to(&aging, &l->to_pack);
+        begin_pass(first_to_pack(&stirred), &aging, now + IDLE_MS);
     } else if (min_i64(first_time_in(&aging), first_time_in(&reading)) <= now) {
         move_to(&idle, chain_first(first_time_in(&aging) <= now ? &aging : &reading));
     } else if (!chain_is_empty(&idle)) {
-        ledger *l = first_to_pack(&idle);
-        chain *next = pack_some(l, codec);
-        l->idle_at = now + READ_MS;
-        chain_remove(&l->to_pack);
-        if (next) chain_append(next, &l->to_pack);
+        pack_first_idle(now, codec);
     }
+}
+
+bool storage_pack_early(int64_t now, parcel_codec codec) {
+    if (chain_is_empty(&idle)) {
+        const chain *young = chain_is_empty(&aging) ? &stirred : &aging;
+        if (chain_is_empty(young)) return false;
+        begin_pass(first_to_pack(young), &idle, now);
+    }
+    pack_first_idle(now, codec);
+    return true;
 }
 
 /* Whether it holds a group's next entry, or follows the block that does. */

@@ -14,6 +14,8 @@ void storage_forget(stream *s);
 int64_t storage_pack_due(void);
 /* Packs one run of blocks that have lain idle. */
 void storage_pack_step(int64_t now, parcel_codec codec);
+/* The same for closed blocks of any age. Returns false if there are none. */
+bool storage_pack_early(int64_t now, parcel_codec codec);
 
 /* Seals one run, or hands one parcel to spill.h, which must have room. Returns false if there is nothing to do. With
  * `eager`, even what a group reads next goes. */

@@ -22,6 +22,7 @@ static size_t serve_forward(reply *r, const stream *s, stream_range range) {
     stream_cursor at = stream_start(s);
     stream_entry entry;
     if (!range.count || !find_first(&at, range.start, range.end, &entry)) return 0;
+    stream_note_use(&at);
     size_t served = 0;
     do {
         reply_stream_entry(r, &printer, &entry);
@@ -37,6 +38,7 @@ static size_t serve_backward(reply *r, const stream *s, stream_range range) {
         if (!stream_previous(&at, &entry) || stream_id_less(entry.id, range.start)) break;
         reply_stream_entry(r, &printer, &entry);
     }
+    if (served) stream_note_use(&at);
     return served;
 }
 
@@ -122,6 +124,11 @@ static bool parse_range(call *c, bool reverse, stream_range *range) {
     return true;
 }
 
+static uint64_t count_within(const stream *s, stream_range range) {
+    if (stream_id_less(range.end, range.start)) return 0;
+    return s->length - stream_count_below(s, range.start) - stream_count_above(s, range.end);
+}
+
 static void range_command(call *c, unsigned flags) {
     stream_range range = {.count = SIZE_MAX};
     stream_ref ref;
@@ -132,6 +139,8 @@ static void range_command(call *c, unsigned flags) {
         reply_null_array(c->reply);
     } else {
         size_t mark = payloads_begin(c);
+        /* Otherwise it would open the entry after its last, whose block may be slow to read, or damaged. */
+        if (mark != PAYLOADS_NO_MARK) range.count = (size_t)min_u64(range.count, count_within(ref.stream, range));
         streamReplyWithRange(c->reply, &ref, range, NULL, flags);
         payloads_end(c, mark);
     }
