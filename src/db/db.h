@@ -129,6 +129,12 @@ static inline void db_prefetch_object(const database *db, slice key, uint64_t ha
     key_table_prefetch_object(&db->keys, key, hash);
 }
 
+/* What is probably that key's object, if it has one whose value is not embedded. */
+static inline const object *db_guess_holder(const database *db, slice key, uint64_t hash) {
+    const object *o = table_guess(key_table_choose(&db->keys, key, hash), hash);
+    return o && !o->embedded ? o : NULL;
+}
+
 /* Starts loading what lies outside the object, and is touched when it is deleted. */
 static inline void db_prefetch_removal(const database *db, const object *o) {
     if (heap_holds(&o->expiry)) prefetch(heap_at(&db->expiries[o->local_expiry], o->expiry.place - 1));

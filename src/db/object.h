@@ -62,6 +62,8 @@ typedef struct {
     /* Optional: a few microseconds of defragmentation. Returns the value's address. The cursor is 0 at the start and at
      * the end; the value may have been changed or replaced since it was given out. */
     void *(*relocate)(void *value, uint64_t *cursor);
+    /* Optional: starts loading the parts that most commands reach from the value's first bytes. */
+    void (*prefetch)(const void *value);
     /* Whether every value starts with the header of a ds/pack, so that a small one can be embedded. */
     bool packs;
     /* Optional: asked in place of `name`, where each value has a type of its own. */

@@ -379,21 +379,27 @@ void table_prefetch_bucket(const table *t, uint64_t hash) {
         prefetch(bucket_at(s, home_of(s, position) + probes));
 }
 
-void table_prefetch_item(const table *t, uint64_t hash) {
-    if (!t->count) return;
+ALWAYS_INLINE const void *guess(const table *t, uint64_t hash) {
+    if (!t->count) return NULL;
     uint64_t position = position_of(t, hash);
     const table_segment *s = row_for(t, position);
     for (size_t probes = 0; probes < PREFETCHED_BUCKETS; probes++) {
         const bucket *b = bucket_at(s, home_of(s, position) + probes);
         unsigned slots = slots_tagged(b, tag_of(hash));
-        if (slots) {
-            const char *item = item_at(b, lowest(slots));
-            prefetch(item);
-            prefetch(item + 47);
-        }
-        if (slots || !b->passed) return;
+        if (slots) return item_at(b, lowest(slots));
+        if (!b->passed) return NULL;
     }
     prefetch(bucket_at(s, home_of(s, position) + PREFETCHED_BUCKETS));
+    return NULL;
+}
+
+const void *table_guess(const table *t, uint64_t hash) { return guess(t, hash); }
+
+void table_prefetch_item(const table *t, uint64_t hash) {
+    const char *item = guess(t, hash);
+    if (!item) return;
+    prefetch(item);
+    prefetch(item + 47);
 }
 
 size_t table_memory(const table *t) {

@@ -87,6 +87,8 @@ uint64_t table_relocate(table *t, uint64_t cursor, table_relocator *relocate, vo
 /* Two stages of warming the cache for a lookup. The second reads what the first has fetched, so leave work between. */
 void table_prefetch_bucket(const table *t, uint64_t hash);
 void table_prefetch_item(const table *t, uint64_t hash);
+/* The item that the second stage fetches, which nearly always has that hash, or NULL. */
+const void *table_guess(const table *t, uint64_t hash);
 
 /* The table's own bytes, items aside. */
 size_t table_memory(const table *t);

@@ -7,24 +7,17 @@
 #include "exec/multi.h"
 #include "exec/pause.h"
 #include "net/connection.h"
+#include "net/lookahead.h"
 
 enum {
     CARRY_MAX = 16 * 1024, /* an unfinished request up to this size is finished in the shared buffer */
     BATCH_MAX = 32,
-    VALUES_AHEAD = 10, /* loads overlap with the requests before them; all at once, they would only queue */
     KEPT_ARGS = 16 * 1024,
     UNREAD_OUTPUT_MAX = 16 << 20,
     GUEST_OUTPUT_MAX = 16 * 1024,
     GUEST_INPUT_MAX = 2 * REQUEST_MAX_LINE,
     LEAST_TOTAL_INPUT = 1 << 30
 };
-
-typedef struct {
-    command *command;
-    size_t first_arg, argc, size;
-    uint64_t key_hash;
-    bool well_formed, hashed, new_key;
-} parsed_request;
 
 /* Memory that lasts for one read. A command that yields keeps its own, so there is one for each depth. */
 typedef struct workspace {
@@ -38,6 +31,7 @@ typedef struct workspace {
         size_t left;
     } ready; /* requests that an I/O thread has parsed, from the start of the input on */
     parsed_request batch[BATCH_MAX];
+    size_t batch_keys;
     char bytes[CARRY_MAX + READ_SIZE];
 } workspace;
 
@@ -108,28 +102,9 @@ static request_limits limits_of(const client *c) {
     return (request_limits){REQUEST_MAX_ARGS, max_bulk, client_must_authenticate(c)};
 }
 
-/* Hashes the request's key and starts loading its bucket, unless the request before it has the same key. */
-ALWAYS_INLINE void anticipate_key(const client *c, const workspace *w, parsed_request *p) {
-    p->hashed = p->argc >= 2 && p->command && p->command->leads_with_key;
-    p->new_key = false;
-    if (!p->hashed) return;
-    slice key = w->words[p->first_arg + 1];
-    if (p > w->batch && p[-1].hashed && slice_equal(key, w->words[p[-1].first_arg + 1])) {
-        p->key_hash = p[-1].key_hash;
-        return;
-    }
-    p->key_hash = hash_bytes(key);
-    p->new_key = true;
-    db_prefetch_bucket(c->db, key, p->key_hash);
-}
-
-ALWAYS_INLINE void anticipate_value(const client *c, const workspace *w, const parsed_request *p) {
-    if (p->new_key) db_prefetch_object(c->db, w->words[p->first_arg + 1], p->key_hash);
-}
-
-ALWAYS_INLINE void look_up(const client *c, const workspace *w, parsed_request *p) {
+ALWAYS_INLINE void look_up(const client *c, workspace *w, parsed_request *p) {
     p->command = likely(p->argc) ? exec_find_command(c, w->words + p->first_arg, p->argc) : NULL;
-    anticipate_key(c, w, p);
+    w->batch_keys += lookahead_add(c->db, w->words, p, p == w->batch);
 }
 
 static size_t take_ready_batch(const client *c, workspace *w) {
@@ -150,6 +125,7 @@ static size_t take_ready_batch(const client *c, workspace *w) {
 static size_t parse_batch(connection *conn, workspace *w, slice input) {
     const client *c = &conn->client;
     request_limits limits = limits_of(c);
+    w->batch_keys = 0;
     if (w->ready.left) {
         /* The thread knew nothing of this client's limits. */
         if (!limits.unauthenticated && limits.max_bulk >= READ_SIZE) return take_ready_batch(c, w);
@@ -205,11 +181,12 @@ static size_t run_requests(connection *conn, workspace *w, slice input) {
     while (may_go_on && used < input.len && may_run(conn) && !must_read_first(conn)) {
         size_t count = parse_batch(conn, w, slice_from(input, used));
         if (count == 0) break;
-        for (size_t i = 1; i < min_size(count, VALUES_AHEAD); i++) anticipate_value(c, w, &w->batch[i]);
+        lookahead ahead = {.words = w->words, .requests = w->batch, .count = count};
+        lookahead_begin(&ahead, c->db, w->batch_keys);
         exec_begin_batch();
         size_t ran = 0;
         do {
-            if (ran + VALUES_AHEAD < count) anticipate_value(c, w, &w->batch[ran + VALUES_AHEAD]);
+            lookahead_advance(&ahead, c->db, ran);
             may_go_on = run_parsed(c, w, &w->batch[ran], input.ptr + used);
             if (unlikely(!may_go_on)) break;
             used += w->batch[ran].size;

@@ -11,9 +11,23 @@ static const char *stream_encoding(const void *value) {
     return "stream";
 }
 
+static void prefetch_ends(const void *value) {
+    const tree *blocks = &((const stream *)value)->blocks;
+    prefetch(blocks->root);
+    prefetch(blocks->first);
+    prefetch(blocks->last);
+}
+
 static void setup(void) {
-    static const value_ops ops = {"stream",      stream_free,   stream_copy,   stream_encoding,
-                                  stream_memory, stream_digest, &stream_codec, .relocate = stream_relocate};
+    static const value_ops ops = {"stream",
+                                  stream_free,
+                                  stream_copy,
+                                  stream_encoding,
+                                  stream_memory,
+                                  stream_digest,
+                                  &stream_codec,
+                                  .relocate = stream_relocate,
+                                  .prefetch = prefetch_ends};
     object_define_type(TYPE_STREAM, &ops);
 }
 
