@@ -18,8 +18,8 @@ die() {
 quietly() { "$@" >"$work/output" 2>&1 || die "$(tail -n 40 "$work/output")"; }
 
 # clone FOLDER: a fresh copy of what was committed when the check began.
-commit=$(git -C "$top" rev-parse HEAD)
-clone() { git clone --quiet "file://$top" "$1" && git -C "$1" reset --quiet --hard "$commit"; }
+git clone --quiet --bare --depth 1 "file://$top" "$work/committed"
+clone() { git clone --quiet "$work/committed" "$1"; }
 
 # unpack_dist FOLDER: the files of `make dist`. The tarball stays in $work.
 unpack_dist() {
