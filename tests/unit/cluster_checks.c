@@ -4,6 +4,9 @@
 #include "base/panic.h"
 #include "cluster/core/nodes_text.h"
 
+/* The logic may still be reading a link that it has hung up, so these last until a view is deleted. */
+static buf retired_links;
+
 static cluster_link *dial(cluster *c, const node_address *address) {
     (void)c, (void)address;
     return mem_zalloc(sizeof(cluster_link));
@@ -17,7 +20,7 @@ static void check_and_discard(cluster *c, cluster_link *link, slice bytes) {
 
 static void hang_up(cluster *c, cluster_link *link) {
     (void)c;
-    mem_free(link);
+    buf_add(&retired_links, &link, sizeof(void *));
 }
 
 static void link_ip(cluster *c, cluster_link *link, bool our_end, char ip[NODE_IP_SIZE]) {
@@ -39,6 +42,9 @@ cluster *quiet_view_new(void) {
 void view_delete(cluster *c) {
     cluster_free(c);
     mem_free(c);
+    void **links = (void **)(void *)retired_links.data;
+    for (size_t i = 0; i < retired_links.len / sizeof *links; i++) mem_free(links[i]);
+    buf_free(&retired_links);
 }
 
 void view_check(const cluster *c) {
@@ -57,7 +63,7 @@ void view_check(const cluster *c) {
         require(cluster_find(c, node_id_slice(&n->id)) == n);
         require(node_is_master(n) ? !n->master && !(n->flags & NODE_REPLICA) : !n->slot_count);
         require(n->master != n && chain_is_linked(&n->sibling) == (n->master != NULL));
-        require(n->config_epoch <= c->current_epoch || c->current_epoch == 0);
+        require(n->config_epoch <= c->current_epoch);
         node_each_replica (replica, n) require(replica->master == n);
     }
     require(assigned == c->assigned_count && owned == assigned && open == c->open_count);

@@ -36,7 +36,7 @@ void cluster_hear_epochs(cluster *c, cluster_node *sender, const packet *p) {
 
 bool cluster_bump_epoch(cluster *c) {
     if (c->myself->config_epoch && c->myself->config_epoch == c->current_epoch) return false;
-    cluster_set_config_epoch(c, c->current_epoch + 1);
+    cluster_set_config_epoch(c, cluster_next_epoch(c));
     log_notice("New configEpoch set to %" PRIu64, c->current_epoch);
     return true;
 }
@@ -139,7 +139,7 @@ static void settle_epoch_collision(cluster *c, const cluster_node *other) {
     const cluster_node *me = c->myself;
     if (!node_is_master(me) || me->config_epoch != other->config_epoch) return;
     if (node_id_compare(&me->id, &other->id) > 0) return;
-    cluster_set_config_epoch(c, c->current_epoch + 1);
+    cluster_set_config_epoch(c, cluster_next_epoch(c));
     log_verbose("configEpoch collision with node %s. configEpoch set to %" PRIu64, other->id.text, me->config_epoch);
 }
 

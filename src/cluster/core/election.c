@@ -91,7 +91,8 @@ static void repeat_failure(cluster *c) {
 
 static void ask_for_votes(cluster *c) {
     if (c->handover.until && !c->handover.may_stand) repeat_failure(c);
-    c->election = (cluster_election){.phase = ELECTION_ASKING, .due = c->now + poll_ms(c), .epoch = ++c->current_epoch};
+    c->current_epoch = cluster_next_epoch(c);
+    c->election = (cluster_election){.phase = ELECTION_ASKING, .due = c->now + poll_ms(c), .epoch = c->current_epoch};
     cluster_changed(c, SAVE_BEFORE_SENDING);
     log_notice("Starting a failover election for epoch %" PRIu64 ".", c->current_epoch);
     packet request = cluster_new_packet(c, PACKET_VOTE_REQUEST);

@@ -62,7 +62,7 @@ typedef struct {
     cluster_link *(*dial)(cluster *c, const node_address *address);
     /* Queues a message. It must not leave while `unsaved` is SAVE_BEFORE_SENDING. */
     void (*send)(cluster *c, cluster_link *link, slice bytes);
-    /* The logic has let go of the link. It may be the one whose message is being handled. */
+    /* The logic has let go of the link. It must stay readable until the message that is being handled is done. */
     void (*hang_up)(cluster *c, cluster_link *link);
     void (*link_ip)(cluster *c, cluster_link *link, bool our_end, char ip[NODE_IP_SIZE]);
     cluster_replication (*replication)(cluster *c);
@@ -151,6 +151,11 @@ void cluster_free(cluster *c);
 /* Takes the options, and shows them on `myself` once that exists. */
 void cluster_configure(cluster *c, const cluster_options *options);
 void cluster_changed(cluster *c, cluster_saving saving);
+
+/* It never wraps, whatever epoch a peer or the file has brought. */
+static inline uint64_t cluster_next_epoch(const cluster *c) {
+    return c->current_epoch + (c->current_epoch < UINT64_MAX);
+}
 
 static inline bool node_is_master(const cluster_node *n) { return n->flags & NODE_MASTER; }
 static inline bool node_is_voter(const cluster_node *n) { return n->slot_count > 0; }
