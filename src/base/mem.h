@@ -56,8 +56,8 @@ void mem_give_back(bool thread);
  * returns its address. Only for the main thread. */
 bool mem_can_relocate(void);
 void *mem_relocate(void *block);
-/* For long-lived blocks that can never be moved. They get pages of their own, since a few of them among other blocks
- * would keep every page from being emptied. Slower than the rest. As mem_realloc_array, and as mem_zalloc. */
+/* For blocks that outlive their neighbours, or never move. They get pages of their own, since a few of them among other
+ * blocks would keep every page from being emptied. Slower than the rest. As mem_realloc_array, and as mem_zalloc. */
 void *mem_realloc_settled(void *block, size_t count, size_t item_size) __attribute__((returns_nonnull));
 void *mem_zalloc_settled(size_t size) __attribute__((returns_nonnull));
 /* Lets go of the free blocks that this thread keeps at hand, each of which may be all that holds a page. */

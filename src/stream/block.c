@@ -49,7 +49,8 @@ static stream_block *allocate(const stream_block *header, size_t memory) {
     size_t annex = header->form & BLOCK_JOINED ? sizeof(block_annex) : 0;
     if (annex) memory = (memory + annex + 7) & ~(size_t)7;
     if (memory < EXACT_FROM) memory = mem_good_size(max_size(memory, sizeof(stream_block)));
-    stream_block *b = mem_alloc(memory);
+    /* Among plain blocks, a sealed one would keep a slab that packing is about to empty. */
+    stream_block *b = header->form & BLOCK_SEALED ? mem_realloc_settled(NULL, 1, memory) : mem_alloc(memory);
     memcpy(b, header, HEADER_SIZE);
     b->size = (uint32_t)(memory - annex - HEADER_SIZE);
     if (!(b->form & BLOCK_SEALED)) block_plain_bytes += block_memory(b);

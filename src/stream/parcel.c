@@ -45,8 +45,11 @@ static void decompress(parcel_codec codec, slice packed, uint8_t *out, size_t si
 
 static void fill_chunks(parcel *p, const char *bytes) {
     p->chunks = mem_realloc_array(NULL, chunk_count(p), sizeof *p->chunks);
-    for (size_t i = 0, at = 0; i < chunk_count(p); i++, at += PARCEL_CHUNK)
-        p->chunks[i] = mem_dup(bytes + at, min_size(PARCEL_CHUNK, parcel_size(p) - at));
+    for (size_t i = 0, at = 0; i < chunk_count(p); i++, at += PARCEL_CHUNK) {
+        size_t size = min_size(PARCEL_CHUNK, parcel_size(p) - at);
+        p->chunks[i] = size == PARCEL_CHUNK ? mem_alloc(size) : mem_realloc_settled(NULL, 1, size);
+        memcpy(p->chunks[i], bytes + at, size);
+    }
     parcel_bytes.warm += parcel_size(p);
 }
 

@@ -13,7 +13,8 @@ typedef struct {
 } parcel_frame;
 
 /* A warm parcel lies in chunks of this size, which lose nothing to the allocator's size classes. In the class of
- * the blocks that they replace, they would take those blocks' places and keep their slabs from being freed. */
+ * the blocks that they replace, they would take those blocks' places and keep their slabs from being freed. So
+ * the last, which is of any size, lies apart. */
 enum { PARCEL_CHUNK = 8192 };
 
 typedef struct parcel {
