@@ -10,7 +10,7 @@
     CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
 
 Name:           freshet
-Version:        1.0.0
+Version:        2.0.0
 Release:        1%{?dist}
 Summary:        Drop-in replacement for the Redis 5.0 server, with reliable streams
 License:        BSD-3-Clause
@@ -115,5 +115,8 @@ exit $status
 %dir %attr(0750, redis, redis) /var/log/redis
 
 %changelog
+* Thu Dec 31 2026 The Freshet authors - 2.0.0-1
+- Some defaults have changed. 00-RELEASENOTES has the upgrade steps.
+
 * Fri Dec 25 2026 The Freshet authors - 1.0.0-1
 - First release.

@@ -2,5 +2,5 @@
  */
 #pragma once
 
-#define FRESHET_VERSION "1.0.0"
+#define FRESHET_VERSION "2.0.0"
 #define REDIS_VERSION "5.0.14"
