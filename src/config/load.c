@@ -326,6 +326,7 @@ void config_load(int argc, char **argv) {
     buf_free(&options);
 
     settle_save_points();
+    settings.file_is_from_7 = setting_find(SLICE("appenddirname"))->in_file;
     if (rehearsing) return; /* its log is its report */
     log_set_level((log_level)settings.loglevel);
     if (settings.syslog_enabled) log_enable_syslog(settings.syslog_ident, settings.syslog_facility);

@@ -97,6 +97,7 @@ typedef struct {
     save_point *save;
     size_t save_count;
     bool save_is_implied; /* nobody asked for these points, so a save that fails stops neither writes nor an exit */
+    bool file_is_from_7;  /* it has a setting that the sample files of Redis 7 and later have */
     char *dbfilename, *appendfilename, *appenddirname;
     int64_t auto_aof_rewrite_percentage, auto_aof_rewrite_min_size;
     int64_t key_load_delay, rdb_key_save_delay; /* for tests; see clock_dawdle */

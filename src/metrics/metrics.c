@@ -63,7 +63,7 @@ static enum MHD_Result answer(void *unused, struct MHD_Connection *c, const char
                               void **request) {
     (void)unused, (void)version, (void)upload, (void)upload_size, (void)request;
     if (net_protected_mode_refuses(mhd.get_connection_info(c, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd))
-        return refuse(c, MHD_HTTP_FORBIDDEN, "Protected mode: set `bind` or a password.\n");
+        return refuse(c, MHD_HTTP_FORBIDDEN, "Protected mode: set a password, or `protected-mode no`.\n");
     if (strcmp(url, "/metrics") != 0) return refuse(c, MHD_HTTP_NOT_FOUND, "There is only /metrics.\n");
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return refuse(c, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");

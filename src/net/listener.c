@@ -19,6 +19,9 @@
     "testing, restart it with the '--protected-mode no' option. 4) Setup a bind address or an authentication "         \
     "password. NOTE: You only need to do one of the above things in order for the server to start accepting "          \
     "connections from the outside.\r\n"
+#define BOUND_PROTECTED_MODE_REFUSAL                                                                                   \
+    "-DENIED Redis is running in protected mode because protected mode is enabled and no password is set for the "     \
+    "default user. Set a password, or 'protected-mode no'.\r\n"
 
 static void turn_away(wire *w, slice why) {
     wire_refuse(w, why);
@@ -30,8 +33,10 @@ static void turn_away_as_full(listener *l, wire *w) {
     turn_away(w, SLICE(TOO_MANY_CLIENTS));
 }
 
+/* From Redis 7 on, `bind` does not end protected mode, and a file of those versions may count on that. */
 bool net_protected_mode_refuses(int fd) {
-    if (!settings.protected_mode || settings.bind_count || !acl_default_is_open()) return false;
+    bool is_opened = settings.bind_count && !settings.file_is_from_7;
+    if (!settings.protected_mode || is_opened || !acl_default_is_open()) return false;
     socket_address peer = socket_peer(fd);
     return !socket_address_is_local(&peer);
 }
@@ -40,7 +45,7 @@ static void take_client(listener *l, wire *w) {
     if (client_count() >= (size_t)settings.maxclients) {
         turn_away_as_full(l, w);
     } else if (net_protected_mode_refuses(w->watch.fd)) {
-        turn_away(w, SLICE(PROTECTED_MODE_REFUSAL));
+        turn_away(w, settings.bind_count ? SLICE(BOUND_PROTECTED_MODE_REFUSAL) : SLICE(PROTECTED_MODE_REFUSAL));
     } else {
         client *c = net_adopt(w, l->is_unix ? CLIENT_UNIX_SOCKET : 0, (slice){0});
         net_stats.connections++;

@@ -103,7 +103,7 @@ static bool is_in_file(const char *name) {
 static int former_major_version(void) {
     if (loading_writer_major() > 5) return loading_writer_major();
     if (loading_writer_major()) return 5;
-    return is_in_file("appenddirname") ? 7 : is_in_file("acllog-max-len") ? 6 : 5;
+    return settings.file_is_from_7 ? 7 : is_in_file("acllog-max-len") ? 6 : 5;
 }
 
 static bool binds_beyond_loopback(void) {
@@ -116,7 +116,8 @@ static bool binds_beyond_loopback(void) {
 
 static void report_defaults(void) {
     int major = former_major_version();
-    if (major >= 7 && settings.protected_mode && acl_default_is_open() && binds_beyond_loopback()) {
+    if (major >= 7 && !settings.file_is_from_7 && settings.protected_mode && acl_default_is_open() &&
+        binds_beyond_loopback()) {
         log_warning("Unlike in Redis %d, `bind` turns protected mode off, so other machines would get in with no "
                     "password. Set `requirepass`, or remove `bind`.",
                     major);
