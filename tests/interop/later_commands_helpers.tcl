@@ -36,6 +36,8 @@ namespace eval later {
         list {*}[counted $keys] {*}[combining [llength $keys]]
     }
     proc condition {} {one_of [list [one_of IFEQ IFNE] [member]] [list [one_of IFDEQ IFDNE] [one_of fb95a7322f5da314 FB95A7322F5DA314 abc]]}
+    # A set has no order to keep, and any key but those of `words` may have become one.
+    proc sorting {order} {shuffled $order [maybe DESC] [limit] [maybe GET string:* GET #]}
     proc field_step {} {list [one_of u4 i5 u63 i64] [one_of [n 0 90] #[n 0 5]]}
 
     # Times are past or far off, and those that count from now are far apart, so that no clock decides a reply.
@@ -85,7 +87,8 @@ namespace eval later {
         1 list {[one_of LRANGE LTRIM] $k [index] [index]}
         1 list {{*}[one_of [list BLPOP $k $other] [list BRPOPLPUSH $k $other] [list BLMOVE $k $other [side] [side]]] 0.5}
         1 list {BLMPOP 0.5 {*}[keys list] [side] {*}[maybe COUNT [n 1 4]]}
-        1 list {SORT_RO [own [one_of list zset]] {*}[shuffled [one_of ALPHA {BY nosort}] [maybe DESC] [limit] [maybe GET string:* GET #]]}
+        1 list {SORT_RO [own [one_of list zset]] {*}[sorting ALPHA]}
+        1 words {SORT_RO [own words] {*}[sorting {BY nosort}]}
 
         3 set {SADD $k {*}[some 6 {[member]}]}
         1 set {SMISMEMBER $k {*}[some 3 {[member]}]}
