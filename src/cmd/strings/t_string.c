@@ -64,12 +64,17 @@ static bool conflicts(const string_condition *earlier, const string_condition *l
     return earlier->at && (earlier->by_digest != later->by_digest || earlier->negated != later->negated);
 }
 
+/* Valkey logs an MSETEX that gave EX twice as `EX n PXAT t`. The last one counts, as it did there. */
+static bool may_take_form(const call *c, option_grammar grammar, const set_options *options, expiry_form form) {
+    return !options->expiry_at || options->form == form || (grammar == FOR_MSETEX && call_is_replay(c));
+}
+
 /* An option may be repeated, but not contradicted. */
 static bool parse_options(call *c, size_t at, option_grammar grammar, set_options *options) {
     for (; at < c->argc; at++) {
         expiry_form form;
         string_condition on_value;
-        if (expiry_option_named(c, at, &form) && (!options->expiry_at || options->form == form)) {
+        if (expiry_option_named(c, at, &form) && may_take_form(c, grammar, options, form)) {
             options->form = form;
             options->expiry_at = ++at;
         } else if (grammar == FOR_GETEX) {
