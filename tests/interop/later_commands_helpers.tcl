@@ -165,11 +165,11 @@ namespace eval later {
     }
 
     # Where the two servers would go on with different data or replies, as docs/later-versions.md lists; and a
-    # key named like an option of HSETEX, which Valkey drops from what it sends replicas.
+    # key named like an option of HSETEX, which Valkey takes for that option.
     proc is_left_out {command} {
         foreach pattern {
             {^SET (?=.* GET).*IFD(EQ|NE) (?!fb95)} {^SET .*IF\w+ .*[NX]X} {^MSETEX .*AT \d{1,4}( |$)} {^HSETEX .* NX}
-            {^HSETEX F?[NX]X }
+            {^HSETEX (F?[NX]X|FIELDS) } {^BITFIELD .*SAT SET i\d+ \S+ -9223372036854775808}
             {^B[LRZ].* 9223372036854775807$} {^EXPIRE(AT)? \S+ -9223372036854775808}
         } {
             if {[regexp -nocase $pattern $command]} {return 1}
