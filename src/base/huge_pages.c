@@ -14,8 +14,10 @@ enum {
     SMALL_HEAP = 8 << 20,
     BIG_HEAP = 256 << 20, /* from here on, an unused end is under 1% */
     FAST_US = 100 * 1000, /* to fill one */
+    BULK_US = 15 * 1000,  /* likewise, by writers for whom the rate counts and not a single wait */
     PAUSE_MS = 10,
-    SLOW_FAULT_US = 4000, /* the kernel had to compact memory for it */
+    SLOW_FAULT_US = 4000, /* the kernel had to compact memory for it, or a hypervisor to find some */
+    SLOW_BULK_FAULT_US = 16000,
     SLOW_FAULTS_BORNE = 3,
     REST_US = 1000 * 1000
 };
@@ -45,12 +47,12 @@ static int64_t thread_cpu_us(void) {
 }
 
 /* The advice is taken back at once, or khugepaged would fill every hole that a purge leaves. */
-static void fault_in(char *page) {
+static void fault_in(char *page, int64_t slow_us) {
     int64_t began = thread_cpu_us();
     madvise(page, HUGE_PAGE_SIZE, MADV_HUGEPAGE);
     *(volatile char *)page = 0;
     madvise(page, HUGE_PAGE_SIZE, MADV_NOHUGEPAGE);
-    slow_in_a_row = thread_cpu_us() - began > SLOW_FAULT_US ? slow_in_a_row + 1 : 0;
+    slow_in_a_row = thread_cpu_us() - began > slow_us ? slow_in_a_row + 1 : 0;
     if (slow_in_a_row >= SLOW_FAULTS_BORNE) rest_until_us = moved_us + REST_US;
 }
 
@@ -63,8 +65,8 @@ static void advance(char *to, size_t extent_size) {
     bool is_worth_it = used >= BIG_HEAP || (used >= SMALL_HEAP && moved_us - crossed_us < FAST_US);
     bool fits = extent_size <= LARGEST_EXTENT && end - page >= HUGE_PAGE_SIZE && to - page <= HUGE_PAGE_SIZE;
     bool takes_one = is_worth_it && fits && are_allowed && moved_us >= rest_until_us;
-    crossed_us = moved_us;
-    if (takes_one) fault_in(page);
+    if (takes_one) fault_in(page, moved_us - crossed_us < BULK_US ? SLOW_BULK_FAULT_US : SLOW_FAULT_US);
+    crossed_us = clock_monotonic_us();
     has_spare_end = takes_one && used < BIG_HEAP;
 }
 
