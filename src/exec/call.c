@@ -72,16 +72,6 @@ bool arg_long_double(call *c, size_t at, long double *value) {
     return num_parse_long_double(c->argv[at], value) || call_fail(c, ERR_NOT_FLOAT);
 }
 
-bool call_read(call *c, slice key, value_type type, object **found) {
-    *found = db_read(c->db, key);
-    return likely(!*found || (*found)->type == type) || call_fail(c, ERR_WRONG_TYPE);
-}
-
-bool call_write(call *c, slice key, value_type type, object **found) {
-    *found = db_write(c->db, key);
-    return likely(!*found || (*found)->type == type) || call_fail(c, ERR_WRONG_TYPE);
-}
-
 void call_delete_emptied(call *c, object *o) {
     db_take(c->db, o);
     journal_changed(c->db, object_key(o), EVENT_GENERIC, "del", 0);

@@ -61,8 +61,14 @@ bool arg_double_or(call *c, size_t at, double *value, const char *error);
 bool arg_long_double(call *c, size_t at, long double *value);
 
 /* Looks a key up and checks its type. `*found` is NULL if it does not exist. */
-bool call_read(call *c, slice key, value_type type, object **found);
-bool call_write(call *c, slice key, value_type type, object **found);
+static inline bool call_read(call *c, slice key, value_type type, object **found) {
+    *found = db_read(c->db, key);
+    return likely(!*found || (*found)->type == type) || call_fail(c, ERR_WRONG_TYPE);
+}
+static inline bool call_write(call *c, slice key, value_type type, object **found) {
+    *found = db_write(c->db, key);
+    return likely(!*found || (*found)->type == type) || call_fail(c, ERR_WRONG_TYPE);
+}
 
 /* Deletes a collection that has lost its last element, and sends the "del" event. Record the removal itself first. */
 void call_delete_emptied(call *c, object *o);
