@@ -119,7 +119,6 @@ bool cluster_setslot_command(call *c, cluster *view) {
 
 bool cluster_bumpepoch_command(call *c, cluster *view) {
     bool bumped = cluster_bump_epoch(view);
-    if (bumped) cluster_announce(view, 0);
     reply_statusf(c->reply, "%s %" PRIu64, bumped ? "BUMPED" : "STILL", view->myself->config_epoch);
     return true;
 }

@@ -14,6 +14,7 @@
 #include "cluster/core/election.h"
 #include "cluster/core/membership.h"
 #include "cluster/core/nodes_text.h"
+#include "cluster/core/send.h"
 #include "cluster_checks.h"
 #include "cluster_sim.h"
 #include "confirm_model.h"
@@ -247,6 +248,25 @@ static void a_moved_slot_stays_moved_when_its_old_owner_gets_a_higher_epoch(void
     assert_ptr_equal(sim_owner(100), node(1));
 }
 
+/* Its first owner must know the epoch under which others have seen it go, or it takes no higher one. */
+static void a_slot_can_be_moved_back_at_once(void) {
+    start(3, 3, 10);
+    sim.most_delay = 2;
+    cluster_bump_epoch(sim_enter(node(0)));
+    sim_run(T);
+    cluster_announce(sim_enter(node(1)), 0);
+    sim_settle(node(1));
+    move_slot(100, node(0), node(1));
+    packet heartbeat = cluster_new_bulletin(sim_enter(node(1)));
+    cluster_send(node(1)->view, sim_seen_by(node(1), node(2))->link, &heartbeat);
+    sim_run(10);
+    move_slot(100, node(1), node(0));
+    cluster_announce(sim_enter(node(0)), 0);
+    sim_run(T);
+    await_agreement();
+    assert_ptr_equal(sim_owner(100), node(0));
+}
+
 static void a_forgotten_node_stays_out_for_a_minute(void) {
     start(4, 3, 10);
     cluster_forget(sim_enter(node(1)), sim_seen_by(node(1), node(3)));
@@ -411,6 +431,7 @@ int main(void) {
         SCENARIO(a_replica_with_another_shards_data_does_not_stand),
         SCENARIO(a_spare_replica_moves_to_an_orphan),
         SCENARIO(a_moved_slot_stays_moved_when_its_old_owner_gets_a_higher_epoch),
+        SCENARIO(a_slot_can_be_moved_back_at_once),
         SCENARIO(a_forgotten_node_stays_out_for_a_minute),
         SCENARIO(a_slot_has_one_owner_per_epoch_and_all_agree_after_chaos),
         SCENARIO(all_agree_after_chaos_with_takeovers),

@@ -37,6 +37,9 @@ void cluster_hear_epochs(cluster *c, cluster_node *sender, const packet *p) {
 bool cluster_bump_epoch(cluster *c) {
     if (c->myself->config_epoch && c->myself->config_epoch == c->current_epoch) return false;
     cluster_set_config_epoch(c, cluster_next_epoch(c));
+    /* A node that has not heard of it would take a slot from us under no higher epoch, and be told to give it back. */
+    cluster_hasten_announcement(c);
+    cluster_announce(c, 0);
     log_notice("New configEpoch set to %" PRIu64, c->current_epoch);
     return true;
 }

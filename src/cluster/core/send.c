@@ -117,6 +117,11 @@ void cluster_announce(cluster *c, int64_t least_delay) {
     c->unsettled = true;
 }
 
+void cluster_hasten_announcement(cluster *c) {
+    if (c->announce_at <= c->announced_at + ANNOUNCEMENT_GAP_MS) c->announce_at = 0;
+    c->announced_at = 0;
+}
+
 void cluster_send_announcement_if_due(cluster *c) {
     if (!c->announce_at || c->now < c->announce_at) return;
     c->announce_at = 0;

@@ -20,4 +20,6 @@ packet cluster_new_bulletin(cluster *c);
 
 /* Has all nodes told of a change to this one: at once, or soon if they have just been told of another. */
 void cluster_announce(cluster *c, int64_t least_delay);
+/* Lets the next announcement follow the last without a gap. */
+void cluster_hasten_announcement(cluster *c);
 void cluster_send_announcement_if_due(cluster *c);
