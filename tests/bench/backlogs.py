@@ -66,7 +66,8 @@ def rewrite(s: Server) -> int:
 
 @fixture(("backlog-resident", "bytes", "peak RSS with 4 GB that does not compress and stream-spill-above 64mb, through "
           "a rewrite, kill -9, the restart and a full read"),
-         ("backlog-per-kb", "bytes", "that peak for each 1,000 B of payload, extrapolated to 40 GB"), own=True)
+         ("backlog-per-kb", "bytes", "that peak for each 1,000 B of payload, extrapolated to 40 GB"),
+         own=True, once=True)
 def huge_backlog(t: Trial) -> None:
     n = t.scaled(4 * MILLION) // 100 * 100
     with t.server(*SPILLING, "--appendonly", "yes", "--auto-aof-rewrite-percentage", 0) as s:

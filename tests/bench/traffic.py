@@ -106,7 +106,7 @@ def events(t: Trial) -> None:
     ("mem-list-packed", "bytes", "the same with list-compress-depth 1"),
     ("mem-hash", "bytes", "RSS per hash of 5 short fields, with an expiry"),
     ("mem-set", "bytes", "RSS per set of 5 members of 12 B"),
-    ("mem-zset", "bytes", "RSS per sorted set of 5 members of 12 B, scored by time"))
+    ("mem-zset", "bytes", "RSS per sorted set of 5 members of 12 B, scored by time"), once=True)
 def collections(t: Trial) -> None:
     n = t.scaled(200000)
     members = [f"{{i*5+{k}:t12}}" for k in range(5)]

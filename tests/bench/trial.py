@@ -58,15 +58,17 @@ class Workload:
     description: str
     # It compares Freshet with itself, so the peers do not run it.
     own: bool
+    # It is slow, and gives the same figure each time, so only the first round runs it.
+    once: bool
 
 
 WORKLOADS: dict[str, Workload] = {}
 
 
-def fixture(*rows: tuple[str, str, str], own: bool = False) -> Callable[[Fixture], Fixture]:
+def fixture(*rows: tuple[str, str, str], own: bool = False, once: bool = False) -> Callable[[Fixture], Fixture]:
     """Declare the workloads that a function measures, each as (name, unit, description)."""
     def declare(function: Fixture) -> Fixture:
         for name, unit, description in rows:
-            WORKLOADS[name] = Workload(function, unit, description, own)
+            WORKLOADS[name] = Workload(function, unit, description, own, once)
         return function
     return declare
