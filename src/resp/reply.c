@@ -4,7 +4,7 @@
 
 enum { KEPT_SCRATCH = 4096 };
 
-uint64_t reply_growths;
+_Thread_local uint64_t reply_growths;
 
 void reply_grow(reply *r, size_t more) {
     reply_growths++;

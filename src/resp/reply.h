@@ -15,8 +15,8 @@ typedef struct {
 } reply;
 
 void reply_grow(reply *r, size_t more);
-/* How often any sink has needed more room. */
-extern uint64_t reply_growths;
+/* How often a sink has needed more room on this thread. A module's threads write replies too. */
+extern _Thread_local uint64_t reply_growths;
 
 /* For hot loops: where up to `size` bytes of resp_put_* output can go. Follow it with reply_end_at. `size` must be
  * bounded by data that the server holds. */
