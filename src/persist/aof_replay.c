@@ -111,7 +111,7 @@ static bool apply_command(replay *r) {
     uint64_t errors = r->client.reply.errors;
     verdict v = exec_request(&r->client, &q);
     r->newer = r->newer || (r->client.flags & CLIENT_SPOKE_LATER);
-    if (v) return report_refusal(r, q.argv[0], v);
+    if (v || !q.command) return report_refusal(r, q.argv[0], v);
     /* Many modules log a command whatever its outcome. */
     bool goes_on = r->client.reply.errors == errors || q.command->spec.extension || report_failure(r, q.argv[0]);
     buf_reset(&r->client.reply.out, KEPT_REPLY_BYTES);
