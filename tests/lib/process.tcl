@@ -1,6 +1,7 @@
 # Child processes that cannot outlive the process that started them.
 
-set sanitizer_report {(ERROR|WARNING): \w+Sanitizer|: runtime error: }
+# An allocation that fails is no fault: the caller is told.
+set sanitizer_report {(ERROR|WARNING): \w+Sanitizer(?! failed to allocate)|: runtime error: }
 
 namespace eval process {
     # The words that run `command` in a process group of its own, to be killed by the kernel when we die.

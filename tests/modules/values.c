@@ -38,7 +38,8 @@ COMMAND(strings) {
     SAY("%d", RM(StringToDouble)(number, &real));
     SAY("%g %d %s %s", real, RM(StringCompare)(number, s) < 0, text_of(kept), text_of(RM(HoldString)(ctx, number)));
     if (kept) RM(FreeString)(ctx, kept);
-    RM(RetainString)(ctx, kept = argv[1]);
+    kept = argc > 1 ? argv[1] : NULL;
+    if (kept) RM(RetainString)(ctx, kept);
     return reply_said(ctx);
 }
 

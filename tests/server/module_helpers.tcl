@@ -14,6 +14,7 @@ proc shared_module_tests {} {
             v.memory {0 copy 1 1 8 1 1}
             {v.strings first} {0 a-123456789 -5 1 0 -5 1 none -5}
             {v.strings second} {0 a-123456789 -5 1 0 -5 1 first -5}
+            v.strings {0 a-123456789 -5 1 0 -5 1 second -5}
             {v.callreplies r} {2 3 3 3 42 3 1 1 WRONGTYPE :3 4 -1}
             {v.string s} {1 0 1 0 0 0 4 1 1 1 0}
             {v.list l} {c 2}
