@@ -10,7 +10,8 @@
 #include "base/clock.h"
 
 enum {
-    LARGEST_EXTENT = 512 << 10, /* a larger one may be a buffer that is never filled */
+    LARGEST_SLAB = 28 << 10, /* of those that jemalloc sizes by itself */
+    BLOCK_SLAB = 64 << 10,   /* see malloc_conf */
     SMALL_HEAP = 8 << 20,
     BIG_HEAP = 256 << 20, /* from here on, an unused end is under 1% */
     FAST_US = 100 * 1000, /* to fill one */
@@ -56,6 +57,9 @@ static void fault_in(char *page, int64_t slow_us) {
     if (slow_in_a_row >= SLOW_FAULTS_BORNE) rest_until_us = moved_us + REST_US;
 }
 
+/* Another extent may end in pages that its owner never touches, and that a huge page would make resident. */
+static bool gets_filled(size_t extent_size) { return extent_size <= LARGEST_SLAB || extent_size == BLOCK_SLAB; }
+
 static void advance(char *to, size_t extent_size) {
     char *page = frontier + to_boundary(frontier);
     used += (size_t)(to - frontier);
@@ -63,7 +67,7 @@ static void advance(char *to, size_t extent_size) {
     moved_us = clock_monotonic_us();
     if (to <= page) return;
     bool is_worth_it = used >= BIG_HEAP || (used >= SMALL_HEAP && moved_us - crossed_us < FAST_US);
-    bool fits = extent_size <= LARGEST_EXTENT && end - page >= HUGE_PAGE_SIZE && to - page <= HUGE_PAGE_SIZE;
+    bool fits = gets_filled(extent_size) && end - page >= HUGE_PAGE_SIZE && to - page <= HUGE_PAGE_SIZE;
     bool takes_one = is_worth_it && fits && are_allowed && moved_us >= rest_until_us;
     if (takes_one) fault_in(page, moved_us - crossed_us < BULK_US ? SLOW_BULK_FAULT_US : SLOW_FAULT_US);
     crossed_us = clock_monotonic_us();

@@ -25,8 +25,10 @@ void mem_leave_out(const size_t *bytes) { left_out = bytes; }
 
 #if JEMALLOC_VERSION_MAJOR * 100 + JEMALLOC_VERSION_MINOR >= 502
 /* Stream blocks are one page each, and jemalloc would keep a slab, with 3% of metadata, for every one of them. Huge
- * blocks get no arena of their own, whose address space no small block could ever use again. */
-__attribute__((used)) const char *malloc_conf = "slab_sizes:4096-4096:16,oversize_threshold:0";
+ * blocks get no arena of their own, whose address space no small block could ever use again. A queue frees long runs of
+ * pages, which jemalloc would rather leave resident than split for a small block. */
+__attribute__((used)) const char *malloc_conf =
+    "slab_sizes:4096-4096:16,oversize_threshold:0,lg_extent_max_active_fit:30";
 #endif
 
 /* jemalloc counts each thread's bytes anyway, so accounting costs nothing per allocation. The main thread's counters
