@@ -50,12 +50,13 @@ size_t headroom_excess(void) {
     return mem_used() - min_size(mem_used(), bound);
 }
 
-static bool refuses(size_t request_bytes, int64_t quarters_of_reserve) {
+/* With the holes, at most half of the reserve is lent: the allocator takes several MB at once for its own records. */
+static bool refuses(size_t request_bytes, int64_t eighths_of_reserve) {
     static int64_t warned_at;
     if (headroom_is_ample(request_bytes)) return false;
     if (mem_used() > review_above) review();
     size_t needed = mem_used() + HEADROOM_COPIES * request_bytes;
-    if (needed <= bound || needed - bound <= (size_t)(reserve / 4 * quarters_of_reserve)) return false;
+    if (needed <= bound || needed - bound <= (size_t)(reserve / 8 * eighths_of_reserve)) return false;
     if ((uint64_t)(clock_now() - warned_at) >= WARNING_PAUSE_MS) {
         warned_at = clock_now();
         log_warning("Refusing writes that add data: only %" PRId64 " bytes are free under the %s of %" PRIu64
